@@ -1,0 +1,49 @@
+"""Regularised regression from linear models to kernels, and which columns matter, in JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import kernels, sketches
+from ._core.status import FitWarning, Status
+from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
+from ._tuning.stability import stability
+
+if TYPE_CHECKING:
+    from . import datasets
+    from ._runs.config import read_config
+    from ._tables.read import read_table
+    from ._workflows.select import select
+
+__version__ = "0.1.0"
+__all__ = [
+    "FitWarning",
+    "Status",
+    "adaptive_gradient_learning",
+    "datasets",
+    "gradient_learning",
+    "kernels",
+    "read_config",
+    "read_table",
+    "select",
+    "sketches",
+    "stability",
+]
+
+# These need pandas or YAML, which the models do not, so they load on first use.
+_LAZY = {
+    "read_config": "._runs.config",
+    "read_table": "._tables.read",
+    "select": "._workflows.select",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+    if name in __all__:
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

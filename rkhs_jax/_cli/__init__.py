@@ -1,0 +1,41 @@
+"""The `rkhs-jax` command. Results go to standard output, and all else to standard error."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from .._core.text import printable
+from .select import select
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(select)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find which columns of a table drive its target."""
+    if version or context.invoked_subcommand is None:
+        print(__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("rkhs_jax"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("note: %(message)s"))
+    log.addHandler(handler)
+    try:
+        app(arguments, prog_name="rkhs-jax")
+    except (ValueError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,35 @@
+"""The options of every command that reads a table."""
+
+from typing import Annotated
+
+import pandas as pd
+from typer import Option
+
+from .._core.text import quoted
+from .._tables.encode import find_column
+
+Target = Annotated[str | None, Option(metavar="COL", help="The column to explain.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COL", help="A column whose cells are codes. Repeatable.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
+Seed = Annotated[int, Option(help="The same seed gives the same answer.")]
+Dtype = Annotated[str, Option(help="float64, or float32 for a GPU that is slow at it.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if not a point.")]
+Thousands = Annotated[str | None, Option(metavar="MARK", help="The mark that groups digits.")]
+SkipRows = Annotated[int, Option(help="How many lines stand above the header.")]
+NaValues = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="Text that means missing. Repeatable.")
+]
+Encoding = Annotated[str, Option(help="The file's text encoding, such as cp1252 or utf-16.")]
+DateFormat = Annotated[
+    str | None, Option(metavar="FORMAT", help="How to read ambiguous dates, such as %d/%m/%Y.")
+]
+
+
+def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
+    dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
+    if find_column(target, frame.columns, "target") in dropped:
+        raise ValueError(f"{quoted(target)} is the target, so it cannot be dropped.")
+    return frame.drop(columns=dropped)

@@ -1,0 +1,1 @@
+"""Status, argument checks and the array operations that every model shares."""

@@ -1,0 +1,143 @@
+"""Turn arguments into arrays, and refuse bad ones.
+
+Bad shapes and options always raise. Bad values raise when they are concrete; under a trace they
+cannot be seen, so each model also folds them into its status.
+"""
+
+import difflib
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+from jaxtyping import Array, Float, PRNGKeyArray
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def require(value: Any, holds: Callable[[np.ndarray], Any], message: str) -> None:
+    """Raise, quoting the first offender, unless `holds` for every entry of a concrete value."""
+    if is_traced(value):
+        return
+    value = np.asarray(value)
+    good = holds(value)
+    if not np.all(good):
+        index = np.unravel_index(np.argmin(good), value.shape)
+        place = f" at index {', '.join(map(str, index))}" if index else ""
+        raise ValueError(f"{message}; got {value[index]}{place}.")
+
+
+def numeric(value: Any, name: str) -> Any:
+    """A JAX array or tracer as it is, and anything else as a real NumPy array."""
+    if is_traced(value):
+        return jnp.asarray(value)
+    try:
+        array = value if isinstance(value, jax.Array) else np.asarray(value)
+        if array.dtype == object and value is not None:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}.") from None
+    if array.dtype == object or array.dtype.kind in "cmMSU":
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
+    return array
+
+
+def as_float(value: Any, name: str, dtype: Any = None) -> Float[Array, "..."]:
+    """A JAX array in `dtype`, or else in the float type that JAX gives it, 32 bits at least."""
+    array = numeric(value, name)
+    if dtype is None:
+        is_float = jnp.issubdtype(array.dtype, jnp.floating)
+        dtype = jnp.result_type(array.dtype, jnp.float32) if is_float else jnp.result_type(float)
+    # A concrete value must stay concrete inside a caller's jit, or it could not be checked.
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(array, dtype)
+
+
+def as_parameter(value: Any) -> Float[Array, "..."]:
+    """A part's number as an array that keeps every digit until the dtype of the data is known."""
+    array = numeric(value, "a parameter")
+    if jnp.issubdtype(array.dtype, jnp.floating):
+        return array
+    return array.astype(float)
+
+
+def as_matrix(X: Any, columns: int | None = None, dtype: Any = None) -> Float[Array, "n p"]:
+    X = as_float(X, "X", dtype)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have shape (rows, columns); got {X.shape}. "
+            "Use X[:, None] for one column, or X[None] for one row."
+        )
+    if columns is not None and X.shape[1] != columns:
+        raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
+    require(X, np.isfinite, "X must be finite")
+    return X
+
+
+def as_data(
+    X: Any, y: Any, *, min_rows: int = 1, many_targets: bool = False
+) -> tuple[Float[Array, "n p"], Float[Array, "n *targets"]]:
+    """X and y in one dtype, which X decides. A y of shape (n, 1) is a vector."""
+    X = as_matrix(X)
+    y = as_float(y, "y", X.dtype)
+    require(y, np.isfinite, "y must be finite")
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    if y.ndim not in ((1, 2) if many_targets else (1,)) or 0 in y.shape[1:]:
+        expected = "(rows,) or (rows, targets)" if many_targets else "(rows,)"
+        raise ValueError(f"y must have shape {expected}; got {y.shape}.")
+    if len(y) != len(X):
+        raise ValueError(f"X has {len(X)} rows but y has {len(y)}.")
+    if len(X) < min_rows:
+        raise ValueError(f"Too few rows: X has {len(X)}, and at least {min_rows} are needed.")
+    if X.shape[1] == 0:
+        raise ValueError("X has no columns.")
+    return X, y
+
+
+def as_weights(weights: Any, name: str, count: int, of: str, dtype: Any) -> Float[Array, " count"]:
+    weights = as_float(weights, name, dtype)
+    if weights.shape != (count,):
+        raise ValueError(f"{name} needs one value per {of}, {count} in all; got {weights.shape}.")
+    require(weights, lambda w: w >= 0, f"{name} must not be negative or NaN")
+    return weights
+
+
+def as_positive(value: Any, name: str, dtype: Any) -> Float[Array, ""]:
+    value = as_float(value, name, dtype)
+    if value.ndim:
+        raise ValueError(f"{name} must be one number; got shape {value.shape}. Use vmap to sweep.")
+    require(value, lambda v: v > 0, f"{name} must be positive")
+    return value
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    """A size that fixes shapes, and so has to be a plain integer."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+    return int(value)
+
+
+def as_key(key: Any, needed_by: str) -> PRNGKeyArray:
+    if key is None:
+        raise ValueError(f"{needed_by} is random, so it needs a key: pass key=jax.random.key(0).")
+    if not hasattr(key, "dtype") or isinstance(key, np.generic):
+        raise ValueError(f"key must come from jax.random.key(seed); got {key!r}.")
+    return key
+
+
+def one_of(value: Any, name: str, options: Iterable[str]) -> None:
+    options = list(options)
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
+    """The known names most like `word`, whatever their case, to suggest in a message."""
+    folded = {name.casefold(): name for name in known}
+    return [folded[name] for name in difflib.get_close_matches(word.casefold(), folded, count, 0)]

@@ -1,0 +1,80 @@
+"""Distances between rows: all of them, their median, and each row's nearest."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from .linalg import dot, eps, map_tiles
+
+_MEDIAN_ROWS = 2000
+_FEW_COLUMNS = 8
+_SPARE_NEIGHBORS = 4
+
+
+def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
+    """‖x − z‖² for every pair, in memory n·m, and exactly 0 for equal rows."""
+    p = X.shape[1]
+    if p <= _FEW_COLUMNS:
+        # Exact differences fuse into one loop, which beats a thin matrix product.
+        terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
+        return sum(terms[1:], terms[0])
+    centre = jax.lax.stop_gradient(Z.mean(0))
+    X, Z = X - centre, Z - centre
+    norms = jnp.square(X).sum(1)[:, None] + jnp.square(Z).sum(1)
+    squares = norms - 2 * dot(X, Z.T)
+    return jnp.where(squares <= (4 + p**0.5 / 2) * eps(X) * norms, 0, squares)
+
+
+def median_squared_distance(X: Float[Array, "n p"]) -> Float[Array, ""]:
+    """The median nonzero ‖x − z‖² among at most 2,000 evenly spaced rows, or 1 if there is none."""
+    if len(X) > _MEDIAN_ROWS:
+        X = X[np.linspace(0, len(X) - 1, _MEDIAN_ROWS).astype(int)]
+    squares = _each_pair_once(squared_distances(X, X))
+    zeros, count = (squares == 0).sum(), (squares > 0).sum()
+    lower = _kth_smallest(squares, zeros + (count + 1) // 2)
+    above = jnp.where(squares > lower, squares, jnp.inf).min()
+    upper = jnp.where((squares <= lower).sum() > zeros + count // 2, lower, above)
+    return jnp.where(count > 0, (lower + upper) / 2, 1)
+
+
+def _each_pair_once(square: Float[Array, "n n"]) -> Float[Array, "half n"]:
+    """The entries above the diagonal, folded into a rectangle and padded with zeros."""
+    half = (len(square) + 1) // 2
+    upper = jnp.triu(square, 1)
+    bottom = jnp.pad(upper[half:], ((2 * half - len(square), 0), (0, 0)))
+    return upper[:half] + bottom[::-1, ::-1]
+
+
+def _kth_smallest(values: Array, k: Array) -> Float[Array, ""]:
+    """Bisect on the bits, which order as non-negative floats do. XLA's CPU sort is far slower."""
+    width = jnp.finfo(values.dtype).bits
+    bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), jnp.dtype(f"int{width}"))
+
+    def settle_bit(step: Array, found: Array) -> Array:
+        trial = found | (jnp.ones_like(found) << (width - 2 - step).astype(found.dtype))
+        return jnp.where((bits < trial).sum(dtype=jnp.int32) < k, trial, found)
+
+    found = jax.lax.fori_loop(jnp.int32(0), width - 1, settle_bit, jnp.zeros((), bits.dtype))
+    return jnp.where(bits <= found, values, 0).max()  # Read from `values`, for the derivative.
+
+
+def smallest(squares: Float[Array, "n m"], k: int) -> tuple[Float[Array, "n k"], Int[Array, "n k"]]:
+    """The k smallest entries of each row, and where they are."""
+    # top_k is fast on a CPU only in float32, so it draws up a shortlist for the exact ranking.
+    rounded = (squares / jnp.where(jnp.isfinite(squares), squares, 0).max()).astype(jnp.float32)
+    rounded = jnp.where(squares == 0, 0, rounded)
+    _, shortlist = jax.lax.top_k(-rounded, min(k + _SPARE_NEIGHBORS, squares.shape[1]))
+    negated, order = jax.lax.top_k(-jnp.take_along_axis(squares, shortlist, 1), k)
+    return -negated, jnp.take_along_axis(shortlist, order, 1)
+
+
+def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
+    """The indices of each row's k nearest other rows."""
+    index = jnp.arange(len(X))
+
+    def search(rows: Array, own: Array) -> Array:
+        squares = squared_distances(rows, X)
+        return smallest(jnp.where(own[:, None] == index, jnp.inf, squares), k)[1]
+
+    return map_tiles(search, X, index, width=len(X))

@@ -1,0 +1,72 @@
+"""Products at full precision, and work in tiles of bounded size."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+# Entries in one tile: small enough for a CPU's cache, large enough to occupy a GPU.
+_CPU_TILE, _ACCELERATOR_TILE = 2**20, 2**26
+
+
+def dot(a: Array, b: Array) -> Array:
+    """`a @ b`. By default a GPU would round float32 operands to 10 bits."""
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def einsum(subscripts: str, *operands: Array) -> Array:
+    return jnp.einsum(subscripts, *operands, precision=jax.lax.Precision.HIGHEST)
+
+
+def eps(array: Array) -> float:
+    return float(jnp.finfo(array.dtype).eps)
+
+
+def all_finite(*arrays: Array) -> Bool[Array, ""]:
+    return jnp.array([jnp.isfinite(array).all() for array in arrays]).all()
+
+
+def divide(top: Array | float, bottom: Array) -> Array:
+    """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
+    zero = bottom == 0
+    return jnp.where(zero, 0, top / jnp.where(zero, 1, bottom))
+
+
+def sqrt(square: Array) -> Array:
+    """A square root that is 0, with derivative 0, where `square` is not positive."""
+    zero = square <= 0
+    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, square)))
+
+
+def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
+    """X less its column means. Subtracting a row first makes a constant column exactly 0."""
+    X = X - X[0]
+    return X - X.mean(0)
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def tile_rows(width: int) -> int:
+    """How many rows of `width` entries make one tile."""
+    return max(1, (_CPU_TILE if on_cpu() else _ACCELERATOR_TILE) // max(width, 1))
+
+
+def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
+    """`function(*arrays)`, a few rows at a time, when its work takes `width` entries a row."""
+    n = len(arrays[0])
+    count = -(-n // tile_rows(width))
+    if count <= 1:
+        return function(*arrays)
+    size = -(-n // count)
+
+    def split(array: Array) -> Array:
+        padding = [(0, count * size - n)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, padding, mode="edge").reshape(count, size, *array.shape[1:])
+
+    # Without the checkpoint, grad would keep every tile.
+    tiles = jax.lax.map(jax.checkpoint(lambda tile: function(*tile)), tuple(map(split, arrays)))  # pyright: ignore[reportPrivateImportUsage]
+    return jax.tree.map(lambda out: out.reshape(count * size, *out.shape[2:])[:n], tiles)

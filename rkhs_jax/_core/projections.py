@@ -1,0 +1,99 @@
+"""A sketch S of shape (m, n) once it is drawn, held in the form that is cheapest to apply.
+
+Only the rows of X where S has a nonzero column take part in a fit. These are the centres.
+"""
+
+import abc
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from .linalg import dot, map_tiles
+
+
+class Projection(eqx.Module):
+    @property
+    @abc.abstractmethod
+    def size(self) -> int:
+        """m."""
+
+    def centres(self, X: Float[Array, "n ..."]) -> Float[Array, "centres ..."]:
+        return X
+
+    @abc.abstractmethod
+    def compress(self, A: Float[Array, "rows centres"]) -> Float[Array, "rows m"]:
+        """A Sᵀ."""
+
+    @abc.abstractmethod
+    def expand(self, B: Float[Array, "rows m"]) -> Float[Array, "rows centres"]:
+        """B S."""
+
+    def matrix(self, n: int, dtype: jnp.dtype) -> Float[Array, "m n"]:
+        return self.expand(jnp.eye(self.size, dtype=dtype))
+
+
+class Dense(Projection):
+    S: Float[Array, "m n"]
+
+    @property
+    def size(self) -> int:
+        return len(self.S)
+
+    def compress(self, A: Array) -> Array:
+        return dot(A, self.S.T)
+
+    def expand(self, B: Array) -> Array:
+        return dot(B, self.S)
+
+
+class Picked(Projection):
+    """Some rows of the identity, times `scale`."""
+
+    rows: Int[Array, " m"]
+    scale: float = eqx.field(static=True)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def centres(self, X: Array) -> Array:
+        # A traced index out of range becomes NaN, which the status then reports.
+        return X.at[self.rows].get(mode="fill")
+
+    def compress(self, A: Array) -> Array:
+        return self.scale * A
+
+    def expand(self, B: Array) -> Array:
+        return self.scale * B
+
+    def matrix(self, n: int, dtype: jnp.dtype) -> Array:
+        return self.scale * (self.rows[:, None] % n == jnp.arange(n)).astype(dtype)
+
+
+class Hartley(Projection):
+    """Some rows of the discrete Hartley transform, after random signs.
+
+    Unlike Hadamard's, this real orthogonal transform exists at every n, and takes one FFT.
+    """
+
+    signs: Float[Array, " n"]
+    rows: Int[Array, " m"]
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def compress(self, A: Array) -> Array:
+        return self._transform(A * self.signs)[:, self.rows]
+
+    def expand(self, B: Array) -> Array:
+        def spread(tile: Array) -> Array:
+            full = jnp.zeros((len(tile), len(self.signs)), B.dtype).at[:, self.rows].set(tile)
+            return self._transform(full) * self.signs
+
+        return map_tiles(spread, B, width=len(self.signs))
+
+    def _transform(self, A: Array) -> Array:
+        spectrum = jnp.fft.fft(A)
+        return (spectrum.real - spectrum.imag) / self.size**0.5

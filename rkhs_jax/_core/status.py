@@ -1,0 +1,43 @@
+"""How a fit reports success or failure, one lam at a time."""
+
+import enum
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Int
+
+
+class Status(enum.IntEnum):
+    """The values of `fit.status`."""
+
+    OK = 0
+    MAX_STEPS = 1
+    NOT_FINITE = 2
+    BAD_INPUT = 3
+    INDEFINITE = 4
+    INACCURATE = 5
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Status.OK: "the fit succeeded",
+    Status.MAX_STEPS: "the solver ran out of steps; raise max_steps or tol",
+    Status.NOT_FINITE: "the result is not finite; rescale the data or check the kernel",
+    Status.BAD_INPUT: "an input is NaN, infinite or negative where it may not be",
+    Status.INDEFINITE: "the kernel or penalty matrix is not positive semidefinite",
+    Status.INACCURATE: "rounding spoiled the solve; raise lam or use float64",
+}
+
+
+class FitWarning(UserWarning):
+    """A fit is not `ok`, or tuning ended where its answer deserves a second look."""
+
+
+def first_failure(*checks: tuple[ArrayLike, Status | Array]) -> Int[Array, "..."]:
+    """The status paired with the first condition that does not hold, or OK if all do."""
+    status = jnp.int32(Status.OK)
+    for holds, failure in reversed(checks):
+        status = jnp.where(holds, status, jnp.int32(failure))
+    return status

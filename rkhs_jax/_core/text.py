@@ -1,0 +1,28 @@
+"""Notices, and users' text made safe to print."""
+
+import logging
+
+_LOG = logging.getLogger("rkhs_jax")
+
+
+def printable(text: str, width: int = 10_000) -> str:
+    """One line of at most `width` characters, with control characters spelled out."""
+    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def quoted(value: object) -> str:
+    return f"'{printable(str(value), 60)}'"
+
+
+def listed(items: list[str], most: int = 12) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+class Notices(list[str]):
+    """What was decided for the user: logged at once, and kept for the result."""
+
+    def add(self, message: str) -> None:
+        _LOG.warning(message)
+        self.append(message)

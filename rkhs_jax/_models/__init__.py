@@ -1,0 +1,1 @@
+"""One module per model family: build the problem, call a solver, return the fit."""

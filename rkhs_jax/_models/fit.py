@@ -1,0 +1,95 @@
+"""What every fitted model has in common."""
+
+import dataclasses
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from .._core.checks import is_traced
+from .._core.status import FitWarning, Status
+
+
+def shared() -> Any:
+    """Marks a field that all fits of a grid share, and which so has no grid axis."""
+    return eqx.field(metadata={"shared": True})
+
+
+class Fit(eqx.Module):
+    """A model fitted at one lam, or at each of a grid. A grid is a leading axis."""
+
+    lam: Float[Array, "*grid"]
+    status: Int[Array, "*grid"]
+
+    @property
+    def ok(self) -> Bool[Array, "*grid"]:
+        """Whether the result is finite and within tolerance. `status` says why not."""
+        return self.status == int(Status.OK)
+
+    def __getitem__(self, index: Any) -> Self:
+        """The fit at `lam[index]`."""
+        count = len(self)
+        if isinstance(index, list):
+            index = np.asarray(index)
+        if not is_traced(index):
+            np.arange(count)[index]  # JAX would clamp an index that is out of range.
+        changes = {
+            field.name: jax.tree.map(lambda part: part[index], getattr(self, field.name))
+            for field in dataclasses.fields(self)
+            if not (field.metadata.get("shared") or field.metadata.get("static"))
+        }
+        return dataclasses.replace(self, **changes)
+
+    def __len__(self) -> int:
+        if jnp.ndim(self.lam) == 0:
+            raise TypeError("This is the fit at one lam, not a grid of fits.")
+        return len(self.lam)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[index] for index in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return True
+
+
+class IterativeFit(Fit):
+    objective: Float[Array, "*grid"]
+    gap: Float[Array, "*grid"]  # Relative to the loss at zero.
+    steps: Int[Array, "*grid"]
+    lam_max: Float[Array, ""] = shared()
+
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
+
+
+def reported(fit: AnyFit) -> AnyFit:
+    """`fit`, after a warning if it is concrete and not `ok`."""
+    if is_traced(fit.status):
+        return fit
+    status = np.ravel(fit.status)
+    failed = np.flatnonzero(status)
+    if failed.size:
+        first = failed[0]
+        where = f"lam = {np.ravel(fit.lam)[first]:.3g}"
+        if status.size > 1:
+            where = f"{failed.size} of {status.size} values of lam, first at {where}"
+        if isinstance(fit, IterativeFit) and status[first] == Status.MAX_STEPS:
+            where += f", with a gap of {np.ravel(fit.gap)[first]:.2g}"
+        warn(f"The fit is not ok at {where}: {Status(status[first]).message}.")
+    return fit
+
+
+def warn(message: str) -> None:
+    """Issue a FitWarning that points at the user's own call."""
+    package = str(Path(__file__).parents[1])
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)

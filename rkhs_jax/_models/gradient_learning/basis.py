@@ -1,0 +1,62 @@
+"""An orthonormal basis, on the training rows, for the functions that a gradient may be.
+
+With Z = K Sᵀ = U diag(s) Vᵀ, a column of the gradient is Z θ = U t, where t = diag(s) Vᵀ θ. The loss
+is far better conditioned in t than in θ, and the penalty becomes ‖θ‖ = ‖t / s‖.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from ..._core.linalg import divide, dot, eps, map_tiles, sqrt
+from ..._core.projections import Projection
+from ...kernels import Kernel
+
+
+class Basis(NamedTuple):
+    U: Float[Array, "n m"]  # Columns beyond the numerical rank are zero.
+    s: Float[Array, " m"]  # And their s is the largest, only to keep divisions finite.
+    centres: Float[Array, "centres p"]
+    to_alpha: Float[Array, "m centres"]  # α = t @ to_alpha.
+    definite: Bool[Array, ""]  # False when the RKHS norm was asked of an indefinite kernel.
+
+
+def whitened_basis(
+    X: Float[Array, "n p"], kernel: Kernel, projection: Projection | None, norm: str
+) -> Basis:
+    if projection is None:
+        eigenvalues, U = jnp.linalg.eigh(kernel._gram(X, X))
+        keep = _above_rounding(jnp.abs(eigenvalues))
+        s = jnp.abs(eigenvalues) if norm == "coefficients" else sqrt(eigenvalues)
+        to_alpha = divide(U, eigenvalues * keep).T
+        definite = _is_semidefinite(eigenvalues) | (norm == "coefficients")
+        return _truncated(Basis(U, s, X, to_alpha, definite), keep & (s > 0))
+
+    centres = projection.centres(X)
+    Z = map_tiles(
+        lambda rows: projection.compress(kernel._gram(rows, centres)), X, width=len(centres)
+    )
+    to_theta, definite = jnp.eye(projection.size, dtype=X.dtype), jnp.array(True)
+    if norm == "rkhs":
+        # ‖g‖²_H = θᵀ S K Sᵀ θ, which is a plain ‖φ‖² after θ = (S K Sᵀ)^(−1/2) φ.
+        eigenvalues, Q = jnp.linalg.eigh(projection.compress(projection.centres(Z).T))
+        to_theta = divide(Q, sqrt(eigenvalues * _above_rounding(eigenvalues))).T
+        Z, definite = dot(Z, to_theta.T), _is_semidefinite(eigenvalues)
+    U, s, Vt = jnp.linalg.svd(Z, full_matrices=False)
+    keep = _above_rounding(s)
+    to_alpha = projection.expand(dot(divide(Vt, (s * keep)[:, None]), to_theta))
+    return _truncated(Basis(U, s, centres, to_alpha, definite), keep)
+
+
+def _above_rounding(spectrum: Array) -> Array:
+    return spectrum > 8 * eps(spectrum) * spectrum.max()
+
+
+def _is_semidefinite(eigenvalues: Array) -> Array:
+    return ~(eigenvalues.min() < -(eps(eigenvalues) ** 0.5) * jnp.abs(eigenvalues).max())
+
+
+def _truncated(basis: Basis, keep: Bool[Array, " m"]) -> Basis:
+    filler = jnp.where(keep.any(), basis.s.max(), 1)
+    return basis._replace(U=basis.U * keep, s=jnp.where(keep, basis.s, filler))

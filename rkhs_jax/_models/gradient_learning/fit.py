@@ -1,0 +1,80 @@
+"""The result of gradient learning."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from ..._core.checks import as_matrix
+from ..._core.distances import smallest, squared_distances
+from ..._core.linalg import dot, einsum, map_tiles
+from ...kernels import Kernel
+from ..fit import IterativeFit, shared
+from .basis import Basis
+
+
+class GradientFit(IterativeFit):
+    """An estimate g of the regression function's gradient, with whole columns exactly zero."""
+
+    _T: Float[Array, "*grid p m"]
+    penalty_weights: Float[Array, " p"] = shared()
+    kernel: Kernel = shared()
+    bandwidth: Float[Array, ""] = shared()
+    _basis: Basis = shared()
+    _X: Float[Array, "n p"] = shared()
+    _y: Float[Array, " n"] = shared()
+    neighbors: int | None = eqx.field(static=True)
+
+    @property
+    def support(self) -> Bool[Array, "*grid p"]:
+        return (self._T != 0).any(-1)
+
+    @property
+    def importance(self) -> Float[Array, "*grid p"]:
+        """The root mean square of each column of the gradient, over the training rows."""
+        return jnp.linalg.norm(self._T, axis=-1) / self._y.shape[-1] ** 0.5
+
+    def gradient(self, X: ArrayLike) -> Float[Array, "*grid rows p"]:
+        """g at each row of X."""
+        return _gradient(self, self._as_rows(X))
+
+    def predict(self, X: ArrayLike) -> Float[Array, "*grid rows"]:
+        """The w-weighted mean of y_i + g(x_i)ᵀ(x − x_i) over the training rows.
+
+        With `neighbors=k`, over the k nearest of them.
+        """
+        return _predict(self, self._as_rows(X))
+
+    def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
+        X = as_matrix(X, self._X.shape[-1], self._X.dtype)
+        self.kernel._check(X)
+        return X
+
+
+@eqx.filter_jit
+def _gradient(fit: GradientFit, X: Array) -> Array:
+    centres, to_alpha = fit._basis.centres, fit._basis.to_alpha
+    features = map_tiles(
+        lambda rows: dot(fit.kernel._gram(rows, centres), to_alpha.T), X, width=len(centres)
+    )
+    return einsum("im,...pm->...ip", features, fit._T)
+
+
+@eqx.filter_jit
+def _predict(fit: GradientFit, X: Array) -> Array:
+    centre, U = fit._X.mean(0), fit._basis.U
+    known, T = fit._X - centre, fit._T.reshape(-1, *fit._T.shape[-2:])
+    # Each expansion is a plane: its height at the centre, plus g(x_i)ᵀx.
+    heights = fit._y - jax.lax.map(lambda T: (dot(known, T) * U).sum(1), T)
+
+    def on_tile(rows: Array) -> Array:
+        squares = squared_distances(rows, known)
+        if fit.neighbors is not None:
+            values, where = smallest(squares, fit.neighbors)
+            far = jnp.full_like(squares, jnp.inf)
+            squares = far.at[jnp.arange(len(rows))[:, None], where].set(values)
+        share = jax.nn.softmax(-squares / fit.bandwidth**2, axis=1)
+        return dot(share, heights.T) + einsum("ip,lpm,im->il", rows, T, dot(share, U))
+
+    width = len(known) + len(T) * min(T.shape[1:])
+    return map_tiles(on_tile, X - centre, width=width).T.reshape(*fit.lam.shape, len(X))

@@ -1,0 +1,199 @@
+"""The model functions of gradient learning."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from ... import kernels, sketches
+from ..._core import grid
+from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
+from ..._core.distances import median_squared_distance
+from ..._core.linalg import all_finite, centred
+from ..._core.memory import require_memory
+from ..._core.status import Status, first_failure
+from ..._solvers.descent import Settings, as_settings
+from ..._solvers.path import solve_path
+from ..fit import reported
+from .basis import Basis, whitened_basis
+from .fit import GradientFit
+from .pairs import MOMENT_COLUMNS, Pairs, weighted_pairs
+from .problem import WhitenedGroups, pair_loss
+
+_DEFAULT_GRID = grid.log_fractions(1e-2, 30)
+# Weights that are inverse squares spread the columns' entry points twice as wide.
+_ADAPTIVE_GRID = grid.log_fractions(1e-4, 30)
+_PILOT_FRACTION = 0.01
+
+
+def gradient_learning(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    kernel: Any = None,
+    sketch: Any = None,
+    key: PRNGKeyArray | None = None,
+    bandwidth: ArrayLike | None = None,
+    neighbors: int | None = None,
+    penalty_weights: ArrayLike | None = None,
+    norm: str = "coefficients",
+    tol: ArrayLike | None = None,
+    max_steps: int = 10_000,
+    driver: str = "auto",
+) -> GradientFit:
+    """Estimate the gradient g of E[y | x], with a penalty that zeroes whole columns of it.
+
+    Minimises, with g_l = Σ_i (Sᵀθ_l)_i k(·, x_i) and w_ij = exp(−‖x_i − x_j‖² / bandwidth²),
+
+        Σ_ij w_ij (y_i − y_j − g(x_i)ᵀ(x_i − x_j))² / (n (n − 1)) + lam Σ_l π_l ‖θ_l‖.
+
+    Without a sketch S = I, which is the method of Yang, Lv and Wang (2016). X is used as given, so
+    standardise its columns first.
+
+    Args:
+        lam: A number, a 1-D grid in any order, or None for 30 values from lam_max to lam_max / 100.
+        kernel: k. By default Gaussian, with the median distance between rows as its lengthscale.
+        sketch: Draws S, using `key`. See `rk.sketches`.
+        bandwidth: By default the median distance between rows.
+        neighbors: Pair each row with only this many nearest others.
+        penalty_weights: π, one per column. 0 leaves a column unpenalised, and inf excludes it.
+        norm: "rkhs" penalises ‖g_l‖_H in place of ‖θ_l‖, after Ye and Xie (2012).
+        tol: The duality gap to reach, over the loss at zero: 1e-6, or 1e-4 in float32.
+        max_steps: The most steps to spend on each lam.
+        driver: "sequential" warm-starts down the grid, and "parallel" solves it side by side.
+            "auto" takes the first on a CPU and the second elsewhere.
+    """
+    task = as_task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    lam = grid.as_lam(lam, task.X.dtype, _DEFAULT_GRID)
+    return reported(_fit(task, lam, as_settings(tol, max_steps, driver, task.X.dtype), None))
+
+
+def adaptive_gradient_learning(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    kernel: Any = None,
+    sketch: Any = None,
+    key: PRNGKeyArray | None = None,
+    bandwidth: ArrayLike | None = None,
+    neighbors: int | None = None,
+    penalty_weights: ArrayLike | None = None,
+    norm: str = "coefficients",
+    pilot_fraction: ArrayLike = _PILOT_FRACTION,
+    tol: ArrayLike | None = None,
+    max_steps: int = 10_000,
+    driver: str = "auto",
+) -> GradientFit:
+    """`gradient_learning`, with π_l divided by the mean square of a pilot fit's g_l.
+
+    The pilot has the same options and sketch, and a lam of `pilot_fraction` times its lam_max.
+    Columns that it leaves out stay out. The result's `penalty_weights` are the ones used. The
+    default grid has 30 values from lam_max to lam_max / 10,000.
+    """
+    task = as_task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    dtype = task.X.dtype
+    lam = grid.as_lam(lam, dtype, _ADAPTIVE_GRID)
+    pilot = grid.Fractions(as_positive(pilot_fraction, "pilot_fraction", dtype))
+    return reported(_fit(task, lam, as_settings(tol, max_steps, driver, dtype), pilot))
+
+
+class Task(NamedTuple):
+    """The checked arguments."""
+
+    X: Float[Array, "n p"]
+    y: Float[Array, " n"]
+    kernel: kernels.Kernel | None
+    sketch: sketches._Sketch | None
+    key: PRNGKeyArray | None
+    bandwidth: Float[Array, ""] | None
+    neighbors: int | None
+    penalty_weights: Float[Array, " p"] | None
+    norm: str
+
+
+def as_task(
+    X: Any,
+    y: Any,
+    kernel: Any = None,
+    sketch: Any = None,
+    key: Any = None,
+    bandwidth: Any = None,
+    neighbors: int | None = None,
+    penalty_weights: Any = None,
+    norm: str = "coefficients",
+) -> Task:
+    X, y = as_data(X, y, min_rows=2)
+    n, p = X.shape
+    one_of(norm, "norm", ("coefficients", "rkhs"))
+    if kernel is not None:
+        kernel = kernels._as_kernel(kernel, X)
+    if sketch is not None:
+        sketch = sketches._as_sketch(sketch, key, X)
+    if bandwidth is not None:
+        bandwidth = as_positive(bandwidth, "bandwidth", X.dtype)
+    if neighbors is not None and (neighbors := as_count(neighbors, "neighbors")) >= n:
+        raise ValueError(f"neighbors is {neighbors} but X has {n} rows; choose at most {n - 1}.")
+    if penalty_weights is not None:
+        penalty_weights = as_weights(penalty_weights, "penalty_weights", p, "column", X.dtype)
+
+    m = n if sketch is None else sketch._shape(key, X)[0]
+    entries = 3 * n * (neighbors or n) + 5 * n * m + 8 * n * p + 2 * n * min(p, MOMENT_COLUMNS) ** 2
+    remedies = ["sketch=rk.sketches.Subsample(50)"] * (sketch is None)
+    remedies += ["neighbors=20"] * (neighbors is None)
+    remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
+    require_memory(entries, X.dtype, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
+    return Task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+
+
+def set_up(task: Task) -> tuple[kernels.Kernel, Float[Array, ""], Pairs, Basis]:
+    """The kernel and bandwidth with their defaults filled in, and what they make of X."""
+    X = centred(task.X)
+    median = jnp.sqrt(median_squared_distance(X))
+    kernel = kernels.Gaussian(median) if task.kernel is None else task.kernel
+    bandwidth = median if task.bandwidth is None else task.bandwidth
+    projection = None if task.sketch is None else task.sketch._draw(task.key, task.X, kernel)
+    pairs = weighted_pairs(X, bandwidth, task.neighbors)
+    return kernel, bandwidth, pairs, whitened_basis(task.X, kernel, projection, task.norm)
+
+
+@eqx.filter_jit
+def _fit(
+    task: Task, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
+) -> GradientFit:
+    X, y = task.X, task.y
+    kernel, bandwidth, pairs, basis = set_up(task)
+    loss = pair_loss(pairs, y, basis.U)
+    may_be_free = task.penalty_weights is not None
+    weights = jnp.ones_like(X[0]) if task.penalty_weights is None else task.penalty_weights
+    checks: list[Any] = [
+        (all_finite(X, y) & (weights >= 0).all() & (bandwidth > 0), Status.BAD_INPUT),
+        (all_finite(basis.U, basis.s, basis.centres), Status.NOT_FINITE),
+        (basis.definite, Status.INDEFINITE),
+    ]
+    if pilot is not None:
+        # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
+        dense = Settings(settings.tol, settings.max_steps, "parallel")
+        first = solve_path(loss, WhitenedGroups(weights, basis.s), pilot, dense, may_be_free=may_be_free)
+        mean_square = jnp.square(first.w).sum(1) / len(X)
+        weights = jnp.where(weights == 0, 0, weights / mean_square)
+        checks.append((first.status == 0, first.status))
+    path = solve_path(loss, WhitenedGroups(weights, basis.s), lam, settings, may_be_free=may_be_free)
+    return GradientFit(
+        lam=path.lam,
+        status=first_failure(*checks, (path.status == 0, path.status)),
+        objective=path.objective,
+        gap=path.gap,
+        steps=path.steps,
+        lam_max=path.lam_max,
+        _T=path.w,
+        penalty_weights=weights,
+        kernel=kernel,
+        bandwidth=bandwidth,
+        _basis=basis,
+        _X=X,
+        _y=y,
+        neighbors=task.neighbors,
+    )

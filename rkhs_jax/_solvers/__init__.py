@@ -1,0 +1,1 @@
+"""Solvers. They see losses and penalties, never data sets or models."""

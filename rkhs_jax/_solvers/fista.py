@@ -1,0 +1,68 @@
+"""Accelerated proximal gradient as an optax transformation."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+_GROWTH, _BACKOFF = 1.05, 0.8
+
+
+class Point(NamedTuple):
+    w: Array
+    gradient: Array
+
+
+class FistaState(NamedTuple):
+    accepted: Point
+    lookahead: Point
+    momentum: Float[Array, ""]
+    step: Float[Array, ""]
+
+
+def fista(
+    prox: Callable[[Array, Array], Array], scale: Array, step: Float[Array, ""]
+) -> optax.GradientTransformation:
+    """FISTA (Beck and Teboulle) with gradient restart (O'Donoghue and Candès), for a quadratic.
+
+    `prox(w, steps)` is the penalty's proximal map. `scale` broadcasts against w and stands in for
+    the Hessian's diagonal: each coordinate moves by `step / scale` times its gradient.
+
+    The parameters are always the output of `prox`, so their zeros are exact. A quadratic's gradient
+    is affine, so its value at the lookahead is extrapolated like the lookahead itself. The same
+    gradients give the curvature along the last move, so the step adapts to the columns in use,
+    with no Lipschitz constant and no second product.
+    """
+
+    def init(params: Any) -> FistaState:
+        start = Point(params, jnp.zeros_like(params))
+        return FistaState(start, start, jnp.zeros_like(step), step)
+
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Array, FistaState]:
+        trial, last = Point(params, updates), state.accepted
+        move = trial.w - state.lookahead.w
+        length = jnp.sum(scale * move * move)
+        curvature = jnp.sum(move * (trial.gradient - state.lookahead.gradient))
+        # The scaled Hessian's trace bounds its curvature, so only rounding can fail this step.
+        safe_step = 1 / params.size
+        accept = (state.step * curvature <= length) | (state.step <= safe_step)
+
+        uphill = jnp.sum(scale * move * (trial.w - last.w)) < 0
+        momentum = jnp.where(uphill, 1, state.momentum)
+        following = (1 + jnp.sqrt(1 + 4 * momentum**2)) / 2
+        inertia = jnp.maximum(momentum - 1, 0) / following
+        lookahead = jax.tree.map(lambda new, old: new + inertia * (new - old), trial, last)
+        longer = jnp.where(curvature > 0, _GROWTH * state.step, state.step)
+        forward = FistaState(trial, lookahead, following, longer)
+
+        shorter = jnp.maximum(_BACKOFF * length / curvature, safe_step)
+        retry = state._replace(step=shorter)
+        state = jax.tree.map(lambda a, b: jnp.where(accept, a, b), forward, retry)
+
+        steps = state.step / scale
+        return prox(state.lookahead.w - steps * state.lookahead.gradient, steps) - params, state
+
+    return optax.GradientTransformation(init, update)

@@ -1,0 +1,95 @@
+"""Solve a penalised least-squares problem at every lam of a grid."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.sparse.linalg import cg
+from jaxtyping import Array, Float, Int
+
+from .._core import grid
+from .._core.linalg import eps
+from .._core.memory import batch_size
+from .._core.status import Status, first_failure
+from .descent import Settings, descend
+from .fista import Point
+from .problem import Penalty, Quadratic, per_block
+from .sequential import Solved, solve_sequentially
+
+
+class Path(NamedTuple):
+    lam: Float[Array, "*grid"]
+    w: Float[Array, "..."]
+    objective: Float[Array, "*grid"]
+    gap: Float[Array, "*grid"]
+    steps: Int[Array, "*grid"]
+    status: Int[Array, "*grid"]
+    lam_max: Float[Array, ""]
+
+
+def solve_path(
+    loss: Quadratic, penalty: Penalty, lam: grid.Lam, settings: Settings, *, may_be_free: bool
+) -> Path:
+    """`may_be_free` says whether a penalty weight can be 0."""
+    origin = Point(jnp.zeros_like(loss.slope), -loss.slope)
+    if may_be_free:
+        origin = _fit_free_blocks(loss, penalty)
+    lam_max = jnp.where(penalty.weights == 0, 0, penalty.entry_points(origin.gradient)).max()
+    lam = grid.absolute(lam, lam_max)
+    valid = grid.is_valid(lam)
+    # The origin solves every lam from lam_max up, however the caller rounded it. A bad lam is
+    # sent there too, where it cannot spoil a warm start.
+    below = valid & (lam < lam_max * (1 - 32 * eps(lam)))
+    lams = jnp.where(below, lam, lam_max).reshape(-1)
+
+    # Warm starts choose which local minimum a penalty that is not convex ends in.
+    parallel = settings.driver == "parallel" and penalty.convex
+    drive = _solve_in_parallel if parallel else solve_sequentially
+    solved = drive(loss, penalty, lams, lam_max, origin, settings)
+    w, objective, gap, steps = (part.reshape(lam.shape + part.shape[1:]) for part in solved)
+    status = first_failure(
+        (valid, Status.BAD_INPUT),
+        (jnp.isfinite(objective) & jnp.isfinite(gap), Status.NOT_FINITE),
+        (gap <= settings.tol, Status.MAX_STEPS),
+    )
+    return Path(lam, w, objective, gap, steps, status, lam_max)
+
+
+def _fit_free_blocks(loss: Quadratic, penalty: Penalty) -> Point:
+    """Least squares on the unpenalised blocks, with the others at zero."""
+    units = per_block(jnp.where(penalty.weights == 0, loss.scale**-0.5, 0), loss.slope)
+    scaled, _ = cg(
+        lambda v: units * loss.curvature(units * v),
+        units * loss.slope,
+        tol=eps(units) ** 0.75,
+        maxiter=1000,
+    )
+    return Point(units * scaled, loss.gradient(units * scaled))
+
+
+def _solve_in_parallel(
+    loss: Quadratic,
+    penalty: Penalty,
+    lams: Float[Array, " grid"],
+    lam_max: Float[Array, ""],
+    origin: Point,
+    settings: Settings,
+) -> Solved:
+    """Every lam from a cold start, side by side, so that a step is one large matrix product."""
+
+    def solve(lam: Array) -> Solved:
+        end = descend(
+            loss,
+            penalty,
+            lam,
+            origin,
+            jnp.ones_like(lam),
+            tol=settings.tol,
+            min_steps=lam < lam_max,
+            max_steps=settings.max_steps,
+        )
+        objective = loss.value(*end.point) + penalty.value(end.point.w, lam)
+        return Solved(end.point.w, objective, end.gap, end.steps)
+
+    together = batch_size(loss.workspace + 16 * loss.slope.size, lams.dtype)
+    return jax.lax.map(solve, lams, batch_size=min(together, len(lams)))

@@ -1,0 +1,108 @@
+"""What the proximal-gradient solver needs to know of a loss and a penalty.
+
+The unknown w has one block per entry of its first axis. A block is in the model or out as a whole.
+"""
+
+import abc
+from typing import Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from .._core.linalg import divide, eps
+
+
+def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
+    """One value a block, shaped to broadcast against w."""
+    return values.reshape(len(values), *[1] * (w.ndim - 1))
+
+
+class Quadratic(eqx.Module):
+    """A least-squares loss, written as at_zero − ⟨slope, w⟩ + ⟨w, H w⟩ / 2."""
+
+    at_zero: Float[Array, ""]
+    slope: Float[Array, "blocks ..."]
+    scale: Float[Array, " blocks"]  # The mean of H's diagonal in each block, or 1 where that is 0.
+
+    @abc.abstractmethod
+    def curvature(self, w: Array) -> Array:
+        """H w."""
+
+    @abc.abstractmethod
+    def take(self, blocks: Int[Array, " size"]) -> "Quadratic":
+        """The loss with every other block held at zero."""
+
+    @property
+    @abc.abstractmethod
+    def working_sizes(self) -> tuple[int, ...]:
+        """The rising numbers of blocks at which `take` saves enough to be worth compiling."""
+
+    @property
+    @abc.abstractmethod
+    def workspace(self) -> int:
+        """About how many entries of memory one `curvature` needs."""
+
+    def gradient(self, w: Array) -> Array:
+        return self.curvature(w) - self.slope
+
+    def value(self, w: Array, gradient: Array) -> Float[Array, ""]:
+        return jnp.maximum(self.at_zero + jnp.sum(w * (gradient - self.slope)) / 2, 0)
+
+
+class Penalty(eqx.Module):
+    """lam Σ weight · norm(block), unless a subclass says otherwise."""
+
+    weights: Float[Array, " blocks"]
+
+    @abc.abstractmethod
+    def value(self, w: Array, lam: Array) -> Float[Array, ""]: ...
+
+    @abc.abstractmethod
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def dual_norms(self, gradient: Array) -> Float[Array, " blocks"]:
+        """A block at zero stays there while this is at most its threshold."""
+
+    @property
+    def convex(self) -> bool:
+        return True
+
+    def take(self, blocks: Int[Array, " size"]) -> Self:
+        return eqx.tree_at(lambda penalty: penalty.weights, self, self.weights[blocks])
+
+    def thresholds(self, lam: Array) -> Float[Array, " blocks"]:
+        return jnp.where(jnp.isinf(self.weights), jnp.inf, lam * self.weights)
+
+    def entry_points(self, gradient: Array) -> Float[Array, " blocks"]:
+        """The lam below which each block would leave zero, were the gradient to stay as it is."""
+        return jnp.where(self.weights == 0, jnp.inf, self.dual_norms(gradient) / self.weights)
+
+    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
+        """The duality gap over the loss at zero.
+
+        The dual point is the residual, shrunk until it is feasible. No shrinking makes it so for an
+        unpenalised block, which is charged its gradient times a bound on its distance to go.
+        """
+        thresholds = self.thresholds(lam)
+        free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
+        excess = jnp.where(free, 0, self.dual_norms(gradient) / thresholds)
+        shrink = 1 / jnp.maximum(excess.max(), 1)
+        gap = self._gap_at(shrink, loss, w, jnp.where(per_block(free, w), 0, gradient), lam, gradient)
+        return divide(jnp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
+
+    def _gap_at(
+        self, shrink: Array, loss: Quadratic, w: Array, charged: Array, lam: Array, gradient: Array
+    ) -> Float[Array, ""]:
+        mismatch = (1 - shrink) ** 2 * loss.value(w, gradient)
+        return mismatch + self.value(w, lam) + shrink * jnp.sum(charged * w)
+
+
+def _unpenalised_gap(
+    loss: Quadratic, w: Array, gradient: Array, free: Bool[Array, " blocks"]
+) -> Float[Array, ""]:
+    free, scale = per_block(free, w), per_block(loss.scale, w)
+    pull = jnp.sqrt(jnp.sum(jnp.where(free, gradient**2 / scale, 0)))
+    reach = jnp.sqrt(jnp.sum(jnp.where(free, scale * w**2, 0))) + jnp.sqrt(2 * loss.at_zero)
+    return pull * reach

@@ -1,0 +1,1 @@
+"""Ways to choose lam for any model function."""

@@ -1,0 +1,56 @@
+"""What every tuner returns."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from .._core.checks import is_traced
+from .._models.fit import warn
+
+
+class Tuning(eqx.Module):
+    """A score for each lam, NaN where any fit failed, and the choice that follows."""
+
+    lam: Float[Array, " grid"]
+    score: Float[Array, " grid"]
+    score_se: Float[Array, " grid"]
+    path: Any  # The fits on all rows, one for each lam.
+    best_index: Int[Array, ""]
+
+    @property
+    def best_lam(self) -> Float[Array, ""]:
+        """NaN if every lam failed, which raises unless it happens under a trace."""
+        return self._lam_at(self.best_index)
+
+    @property
+    def best(self) -> Any:
+        """The fit on all rows at `best_lam`."""
+        return self.path[self.best_index]
+
+    def _lam_at(self, index: Int[Array, ""]) -> Float[Array, ""]:
+        lam, score = (
+            jnp.take_along_axis(part, index[..., None], -1)[..., 0]
+            for part in (self.lam, self.score)
+        )
+        return jnp.where(jnp.isnan(score), jnp.nan, lam)
+
+
+def report(tuning: Tuning) -> None:
+    """Outside a trace, speak up about failed fits and a choice at the edge of the grid."""
+    if is_traced(tuning.score):
+        return
+    lam, failed = np.asarray(tuning.lam), np.isnan(tuning.score)
+    if failed.all():
+        raise ValueError(
+            "No lam can be chosen: at each one, a fit on all rows or on a subset is not ok. "
+            "Fit the model alone, and see its status."
+        )
+    if (failed & np.asarray(tuning.path.ok)).any():
+        warn(f"Tuning ignored {failed.sum()} of {len(lam)} values of lam, where a fit was not ok.")
+    best = lam[int(tuning.best_index)]
+    if lam.min() < lam.max() and best in (lam.min(), lam.max()):
+        side = "smallest" if best == lam.min() else "largest"
+        warn(f"The best lam, {best:.3g}, is the {side}, at the edge of the grid; try a wider grid.")

@@ -1,0 +1,109 @@
+"""Choose lam by how well two halves of the rows agree on the columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+
+from .._core import grid
+from .._core.checks import as_count
+from .result import Tuning, report
+from .trial import Trial, as_trial, tuning_key
+
+_NEAR_BEST = 0.9
+
+
+class Stability(Tuning):
+    frequency: Float[Array, "grid p"]  # The share of halves that chose each column.
+
+
+def stability(
+    model: Callable[..., Any],
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    splits: int = 20,
+    key: PRNGKeyArray | None = None,
+    relative: bool = False,
+    **options: Any,
+) -> Stability:
+    """The smallest lam whose mean kappa is at least 0.9 of the best (Sun, Wang and Fang 2013).
+
+    The score is Cohen's kappa between the supports found on two random halves of the rows, and −1
+    when both choose nothing or everything.
+
+    Args:
+        model: A function `(X, y, lam)` whose fit has a `support`. It gets `options` too.
+        lam: A grid, or None for the model's default grid on all rows.
+        key: Decides the halves and the model's sketches. By default `jax.random.key(0)`.
+        relative: Read `lam` as fractions of each half's own lam_max. The result's `lam` and
+            `best_lam` are then fractions as well, and `best.lam` is absolute.
+    """
+    splits = as_count(splits, "splits")
+    trial = as_trial(model, X, y, options, min_rows=4)
+    for_path, for_splits = jax.random.split(tuning_key(key))
+    lam = grid.as_lam(lam, trial.X.dtype)
+    if lam is not None:
+        lam = jnp.atleast_1d(lam)
+    path = trial.fit(grid.Fractions(lam) if relative and lam is not None else lam, for_path)
+    if not hasattr(path, "support"):
+        raise ValueError("stability needs a model whose fit has a `support`, such as rk.lasso.")
+    if lam is None:
+        lam = path.lam / path.lam.max() if relative else path.lam
+    supports, ok = fit_halves(
+        trial, grid.Fractions(lam) if relative else lam, jax.random.split(for_splits, splits)
+    )
+    result = judge(lam, path, supports, ok)
+    report(result)
+    return result
+
+
+@eqx.filter_jit
+def fit_halves(
+    trial: Trial, lam: grid.Lam, keys: PRNGKeyArray
+) -> tuple[Bool[Array, "splits 2 grid p"], Bool[Array, "splits 2 grid"]]:
+    """Each half's support and `ok`, for one random split per key. An odd row is left out."""
+    n = len(trial.X)
+
+    def halve(key: PRNGKeyArray) -> tuple[Array, PRNGKeyArray]:
+        keys = jax.random.split(key, 3)
+        return jax.random.permutation(keys[0], n)[: n - n % 2].reshape(2, -1), keys[1:]
+
+    def fit_half(job: tuple[Array, PRNGKeyArray]) -> tuple[Array, Array]:
+        fit = trial.fit(lam, job[1], job[0])
+        # With several targets, each target's columns count as columns of their own.
+        return fit.support.reshape(len(fit.ok), -1), fit.ok
+
+    jobs = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), jax.vmap(halve)(keys))
+    results = trial.map(fit_half, jobs)
+    return jax.tree.map(lambda part: part.reshape(-1, 2, *part.shape[1:]), results)
+
+
+def judge(
+    lam: Float[Array, " grid"],
+    path: Any,
+    supports: Bool[Array, "splits 2 grid p"],
+    ok: Bool[Array, "splits 2 grid"],
+) -> Stability:
+    score, score_se, best_index, frequency = _score(lam, supports, ok & path.ok)
+    return Stability(lam, score, score_se, path, best_index, frequency)
+
+
+@jax.jit
+def _score(lam: Array, supports: Array, ok: Array) -> tuple[Array, Array, Array, Array]:
+    supports = supports.astype(lam.dtype)
+    kappas = jnp.where(ok.all((0, 1)), _kappa(supports[:, 0], supports[:, 1]), jnp.nan)
+    score, score_se = kappas.mean(0), kappas.std(0, ddof=1) / len(kappas) ** 0.5
+    best = jnp.nanmax(score)
+    near_best = score >= best - (1 - _NEAR_BEST) * jnp.abs(best)
+    return score, score_se, jnp.argmin(jnp.where(near_best, lam, jnp.inf)), supports.mean((0, 1))
+
+
+def _kappa(a: Float[Array, "... p"], b: Float[Array, "... p"]) -> Float[Array, "..."]:
+    p, in_a, in_b = a.shape[-1], a.sum(-1), b.sum(-1)
+    by_chance = (in_a * (p - in_b) + in_b * (p - in_a)) / p
+    return jnp.where(by_chance > 0, 1 - (a != b).sum(-1) / by_chance, -1)

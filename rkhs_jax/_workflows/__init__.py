@@ -1,0 +1,1 @@
+"""The front door: tables in, every choice made, NumPy out."""

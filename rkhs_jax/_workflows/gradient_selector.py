@@ -1,0 +1,168 @@
+"""`select(method="gradient")`: adaptive weights from a pilot fit, then lam by stability."""
+
+import math
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from .. import kernels, sketches
+from .._core import grid
+from .._core.checks import as_count
+from .._core.linalg import on_cpu
+from .._core.text import Notices
+from .._models.fit import reported
+from .._models.gradient_learning import adaptive_gradient_learning
+from .._models.gradient_learning.model import as_task
+from .._tables.encode import Table
+from .._tuning.stability import fit_halves, judge
+from .._tuning.trial import Trial, as_trial
+from .dependence import independence_p_value
+from .progress import run_jobs
+
+_FRACTIONS = np.logspace(-0.02, -4, 25)
+_TOL = 1e-4  # Only the zeros matter here, and they settle long before the objective does.
+_ALL_PAIRS_ROWS, _NEIGHBORS = 2000, 50
+_LARGEST_SKETCH = 50
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One entry for each of a table's variables."""
+
+    support: Bool[np.ndarray, " variables"]
+    importance: Float[np.ndarray, " variables"]
+    frequency: Float[np.ndarray, " variables"]
+    rows: int
+    choices: dict[str, Any] = field(default_factory=dict)
+
+
+def select_by_gradients(
+    table: Table,
+    notices: Notices,
+    *,
+    level: float,
+    seed: int,
+    kernel: Any,
+    sketch: Any,
+    lam: float | None,
+    neighbors: int | str | None,
+    splits: int,
+    max_rows: int | None,
+    dtype: str,
+    progress: bool,
+) -> Verdict:
+    X, y = _sampled(table, max_rows, seed, notices)
+    n, count = len(y), len(table.variables)
+    unknown = np.full(count, np.nan)
+    if not y.any():
+        return Verdict(np.zeros(count, bool), np.zeros(count), unknown, n)
+
+    # One median serves every half, so that all of them estimate the same thing.
+    bandwidth = kernels.median_distance(X)
+    options = {
+        "kernel": kernels.Gaussian(bandwidth) if kernel is None else kernel,
+        "bandwidth": bandwidth,
+        "sketch": _sketch(sketch, n, halved=lam is None),
+        "neighbors": _neighbors(neighbors, n, notices),
+    }
+    for_fit, for_test, for_splits = jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
+    task = as_task(X, y, key=for_fit, **options)
+    choices = {"sketch": _describe(task.sketch), "neighbors": task.neighbors}
+    # Summing over `membership` takes encoded columns back to variables.
+    membership = table.owners[:, None] == np.arange(count)
+
+    if lam is not None:
+        fit = adaptive_gradient_learning(X, y, lam, key=for_fit, tol=_TOL, **options)
+        importance = np.sqrt(np.square(np.asarray(fit.importance, float)) @ membership)
+        return Verdict(importance > 0, importance, unknown, n, choices | {"lam": float(lam)})
+
+    trial = as_trial(adaptive_gradient_learning, X, y, options | {"tol": _TOL}, min_rows=4)
+    fractions = grid.as_lam(grid.Fractions(_FRACTIONS), task.X.dtype)  # pyright: ignore[reportArgumentType]
+    keys = jax.random.split(for_splits, splits)
+    together = 1 if on_cpu() else splits
+    halves = [
+        partial(fit_halves, trial, fractions, keys[first : first + together])
+        for first in range(0, splits, together)
+    ]
+
+    def on_all_rows() -> tuple[Any, Any]:
+        return _fit_quietly(trial, fractions, for_fit), independence_p_value(task, level, for_test)
+
+    (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", dtype, progress)
+    supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
+    tuning = judge(fractions.values, path, supports @ membership, ok)
+    best = int(tuning.best_index)
+    if np.isnan(tuning.score).all():
+        reported(path)
+        raise ValueError("Gradient learning failed at every lam. Check the kernel, or use float64.")
+    if failed := np.isnan(tuning.score).sum():
+        notices.add(f"{failed} of {len(_FRACTIONS)} values of lam did not converge and were ignored.")
+
+    importance = np.sqrt(np.square(np.asarray(path.importance, float)[best]) @ membership)
+    kappa = float(np.asarray(tuning.score)[best])
+    choices |= {"lam": float(path.lam[best]), "kappa": kappa, "p_value": float(p_value)}
+    if p_value > level:
+        notices.add(
+            f"No column stands out from what a shuffled target gives (p = {p_value:.2g}), "
+            "so none is chosen."
+        )
+        importance = np.zeros(count)
+    elif count > 1 and kappa < 0.4:
+        notices.add(
+            f"Halves of the rows agree poorly on the columns (kappa {kappa:.2f}), "
+            "so read this selection as one of several that would do."
+        )
+    return Verdict(importance > 0, importance, np.asarray(tuning.frequency, float)[best], n, choices)
+
+
+@eqx.filter_jit
+def _fit_quietly(trial: Trial, lam: grid.Lam, key: Any) -> Any:
+    """Under jit a failed lam does not warn. Here one notice covers them all."""
+    return trial.fit(lam, key)
+
+
+def _sampled(
+    table: Table, max_rows: int | None, seed: int, notices: Notices
+) -> tuple[np.ndarray, np.ndarray]:
+    n = len(table.y)
+    if max_rows is None or n <= max_rows:
+        return table.X, table.y
+    notices.add(f"Using a random sample of {max_rows:,} of the {n:,} rows; --max-rows raises this.")
+    rows = np.sort(np.random.default_rng(seed).choice(n, max_rows, replace=False))
+    return table.X[rows], table.y[rows]
+
+
+def _sketch(sketch: Any, n: int, halved: bool) -> Any:
+    if isinstance(sketch, str) and sketch == "auto":
+        return sketches.Gaussian(min(math.ceil(2 * n**0.5), _LARGEST_SKETCH, n // 2))
+    if halved and isinstance(sketch, sketches._Random) and sketch.m > n // 2:
+        raise ValueError(
+            f"The sketch size is {sketch.m}, but the table has {n} rows and is fitted in halves; "
+            f"choose at most {n // 2}."
+        )
+    return sketch
+
+
+def _neighbors(neighbors: int | str | None, n: int, notices: Notices) -> int | None:
+    if neighbors == "auto":
+        if n <= _ALL_PAIRS_ROWS:
+            return None
+        notices.add(f"The table is long, so each row is paired with its {_NEIGHBORS} nearest neighbours.")
+        return _NEIGHBORS
+    if neighbors is not None and as_count(neighbors, "neighbors") >= n // 2:
+        raise ValueError(
+            f"neighbors is {neighbors}, but the table has {n} rows and is fitted in halves; "
+            f"choose at most {n // 2 - 1}."
+        )
+    return None if neighbors is None else int(neighbors)
+
+
+def _describe(sketch: Any) -> str | None:
+    if isinstance(sketch, sketches._Random):
+        return f"{type(sketch).__name__}({sketch.m})"
+    return None if sketch is None else "given"

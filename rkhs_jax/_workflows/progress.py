@@ -1,0 +1,40 @@
+"""Run independent jobs on every core, behind a progress bar."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
+
+import jax
+from rich.console import Console
+from rich.progress import Progress
+
+from .._core.linalg import on_cpu
+from .._core.precision import computing_in
+
+_MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
+
+
+def run_jobs(
+    jobs: Sequence[Callable[[], Any]], label: str, dtype: str, show_progress: bool
+) -> list[Any]:
+    """Each job's result, in NumPy. Threads overlap compilations, and steps too small to split."""
+
+    def run(job: Callable[[], Any]) -> Any:
+        with computing_in(dtype), jax.default_device(device):
+            return jax.device_get(job())
+
+    device = jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
+    console = Console(stderr=True)
+    visible = show_progress and (console.is_terminal or console.is_jupyter)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS) if on_cpu() else 1)
+    try:
+        with Progress(console=console, transient=True, disable=not visible) as bar:
+            task = bar.add_task(label, total=len(jobs))
+            futures = [pool.submit(run, job) for job in jobs]
+            for future in as_completed(futures):
+                future.result()
+                bar.advance(task)
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(cancel_futures=True)
