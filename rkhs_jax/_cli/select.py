@@ -58,10 +58,14 @@ def select(
             encoding=encoding,
         )
     if target is None:
-        raise ValueError(f"Name the column to explain with --target: {listed([*map(quoted, frame)])}.")
+        raise ValueError(
+            f"Name the column to explain with --target: {listed([*map(quoted, frame)])}."
+        )
     frame = options.without_dropped(frame, target, drop)
     if file is None:
-        Notices().add("No file given: using the Los Angeles ozone data (Breiman and Friedman 1985).")
+        Notices().add(
+            "No file given: using the Los Angeles ozone data (Breiman and Friedman 1985)."
+        )
     selection = select_columns(
         frame,
         target,

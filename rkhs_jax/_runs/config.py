@@ -133,7 +133,9 @@ class _Reader:
         if node.tag.endswith(":null") or (text == "None" and node.style is None):
             return {types.NoneType: None}[kind]
         if typing.get_origin(kind) is Literal:
-            return {str(choice).casefold(): choice for choice in typing.get_args(kind)}[text.casefold()]
+            return {str(choice).casefold(): choice for choice in typing.get_args(kind)}[
+                text.casefold()
+            ]
         parsers = {
             bool: lambda: _TRUTH[text.casefold()],
             int: lambda: _whole(text),
@@ -162,7 +164,9 @@ class _Reader:
         for name, (name_node, value) in entries.items():
             if name not in fields:
                 unknown, meant = _join(key, name), _join(key, nearest(name, fields, 1)[0])
-                problem = f"unknown key {quoted(unknown)}; the nearest valid one is {quoted(meant)}."
+                problem = (
+                    f"unknown key {quoted(unknown)}; the nearest valid one is {quoted(meant)}."
+                )
                 raise ValueError(self._at(name_node, problem))
             attribute = fields[name].name
             values[attribute] = self.convert(value, kinds[attribute], _join(key, name))

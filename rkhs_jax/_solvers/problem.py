@@ -89,7 +89,9 @@ class Penalty(eqx.Module):
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
         excess = jnp.where(free, 0, self.dual_norms(gradient) / thresholds)
         shrink = 1 / jnp.maximum(excess.max(), 1)
-        gap = self._gap_at(shrink, loss, w, jnp.where(per_block(free, w), 0, gradient), lam, gradient)
+        gap = self._gap_at(
+            shrink, loss, w, jnp.where(per_block(free, w), 0, gradient), lam, gradient
+        )
         return divide(jnp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
 
     def _gap_at(

@@ -114,7 +114,9 @@ def dates_as_seconds(name: str, text: pd.Series, form: str) -> pd.Series:
 
 
 def seconds_since_1970(dates: pd.Series) -> pd.Series:
-    return (pd.to_datetime(dates, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
+    return (
+        pd.to_datetime(dates, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    ).dt.total_seconds()
 
 
 def _seconds(text: pd.Series, form: str) -> pd.Series:

@@ -140,8 +140,12 @@ def _frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
     if not isinstance(y, pd.Series):
         cells = np.asarray(y, object if isinstance(y, list | tuple) else None)
         y = pd.Series(cells.ravel()).infer_objects()
-    elif isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index):
-        raise ValueError("X and y have the same row labels in different orders; use y.loc[X.index].")
+    elif (
+        isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index)
+    ):
+        raise ValueError(
+            "X and y have the same row labels in different orders; use y.loc[X.index]."
+        )
     y = y.reset_index(drop=True)
     if y.name in frame.columns and frame[y.name].equals(y):
         raise ValueError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")

@@ -72,7 +72,9 @@ def _separator(lines: list[str]) -> str:
             widths = Counter(len(row.cells) for row in _records(lines, separator))
         except csv.Error:
             return 0
-        return max((count / widths.total() for size, count in widths.items() if size > 1), default=0)
+        return max(
+            (count / widths.total() for size, count in widths.items() if size > 1), default=0
+        )
 
     best = max("\t;|,", key=agreement)
     return " " if agreement(best) < 0.5 < agreement(" ") else best
@@ -117,7 +119,9 @@ def header_of(records: list[Record]) -> Record:
 
 
 def _looks_like_data(cells: list[str], share: float) -> bool:
-    return np.mean([bool(NUMBER.fullmatch(cell.strip())) for cell in cells if cell.strip()]) >= share
+    return (
+        np.mean([bool(NUMBER.fullmatch(cell.strip())) for cell in cells if cell.strip()]) >= share
+    )
 
 
 def _is_like_the_rest(first: Record, rest: list[Record]) -> bool:

@@ -150,4 +150,6 @@ def _category(name: str, labels: pd.Series, ignore_case: bool) -> Category:
     if len(counts) < 2:
         raise Unusable("constant")
     levels = tuple(sorted(counts))
-    return Category(name, levels, tuple(counts[level] / len(labels) for level in levels), ignore_case)
+    return Category(
+        name, levels, tuple(counts[level] / len(labels) for level in levels), ignore_case
+    )

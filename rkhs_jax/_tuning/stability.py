@@ -6,7 +6,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_count
@@ -45,7 +45,7 @@ def stability(
     """
     splits = as_count(splits, "splits")
     trial = as_trial(model, X, y, options, min_rows=4)
-    for_path, for_splits = jax.random.split(tuning_key(key))
+    for_path, for_rows, for_halves = jax.random.split(tuning_key(key), 3)
     lam = grid.as_lam(lam, trial.X.dtype)
     if lam is not None:
         lam = jnp.atleast_1d(lam)
@@ -54,9 +54,10 @@ def stability(
         raise ValueError("stability needs a model whose fit has a `support`, such as rk.lasso.")
     if lam is None:
         lam = path.lam / path.lam.max() if relative else path.lam
-    supports, ok = fit_halves(
-        trial, grid.Fractions(lam) if relative else lam, jax.random.split(for_splits, splits)
-    )
+    rows = jnp.tile(jnp.arange(len(trial.X)), (splits, 1))
+    orders = jax.random.permutation(for_rows, rows, axis=1, independent=True)
+    keys = jax.random.split(for_halves, (splits, 2))
+    supports, ok = fit_halves(trial, grid.Fractions(lam) if relative else lam, orders, keys)
     result = judge(lam, path, supports, ok)
     report(result)
     return result
@@ -64,22 +65,18 @@ def stability(
 
 @eqx.filter_jit
 def fit_halves(
-    trial: Trial, lam: grid.Lam, keys: PRNGKeyArray
+    trial: Trial, lam: grid.Lam, orders: Int[Array, "splits n"], keys: PRNGKeyArray
 ) -> tuple[Bool[Array, "splits 2 grid p"], Bool[Array, "splits 2 grid"]]:
-    """Each half's support and `ok`, for one random split per key. An odd row is left out."""
-    n = len(trial.X)
-
-    def halve(key: PRNGKeyArray) -> tuple[Array, PRNGKeyArray]:
-        keys = jax.random.split(key, 3)
-        return jax.random.permutation(keys[0], n)[: n - n % 2].reshape(2, -1), keys[1:]
+    """The support and `ok` of both halves of each shuffled order. An odd row is left out."""
 
     def fit_half(job: tuple[Array, PRNGKeyArray]) -> tuple[Array, Array]:
-        fit = trial.fit(lam, job[1], job[0])
+        rows, key = job
+        fit = trial.fit(lam, key, rows)
         # With several targets, each target's columns count as columns of their own.
         return fit.support.reshape(len(fit.ok), -1), fit.ok
 
-    jobs = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), jax.vmap(halve)(keys))
-    results = trial.map(fit_half, jobs)
+    half = len(trial.X) // 2
+    results = trial.map(fit_half, (orders[:, : 2 * half].reshape(-1, half), keys.reshape(-1)))
     return jax.tree.map(lambda part: part.reshape(-1, 2, *part.shape[1:]), results)
 
 

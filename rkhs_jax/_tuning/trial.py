@@ -65,7 +65,9 @@ def as_trial(model: Any, X: Any, y: Any, options: dict[str, Any], *, min_rows: i
 
 
 def tuning_key(key: Any) -> PRNGKeyArray:
-    return jax.random.key(0) if key is None else as_key(key, "Tuning")
+    key = jax.random.key(0) if key is None else as_key(key, "Tuning")
+    is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
+    return key if is_typed else jax.random.wrap_key_data(key)
 
 
 def _as_dynamic(value: Any) -> Any:

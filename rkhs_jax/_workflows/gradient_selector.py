@@ -8,7 +8,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, PRNGKeyArray
 
 from .. import kernels, sketches
 from .._core import grid
@@ -56,7 +56,8 @@ def select_by_gradients(
     dtype: str,
     progress: bool,
 ) -> Verdict:
-    X, y = _sampled(table, max_rows, seed, notices)
+    rng = np.random.default_rng(seed)
+    X, y = _sampled(table, max_rows, rng, notices)
     n, count = len(y), len(table.variables)
     unknown = np.full(count, np.nan)
     if not y.any():
@@ -70,7 +71,7 @@ def select_by_gradients(
         "sketch": _sketch(sketch, n, halved=lam is None),
         "neighbors": _neighbors(neighbors, n, notices),
     }
-    for_fit, for_test, for_splits = jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
+    for_fit = _keys(rng, ())
     task = as_task(X, y, key=for_fit, **options)
     choices = {"sketch": _describe(task.sketch), "neighbors": task.neighbors}
     # Summing over `membership` takes encoded columns back to variables.
@@ -83,15 +84,13 @@ def select_by_gradients(
 
     trial = as_trial(adaptive_gradient_learning, X, y, options | {"tol": _TOL}, min_rows=4)
     fractions = grid.as_lam(grid.Fractions(_FRACTIONS), task.X.dtype)  # pyright: ignore[reportArgumentType]
-    keys = jax.random.split(for_splits, splits)
     together = 1 if on_cpu() else splits
-    halves = [
-        partial(fit_halves, trial, fractions, keys[first : first + together])
-        for first in range(0, splits, together)
-    ]
+    orders = rng.permuted(np.tile(np.arange(n), (splits // together, together, 1)), axis=2)
+    halves = [partial(fit_halves, trial, fractions, o, _keys(rng, (together, 2))) for o in orders]
 
-    def on_all_rows() -> tuple[Any, Any]:
-        return _fit_quietly(trial, fractions, for_fit), independence_p_value(task, level, for_test)
+    def on_all_rows() -> tuple[Any, float]:
+        path = _fit_quietly(trial, fractions, for_fit)
+        return path, independence_p_value(path, level, rng)
 
     (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", dtype, progress)
     supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
@@ -101,7 +100,9 @@ def select_by_gradients(
         reported(path)
         raise ValueError("Gradient learning failed at every lam. Check the kernel, or use float64.")
     if failed := np.isnan(tuning.score).sum():
-        notices.add(f"{failed} of {len(_FRACTIONS)} values of lam did not converge and were ignored.")
+        notices.add(
+            f"{failed} of {len(_FRACTIONS)} values of lam did not converge and were ignored."
+        )
 
     importance = np.sqrt(np.square(np.asarray(path.importance, float)[best]) @ membership)
     kappa = float(np.asarray(tuning.score)[best])
@@ -117,7 +118,9 @@ def select_by_gradients(
             f"Halves of the rows agree poorly on the columns (kappa {kappa:.2f}), "
             "so read this selection as one of several that would do."
         )
-    return Verdict(importance > 0, importance, np.asarray(tuning.frequency, float)[best], n, choices)
+    return Verdict(
+        importance > 0, importance, np.asarray(tuning.frequency, float)[best], n, choices
+    )
 
 
 @eqx.filter_jit
@@ -126,14 +129,20 @@ def _fit_quietly(trial: Trial, lam: grid.Lam, key: Any) -> Any:
     return trial.fit(lam, key)
 
 
+def _keys(rng: np.random.Generator, shape: tuple[int, ...]) -> PRNGKeyArray:
+    """Drawn on the host, since each new shape of a JAX draw costs a compilation."""
+    bits = rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")  # pyright: ignore[reportArgumentType]
+
+
 def _sampled(
-    table: Table, max_rows: int | None, seed: int, notices: Notices
+    table: Table, max_rows: int | None, rng: np.random.Generator, notices: Notices
 ) -> tuple[np.ndarray, np.ndarray]:
     n = len(table.y)
     if max_rows is None or n <= max_rows:
         return table.X, table.y
     notices.add(f"Using a random sample of {max_rows:,} of the {n:,} rows; --max-rows raises this.")
-    rows = np.sort(np.random.default_rng(seed).choice(n, max_rows, replace=False))
+    rows = np.sort(rng.choice(n, max_rows, replace=False))
     return table.X[rows], table.y[rows]
 
 
@@ -152,7 +161,9 @@ def _neighbors(neighbors: int | str | None, n: int, notices: Notices) -> int | N
     if neighbors == "auto":
         if n <= _ALL_PAIRS_ROWS:
             return None
-        notices.add(f"The table is long, so each row is paired with its {_NEIGHBORS} nearest neighbours.")
+        notices.add(
+            f"The table is long, so each row is paired with its {_NEIGHBORS} nearest neighbours."
+        )
         return _NEIGHBORS
     if neighbors is not None and as_count(neighbors, "neighbors") >= n // 2:
         raise ValueError(

@@ -55,8 +55,7 @@ def select(
     one_of(method, "method", ("auto", "gradient"))
     if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
         raise ValueError(f"level must be between 0.0001 and 1; got {level!r}.")
-    if (seed := as_count(seed, "seed", least=0)) >= 2**32:
-        raise ValueError(f"seed must be below 2**32; got {seed}.")
+    seed = as_count(seed, "seed", least=0)
     if lam is not None and np.ndim(lam):
         raise ValueError("lam must be one number. To choose from a grid, use rk.stability.")
     splits = as_count(splits, "splits")

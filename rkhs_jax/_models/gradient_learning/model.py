@@ -176,11 +176,15 @@ def _fit(
     if pilot is not None:
         # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
         dense = Settings(settings.tol, settings.max_steps, "parallel")
-        first = solve_path(loss, WhitenedGroups(weights, basis.s), pilot, dense, may_be_free=may_be_free)
+        first = solve_path(
+            loss, WhitenedGroups(weights, basis.s), pilot, dense, may_be_free=may_be_free
+        )
         mean_square = jnp.square(first.w).sum(1) / len(X)
         weights = jnp.where(weights == 0, 0, weights / mean_square)
         checks.append((first.status == 0, first.status))
-    path = solve_path(loss, WhitenedGroups(weights, basis.s), lam, settings, may_be_free=may_be_free)
+    path = solve_path(
+        loss, WhitenedGroups(weights, basis.s), lam, settings, may_be_free=may_be_free
+    )
     return GradientFit(
         lam=path.lam,
         status=first_failure(*checks, (path.status == 0, path.status)),
