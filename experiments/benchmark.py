@@ -1,0 +1,85 @@
+"""Time rkhs_jax and its peers on the same data, each in a process of its own."""
+
+import importlib
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from common import launch, require_positive, show, with_progress
+from measure import NOT_INSTALLED
+
+
+@dataclass
+class Job:
+    work: Literal["gradient_path"]
+    settings: dict[str, int | float | str]
+    peers: list[str] = field(default_factory=list)
+    repeats: int = 3  # Warm calls, of which the fastest counts.
+
+    def __post_init__(self) -> None:
+        self.workload = importlib.import_module(f"workloads.{self.work}")
+        if unknown := set(self.peers) - set(self.workload.PEERS):
+            raise ValueError(f"{self.work} has the peers {self.workload.PEERS}, not {unknown}.")
+
+
+@dataclass
+class Benchmark:
+    jobs: list[Job]
+    pythons: dict[str, Path] = field(default_factory=dict)  # For peers with their own environment.
+    timeout: float = 1800
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive(self, "timeout")
+
+
+def measure(benchmark: Benchmark, job: Job, who: str, scratch: Path) -> dict[str, Any]:
+    python = benchmark.pythons.get(who, Path(sys.executable))
+    if not python.exists():
+        return {"note": "not run: not installed"}
+    script = Path(__file__).with_name("measure.py")
+    command = [python, script, job.work, who, scratch, str(job.repeats)]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=benchmark.timeout)
+    except subprocess.TimeoutExpired:
+        return {"note": f"over {benchmark.timeout:g} s"}
+    if done.returncode == NOT_INSTALLED:
+        return {"note": "not run: not installed"}
+    if done.returncode:
+        raise RuntimeError(f"{who} failed on {job.work}:\n{done.stderr}")
+    return json.loads((scratch / "measured.json").read_text())
+
+
+def compare(benchmark: Benchmark, job: Job) -> list[dict[str, Any]]:
+    data = job.workload.make(np.random.default_rng(benchmark.seed), **job.settings)
+    label = f"{job.work} ({', '.join(f'{k} {v}' for k, v in job.settings.items())})"
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        np.savez(scratch / "data.npz", **data)
+        for who in ["rkhs_jax", *job.peers]:
+            row = {"work": label, "who": who} | measure(benchmark, job, who, scratch)
+            if "note" not in row:
+                row["accuracy"] = job.workload.accuracy(data, dict(np.load(scratch / "answer.npz")))
+            rows.append(row)
+    for row in rows:
+        if "warm s" in row and "warm s" in rows[0]:
+            row["time over ours"] = row["warm s"] / rows[0]["warm s"]
+    return rows
+
+
+def main(benchmark: Benchmark, folder: Path) -> None:
+    jobs = with_progress(benchmark.jobs, "Timing")
+    table = pd.DataFrame([row for job in jobs for row in compare(benchmark, job)])
+    table.to_csv(folder / "results.csv", index=False)
+    show(table.astype(object).fillna(""), folder / "results.md")
+
+
+if __name__ == "__main__":
+    launch(Benchmark, main, __doc__)

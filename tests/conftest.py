@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_enable_x64", True)
+# The suite's problems are small, so its time goes to compiling them.
+jax.config.update("jax_disable_most_optimizations", True)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shared_data():
+    """Outside tables, which are no part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the outside tables are not here")
+    return folder
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one with each XLA compilation."""
+    seen, listening = [], [True]
+
+    def listen(event, duration, **details):
+        if listening and event.endswith("backend_compile_duration"):
+            seen.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    listening.clear()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _free_compiled_programs():
+    """Each holds memory maps, of which a process may have only so many."""
+    yield
+    jax.clear_caches()

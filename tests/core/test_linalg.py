@@ -1,0 +1,22 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from rkhs_jax._core.distances import nearest_others
+from rkhs_jax._core.linalg import map_tiles, tile_rows
+
+from .. import oracles
+
+
+def test_tiles_that_do_not_divide_the_rows_give_the_whole_result():
+    X = np.arange(23.0)
+    width = tile_rows(1) // 5
+    assert_allclose(map_tiles(lambda x, z: x * z, X, X + 1, width=width), X * (X + 1))
+
+
+@pytest.mark.parametrize(("n", "p"), [(1500, 2), (40, 12)])
+def test_nearest_others_match_a_full_sort(n, p):
+    X = np.random.default_rng(0).normal(size=(n, p))
+    expected = oracles.squared_distances(X, X).argsort(1)[:, 1:6]
+    assert_array_equal(jax.jit(nearest_others, static_argnums=1)(X, 5), expected)

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+import rkhs_jax as rk
+from rkhs_jax._cli import main
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([*map(str, arguments)])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_with_no_file_ozone_gives_the_published_columns(run):
+    code, table, notices = run("select")
+    result = json.loads(run("select", "--json")[1])
+    assert code == 0
+    assert "Breiman" in notices
+    assert set(result["selected"][:4]) == {"ibtp", "sbtp", "hmdt", "day"}
+    assert result["rows"] == 330
+    assert f"{result['importance']['ibtp']:.3f}" in table
+
+
+def test_a_european_file_gives_the_same_answer(run, tmp_path):
+    frame, _ = rk.datasets.load("ozone")
+    (frame / 8).assign(note="x,y").to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    options = ["--target", " UPO3", "--decimal", ",", "--drop", "Note", "--json"]
+    found = json.loads(run("select", tmp_path / "t.csv", *options)[1])
+    assert found["importance"] == pytest.approx(
+        json.loads(run("select", "--json")[1])["importance"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "among", "notice"),
+    [
+        ("wine_red_semicolon.csv", "quality", {"alcohol", "volatile acidity"}, ""),
+        ("auto_mpg.csv", "mpg", {"weight", "model_year"}, "'name' (an identifier)"),
+        ("california_housing.csv", "median_house_value", {"median_income"}, "20,640 rows"),
+        ("eyedata.csv", "trim32", set(), "agree poorly"),
+    ],
+)
+def test_real_tables_work_as_they_are(run, shared_data, name, target, among, notice):
+    code, out, err = run("select", shared_data / name, "--target", target, "--json", "--splits", 3)
+    selected = json.loads(out)["selected"]
+    assert code == 0
+    assert selected
+    assert among <= set(selected)
+    assert notice in err
+
+
+ROWS = "".join(f"{i},{i * i % 7},word {i}\n" for i in range(12))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (None, ["--target", "y"], "There is no file"),
+        ("", ["--target", "y"], "empty"),
+        ("a,y,t\n" + ROWS, [], "--target: 'a', 'y', 't'"),
+        ("a,y,t\n" + ROWS, ["--target", "yy"], "nearest names are 'y'"),
+        ("a,y,t\n" + ROWS, ["--target", "t"], "text with 12 levels"),
+        ("a,y,t\n" + ROWS, ["--target", "y", "--drop", "Y"], "cannot be dropped"),
+        ("a,y,t\n" + ROWS, ["--target", "y", "--drop", "t", "--sketch-size", 13], "at most 6"),
+        ("a,y\n1,2\n3,5\n", ["--target", "y"], "Too few rows"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(run, tmp_path, content, options, message):
+    if content is not None:
+        (tmp_path / "t.csv").write_text(content)
+    code, out, err = run("select", tmp_path / "t.csv", *options)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
