@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from ._core import linalg
-from ._core.checks import as_count, as_float, as_matrix, as_parameter, require
 from ._core.callables import as_pytree
+from ._core.checks import as_count, as_float, as_matrix, as_parameter, require
 from ._core.distances import median_squared_distance, squared_distances
 
 __all__ = [

@@ -42,7 +42,7 @@ def test_arithmetic_on_kernels_is_arithmetic_on_gram_matrices():
 @pytest.mark.parametrize(
     ("kind", "second"), [(kernels.Gaussian, -1), (kernels.Matern32, -3), (kernels.Matern52, -5 / 3)]
 )
-@pytest.mark.parametrize("apart", [0, 1e-12])
+@pytest.mark.parametrize("apart", [0.0, 1e-12])
 def test_derivatives_are_right_where_points_coincide(kind, second, apart):
     x, z = jnp.full(1, apart), jnp.zeros(1)
     assert_allclose(jax.grad(kind(1.0))(x, z), 0, atol=1e-10)

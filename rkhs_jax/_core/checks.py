@@ -52,7 +52,10 @@ def as_float(value: Any, name: str, dtype: Any = None) -> Float[Array, "..."]:
     array = numeric(value, name)
     if dtype is None:
         is_float = jnp.issubdtype(array.dtype, jnp.floating)
-        dtype = jnp.result_type(array.dtype, jnp.float32) if is_float else jnp.result_type(float)
+        dtype = jnp.promote_types(array.dtype, jnp.float32) if is_float else float
+        dtype = jax.dtypes.canonicalize_dtype(dtype)
+    if isinstance(array, np.ndarray):
+        array = array.astype(dtype, copy=False)  # On the host, a cast needs no compilation.
     # A concrete value must stay concrete inside a caller's jit, or it could not be checked.
     with jax.ensure_compile_time_eval():
         return jnp.asarray(array, dtype)

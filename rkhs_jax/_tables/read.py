@@ -17,6 +17,9 @@ from .cells import option
 
 MAX_BYTES = 2**30
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# Before 3.1, pandas drops every digit past the 17th, leading zeros included, unless asked.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def read_table(
@@ -96,7 +99,7 @@ def _read_delimited(
         dtype=dict.fromkeys(as_text, str),
         skipinitialspace=True,
         low_memory=False,
-        float_precision="round_trip",
+        **_EXACT_FLOATS,
         **parsing,
     )
     return frame.set_axis(found.header, axis=1)

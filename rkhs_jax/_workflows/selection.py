@@ -76,7 +76,6 @@ class Selection:
         for name, i in zip(names, chosen, strict=True):
             bar = "#" * round(_BAR * self.importance[i] / self.importance.max())
             share = "-" if np.isnan(self.frequency[i]) else f"{self.frequency[i]:.0%}"
-            lines.append(
-                f"{set_cell_size(name, width)}  {self.importance[i]:>10.3f}  {bar:<{_BAR}}  {share:>15}"
-            )
+            name = set_cell_size(name, width)
+            lines.append(f"{name}  {self.importance[i]:>10.3f}  {bar:<{_BAR}}  {share:>15}")
         return lines

@@ -43,7 +43,7 @@ def test_units_origins_and_date_spellings_do_not_matter(column):
 
 def test_ambiguous_dates_need_a_format():
     column = {"a": [f"{day:02}/0{1 + day % 2}/2024" for day in range(1, 13)]}
-    with pytest.raises(ValueError, match="%d/%m/%Y or as %m/%d/%Y.*--date-format"):
+    with pytest.raises(ValueError, match=r"%d/%m/%Y or as %m/%d/%Y.*--date-format"):
         encoded(column)
     days = [day + 31 * (day % 2) for day in range(1, 13)]
     assert_allclose(encoded(column, date_format="%d/%m/%Y")[0].X[:, 0], standard(days))

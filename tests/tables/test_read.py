@@ -60,7 +60,7 @@ def test_parquet_and_excel_read_the_same(tmp_path):
 def test_a_title_in_a_workbook_is_named(tmp_path):
     rows = [["Trial 4", None, None], list(FRAME), *FRAME.to_numpy()]
     pd.DataFrame(rows).to_excel(tmp_path / "t.xlsx", header=False, index=False)
-    with pytest.raises(ValueError, match="title.*--skip-rows 1"):
+    with pytest.raises(ValueError, match=r"title.*--skip-rows 1"):
         rk.read_table(tmp_path / "t.xlsx")
     assert_frame_equal(rk.read_table(tmp_path / "t.xlsx", skip_rows=1), FRAME)
 

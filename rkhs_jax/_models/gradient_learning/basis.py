@@ -1,7 +1,7 @@
 """An orthonormal basis, on the training rows, for the functions that a gradient may be.
 
-With Z = K Sᵀ = U diag(s) Vᵀ, a column of the gradient is Z θ = U t, where t = diag(s) Vᵀ θ. The loss
-is far better conditioned in t than in θ, and the penalty becomes ‖θ‖ = ‖t / s‖.
+With Z = K Sᵀ = U diag(s) Vᵀ, a column of the gradient is Z θ = U t, where t = diag(s) Vᵀ θ. The
+loss is far better conditioned in t than in θ, and the penalty becomes ‖θ‖ = ‖t / s‖.
 """
 
 from typing import NamedTuple
