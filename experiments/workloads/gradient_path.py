@@ -86,7 +86,7 @@ def adelie(data: Arrays) -> Call:
             lmda_path=data["lam"],
             intercept=False,
             early_exit=False,
-            tol=1e-12,  # The loosest power of ten that reaches the gap.
+            tol=1e-14,  # The loosest power of ten that reaches the gap.
             n_threads=os.cpu_count(),
             progress_bar=False,
         )

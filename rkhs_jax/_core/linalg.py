@@ -68,5 +68,5 @@ def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
         return jnp.pad(array, padding, mode="edge").reshape(count, size, *array.shape[1:])
 
     # Without the checkpoint, grad would keep every tile.
-    tiles = jax.lax.map(jax.checkpoint(lambda tile: function(*tile)), tuple(map(split, arrays)))  # pyright: ignore[reportPrivateImportUsage]
+    tiles = jax.lax.map(jax.checkpoint(lambda tile: function(*tile)), tuple(map(split, arrays)))
     return jax.tree.map(lambda out: out.reshape(count * size, *out.shape[2:])[:n], tiles)

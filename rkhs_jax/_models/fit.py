@@ -17,9 +17,8 @@ from .._core.checks import is_traced
 from .._core.status import FitWarning, Status
 
 
-def shared() -> Any:
-    """Marks a field that all fits of a grid share, and which so has no grid axis."""
-    return eqx.field(metadata={"shared": True})
+# Marks a field that all fits of a grid share, and which so has no grid axis.
+SHARED = {"shared": True}
 
 
 class Fit(eqx.Module):
@@ -63,7 +62,7 @@ class IterativeFit(Fit):
     objective: Float[Array, "*grid"]
     gap: Float[Array, "*grid"]  # Relative to the loss at zero.
     steps: Int[Array, "*grid"]
-    lam_max: Float[Array, ""] = shared()
+    lam_max: Float[Array, ""] = eqx.field(metadata=SHARED)
 
 
 AnyFit = TypeVar("AnyFit", bound=Fit)

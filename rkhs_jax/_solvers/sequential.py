@@ -27,7 +27,7 @@ class Solved(NamedTuple):
 
 
 class _Progress(NamedTuple):
-    index: Int[Array, ""]  # Which lam is being solved.
+    at: Int[Array, ""]  # Which lam is being solved.
     point: Point  # The best guess at its solution.
     previous: Point  # The solution at the lam before.
     steps: Int[Array, ""]
@@ -68,7 +68,7 @@ class _Walk:
         return jax.lax.while_loop(self._unfinished, self._solve_on_all, now).solved
 
     def _unfinished(self, now: _Progress) -> Bool[Array, ""]:
-        return now.index < len(self.lams)
+        return now.at < len(self.lams)
 
     def _urgency(self, now: _Progress) -> Float[Array, " blocks"]:
         """Above the current lam for the blocks that want in, and infinite for those that are in."""
@@ -80,7 +80,7 @@ class _Walk:
             urgency = self._urgency(now)
             inside = jnp.isinf(urgency).sum()
             # Far from the solution most blocks want in, and few will stay: admit some at a time.
-            waiting = jnp.minimum((urgency > self.lams[now.index]).sum() - inside, size // 4)
+            waiting = jnp.minimum((urgency > self.lams[now.at]).sum() - inside, size // 4)
             return self._unfinished(now) & (inside + waiting <= size)
 
         def walk_on_one_set(now: _Progress) -> _Progress:
@@ -96,9 +96,9 @@ class _Walk:
                 now, end, _ = self._descend(now, loss, penalty, start, self.settings.tol / 2)
                 w = jnp.zeros_like(now.point.w).at[blocks].set(end.w)
                 point = Point(w, self.loss.gradient(w))
-                gap = self.penalty.gap(self.loss, *point, self.lams[now.index])
+                gap = self.penalty.gap(self.loss, *point, self.lams[now.at])
                 now = self._record(now, point, gap)
-                wanted = self._urgency(now) > self.lams[now.index]
+                wanted = self._urgency(now) > self.lams[now.at]
                 return now, self._unfinished(now) & ~(wanted & outside).any()
 
             return jax.lax.while_loop(lambda carry: carry[1], solve, (now, jnp.array(True)))[0]
@@ -112,7 +112,7 @@ class _Walk:
     def _descend(
         self, now: _Progress, loss: Quadratic, penalty: Penalty, start: Point, tol: Array
     ) -> tuple[_Progress, Point, Array]:
-        lam = self.lams[now.index]
+        lam = self.lams[now.at]
         end = descend(
             loss,
             penalty,
@@ -128,7 +128,7 @@ class _Walk:
 
     def _record(self, now: _Progress, point: Point, gap: Array) -> _Progress:
         """Store the result at this lam, and move to the next unless more work would help."""
-        index, lam = now.index, self.lams[now.index]
+        index, lam = now.at, self.lams[now.at]
         objective = self.loss.value(*point) + self.penalty.value(point.w, lam)
         result = Solved(point.w, objective, gap, now.steps)
         solved = jax.tree.map(lambda each, one: each.at[index].set(one), now.solved, result)

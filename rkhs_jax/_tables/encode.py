@@ -169,7 +169,7 @@ def _encode_target(
             "It must be numbers, or have just two values."
         )
     if isinstance(variable, Category) or distinct == 2:
-        low, high = variable.levels if isinstance(variable, Category) else sorted(column.unique())
+        low, high = sorted(variable.levels if isinstance(variable, Category) else column.unique())
         notices.add(
             f"The target {quoted(name)} has two values, fitted as 0 ({quoted(low)}) "
             f"and 1 ({quoted(high)})."

@@ -13,7 +13,7 @@ from .._core.checks import as_count
 from .result import Tuning, report
 from .trial import Trial, as_trial, tuning_key
 
-_NEAR_BEST = 0.9
+_PUBLISHED_SHARE = 0.9
 
 
 class Stability(Tuning):
@@ -83,20 +83,22 @@ def fit_halves(
 def judge(
     lam: Float[Array, " grid"],
     path: Any,
-    supports: Bool[Array, "splits 2 grid p"],
-    ok: Bool[Array, "splits 2 grid"],
+    supports: Bool[ArrayLike, "splits 2 grid p"],
+    ok: Bool[ArrayLike, "splits 2 grid"],
+    share: float = _PUBLISHED_SHARE,
 ) -> Stability:
-    score, score_se, best_index, frequency = _score(lam, supports, ok & path.ok)
+    """Choose the smallest lam whose mean kappa is at least `share` of the best."""
+    score, score_se, best_index, frequency = _score(lam, supports, ok & path.ok, share)
     return Stability(lam, score, score_se, path, best_index, frequency)
 
 
 @jax.jit
-def _score(lam: Array, supports: Array, ok: Array) -> tuple[Array, Array, Array, Array]:
+def _score(lam: Array, supports: Array, ok: Array, share: float) -> tuple[Array, ...]:
     supports = supports.astype(lam.dtype)
     kappas = jnp.where(ok.all((0, 1)), _kappa(supports[:, 0], supports[:, 1]), jnp.nan)
     score, score_se = kappas.mean(0), kappas.std(0, ddof=1) / len(kappas) ** 0.5
     best = jnp.nanmax(score)
-    near_best = score >= best - (1 - _NEAR_BEST) * jnp.abs(best)
+    near_best = score >= best - (1 - share) * jnp.abs(best)
     return score, score_se, jnp.argmin(jnp.where(near_best, lam, jnp.inf)), supports.mean((0, 1))
 
 

@@ -28,6 +28,9 @@ _FRACTIONS = np.logspace(-0.02, -4, 25)
 _TOL = 1e-4  # Only the zeros matter here, and they settle long before the objective does.
 _ALL_PAIRS_ROWS, _NEIGHBORS = 2000, 50
 _LARGEST_SKETCH = 50
+# Half samples see a weak column less often than all rows do, so the published 0.9 misses columns
+# far more often than it adds them. Any share from 0.7 to 0.85 does better, and about equally so.
+_KAPPA_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def select_by_gradients(
 
     (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", dtype, progress)
     supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
-    tuning = judge(fractions.values, path, supports @ membership, ok)
+    tuning = judge(fractions.values, path, supports @ membership, ok, _KAPPA_SHARE)
     best = int(tuning.best_index)
     if np.isnan(tuning.score).all():
         reported(path)

@@ -9,7 +9,7 @@ from ..._core.checks import as_matrix
 from ..._core.distances import smallest, squared_distances
 from ..._core.linalg import dot, einsum, map_tiles
 from ...kernels import Kernel
-from ..fit import IterativeFit, shared
+from ..fit import SHARED, IterativeFit
 from .basis import Basis
 
 
@@ -17,12 +17,12 @@ class GradientFit(IterativeFit):
     """An estimate g of the regression function's gradient, with whole columns exactly zero."""
 
     _T: Float[Array, "*grid p m"]
-    penalty_weights: Float[Array, " p"] = shared()
-    kernel: Kernel = shared()
-    bandwidth: Float[Array, ""] = shared()
-    _basis: Basis = shared()
-    _X: Float[Array, "n p"] = shared()
-    _y: Float[Array, " n"] = shared()
+    penalty_weights: Float[Array, " p"] = eqx.field(metadata=SHARED)
+    kernel: Kernel = eqx.field(metadata=SHARED)
+    bandwidth: Float[Array, ""] = eqx.field(metadata=SHARED)
+    _basis: Basis = eqx.field(metadata=SHARED)
+    _X: Float[Array, "n p"] = eqx.field(metadata=SHARED)
+    _y: Float[Array, " n"] = eqx.field(metadata=SHARED)
     neighbors: int | None = eqx.field(static=True)
 
     @property
