@@ -16,7 +16,6 @@ from jaxtyping import Array, Bool, Float, Int
 from .._core.checks import is_traced
 from .._core.status import FitWarning, Status
 
-
 # Marks a field that all fits of a grid share, and which so has no grid axis.
 SHARED = {"shared": True}
 

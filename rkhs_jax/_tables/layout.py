@@ -99,7 +99,7 @@ def header_of(records: list[Record]) -> Record:
     usual, usual_width = np.median(filled[1:] or filled), Counter(widths).most_common(1)[0][0]
 
     def is_title(row: int) -> bool:
-        return (filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1
+        return bool(filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1
 
     if is_title(0):
         header = next((row for i, row in enumerate(records) if not is_title(i)), records[0])
@@ -119,9 +119,8 @@ def header_of(records: list[Record]) -> Record:
 
 
 def _looks_like_data(cells: list[str], share: float) -> bool:
-    return (
-        np.mean([bool(NUMBER.fullmatch(cell.strip())) for cell in cells if cell.strip()]) >= share
-    )
+    numeric = [bool(NUMBER.fullmatch(cell.strip())) for cell in cells if cell.strip()]
+    return bool(np.mean(numeric) >= share)
 
 
 def _is_like_the_rest(first: Record, rest: list[Record]) -> bool:
