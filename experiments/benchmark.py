@@ -17,7 +17,7 @@ from measure import NOT_INSTALLED
 
 @dataclass
 class Job:
-    work: Literal["gradient_path"]
+    work: Literal["gradient_path", "lasso_path"]
     settings: dict[str, int | float | str]
     peers: list[str] = field(default_factory=list)
     repeats: int = 3  # Warm calls, of which the fastest counts.
@@ -56,18 +56,30 @@ def measure(benchmark: Benchmark, job: Job, who: str, scratch: Path) -> dict[str
     return json.loads((scratch / "measured.json").read_text())
 
 
+def contend(
+    benchmark: Benchmark, job: Job, who: str, data: dict[str, Any], scratch: Path
+) -> dict[str, Any]:
+    """Measure at the loosest of this contender's tolerances that reaches the workload's target."""
+    target = getattr(job.workload, "TARGET", np.inf)
+    for tol in getattr(job.workload, "TOLERANCES", {}).get(who, [target]):
+        np.savez(scratch / "data.npz", **data, tol=tol)
+        row = measure(benchmark, job, who, scratch)
+        if "note" in row:
+            return row
+        row["accuracy"] = job.workload.accuracy(data, dict(np.load(scratch / "answer.npz")))
+        if row["accuracy"] <= 1.1 * target:
+            return row
+    return row | {"note": "missed the accuracy"}
+
+
 def compare(benchmark: Benchmark, job: Job) -> list[dict[str, Any]]:
     data = job.workload.make(np.random.default_rng(benchmark.seed), **job.settings)
     label = f"{job.work} ({', '.join(f'{k} {v}' for k, v in job.settings.items())})"
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        np.savez(scratch / "data.npz", **data)
         for who in ["rkhs_jax", *job.peers]:
-            row = {"work": label, "who": who} | measure(benchmark, job, who, scratch)
-            if "note" not in row:
-                row["accuracy"] = job.workload.accuracy(data, dict(np.load(scratch / "answer.npz")))
-            rows.append(row)
+            rows.append({"work": label, "who": who} | contend(benchmark, job, who, data, scratch))
     for row in rows:
         if "warm s" in row and "warm s" in rows[0]:
             row["time over ours"] = row["warm s"] / rows[0]["warm s"]

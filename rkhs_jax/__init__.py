@@ -3,9 +3,21 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import kernels, sketches
+from . import bases, kernels, penalties, sketches
 from ._core.status import FitWarning, Status
 from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
+from ._models.linear import (
+    adaptive_weights,
+    elastic_net,
+    graph_laplacian,
+    group_lasso,
+    lasso,
+    least_squares,
+    penalized,
+    ridge,
+)
+from ._tuning.cross_validation import cross_validate
+from ._tuning.leave_one_out import leave_one_out
 from ._tuning.stability import stability
 
 if TYPE_CHECKING:
@@ -19,11 +31,23 @@ __all__ = [
     "FitWarning",
     "Status",
     "adaptive_gradient_learning",
+    "adaptive_weights",
+    "bases",
+    "cross_validate",
     "datasets",
+    "elastic_net",
     "gradient_learning",
+    "graph_laplacian",
+    "group_lasso",
     "kernels",
+    "lasso",
+    "least_squares",
+    "leave_one_out",
+    "penalized",
+    "penalties",
     "read_config",
     "read_table",
+    "ridge",
     "select",
     "sketches",
     "stability",

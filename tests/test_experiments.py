@@ -30,3 +30,8 @@ def test_the_benchmark_checks_answers_and_reports_a_missing_peer(tmp_path):
     assert (results.accuracy.dropna() < 1e-6).all()
     assert results.loc[["rkhs_jax"]].accuracy.notna().all()
     assert results.note["adelie"] == "not run: not installed"
+
+
+def test_kappa_finds_the_true_columns_more_often_than_cross_validation(tmp_path):
+    shares = run("lasso_stability", tmp_path).groupby("tuner").exact.mean()
+    assert shares["kappa"] >= 0.7 > 0.4 >= shares["cross-validation"]

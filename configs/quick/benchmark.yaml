@@ -1,3 +1,4 @@
 pythons: {adelie: no-such-environment/bin/python}
 jobs:
   - {work: gradient_path, settings: {n: 40, p: 5, m: 8}, peers: [adelie], repeats: 1}
+  - {work: lasso_path, settings: {n: 40, p: 5}, peers: [sklearn], repeats: 1}

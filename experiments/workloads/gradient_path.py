@@ -5,7 +5,8 @@ import numpy as np
 from . import Arrays, Call
 
 PEERS = ("adelie",)
-TOL = 1e-6
+TARGET = 1e-6
+TOLERANCES = {"adelie": [1e-13, 1e-14, 1e-15]}
 
 
 def make(rng: np.random.Generator, n: int, p: int, m: int, smallest: float = 0.01) -> Arrays:
@@ -52,7 +53,7 @@ def rkhs_jax(data: Arrays) -> Call:
     X, sketch = data["X"], rk.sketches.Matrix(data["S"])
 
     def run() -> Call:
-        path = rk.gradient_learning(X, data["y"], data["lam"], sketch=sketch, tol=TOL)
+        path = rk.gradient_learning(X, data["y"], data["lam"], sketch=sketch, tol=TARGET)
         jax.block_until_ready(path)
 
         def answer() -> Arrays:
@@ -86,7 +87,7 @@ def adelie(data: Arrays) -> Call:
             lmda_path=data["lam"],
             intercept=False,
             early_exit=False,
-            tol=1e-14,  # The loosest power of ten that reaches the gap.
+            tol=float(data["tol"]),
             n_threads=os.cpu_count(),
             progress_bar=False,
         )

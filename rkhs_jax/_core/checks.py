@@ -112,11 +112,38 @@ def as_weights(weights: Any, name: str, count: int, of: str, dtype: Any) -> Floa
 
 
 def as_positive(value: Any, name: str, dtype: Any) -> Float[Array, ""]:
-    value = as_float(value, name, dtype)
+    return as_scalar(as_float(value, name, dtype), name, lambda v: v > 0, "positive")
+
+
+def as_scalar(value: Any, name: str, holds: Callable[[np.ndarray], Any], wanted: str) -> Array:
+    """One number that belongs to a part, such as a penalty's shape."""
+    value = as_parameter(value)
     if value.ndim:
         raise ValueError(f"{name} must be one number; got shape {value.shape}. Use vmap to sweep.")
-    require(value, lambda v: v > 0, f"{name} must be positive")
+    require(value, holds, f"{name} must be {wanted}")
     return value
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def as_labels(labels: Any, name: str, count: int | None = None, of: str = "") -> np.ndarray:
+    """Each label's rank among the distinct ones. Labels may be numbers or text."""
+    if is_traced(labels):
+        raise ValueError(f"{name} fixes shapes, so it cannot be traced; close over it instead.")
+    labels = np.asarray(labels)
+    if labels.ndim != 1 or not labels.size or count not in (None, len(labels)):
+        wanted = "a list of labels" if count is None else f"one label per {of}, {count} in all"
+        raise ValueError(f"{name} needs {wanted}; got shape {labels.shape}.")
+    try:
+        if np.any(labels != labels):
+            raise TypeError
+        return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    except TypeError:
+        raise ValueError(f"{name} has a missing label, or mixes text with numbers.") from None
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:

@@ -20,6 +20,16 @@ def einsum(subscripts: str, *operands: Array) -> Array:
     return jnp.einsum(subscripts, *operands, precision=jax.lax.Precision.HIGHEST)
 
 
+def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
+    """AᵀA."""
+    return dot(A.T, A)
+
+
+def above_rounding(spectrum: Float[Array, " r"], size: int = 1) -> Bool[Array, " r"]:
+    """Which singular values of a matrix with `size` rows or columns can be told from zero."""
+    return spectrum > max(8, size**0.5) * eps(spectrum) * spectrum.max()
+
+
 def eps(array: Array) -> float:
     return float(jnp.finfo(array.dtype).eps)
 

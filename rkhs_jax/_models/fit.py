@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -38,8 +38,11 @@ class Fit(eqx.Module):
             index = np.asarray(index)
         if not is_traced(index):
             np.arange(count)[index]  # JAX would clamp an index that is out of range.
+        return self._map_grid(lambda part: jnp.asarray(part)[index])
+
+    def _map_grid(self, function: Callable[[Array], Array]) -> Self:
         changes = {
-            field.name: jax.tree.map(lambda part: part[index], getattr(self, field.name))
+            field.name: jax.tree.map(function, getattr(self, field.name))
             for field in dataclasses.fields(self)
             if not (field.metadata.get("shared") or field.metadata.get("static"))
         }
@@ -79,7 +82,7 @@ def reported(fit: AnyFit) -> AnyFit:
         if status.size > 1:
             where = f"{failed.size} of {status.size} values of lam, first at {where}"
         if isinstance(fit, IterativeFit) and status[first] == Status.MAX_STEPS:
-            where += f", with a gap of {np.ravel(fit.gap)[first]:.2g}"
+            where += f", with a gap of {np.reshape(fit.gap, (status.size, -1))[first].max():.2g}"
         warn(f"The fit is not ok at {where}: {Status(status[first]).message}.")
     return fit
 

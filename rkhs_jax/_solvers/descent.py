@@ -9,9 +9,12 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from .._core.checks import as_count, as_positive, is_traced, one_of
-from .._core.linalg import on_cpu
+from .._core.linalg import eps, on_cpu
 from .fista import Point, fista
-from .problem import Penalty, Quadratic, per_block
+from .newton import newton_step
+from .problem import Explicit, Penalty, Piecewise, Quadratic, per_block
+
+_SHORTEST_BURST = 10
 
 
 class Settings(eqx.Module):
@@ -49,22 +52,53 @@ def descend(
     tol: Array,
     min_steps: Array,
     max_steps: Array,
+    large_solves: bool = True,
 ) -> Descent:
-    """Run FISTA until the gap is at most `tol`. A NaN gap ends it too."""
-    optimiser = fista(
-        lambda w, steps: penalty.prox(w, lam, steps), per_block(loss.scale, start.w), step
-    )
+    """Run FISTA until the gap is at most `tol`. A NaN gap ends it too.
 
-    def unfinished(carry: tuple[Descent, Any]) -> Array:
-        now, _ = carry
-        return (now.steps < min_steps) | ((now.gap > tol) & (now.steps < max_steps))
+    Where the Hessian is at hand, Newton steps follow each burst of FISTA that cost about as much.
+    """
 
-    def advance(carry: tuple[Descent, Any]) -> tuple[Descent, Any]:
-        now, state = carry
-        updates, state = optimiser.update(now.point.gradient, state, now.point.w)
-        w: Any = optax.apply_updates(now.point.w, updates)
-        point = Point(w, loss.gradient(w))
-        return Descent(point, penalty.gap(loss, *point, lam), now.steps + 1, state.step), state  # pyright: ignore[reportAttributeAccessIssue]
+    def unfinished(now: Descent, limit: Array) -> Array:
+        return (now.steps < min_steps) | ((now.gap > tol) & (now.steps < limit))
+
+    def moved(now: Descent, point: Point, step: Array) -> Descent:
+        return Descent(point, penalty.gap(loss, *point, lam), now.steps + 1, step)
+
+    def burst(now: Descent, limit: Array) -> Descent:
+        scale = per_block(loss.scale, start.w)
+        optimiser = fista(lambda w, steps: penalty.prox(w, lam, steps), scale, now.step)
+
+        def advance(carry: tuple[Descent, Any]) -> tuple[Descent, Any]:
+            now, state = carry
+            updates, state = optimiser.update(now.point.gradient, state, now.point.w)
+            w: Any = optax.apply_updates(now.point.w, updates)
+            return moved(now, Point(w, loss.gradient(w)), state.step), state  # pyright: ignore[reportAttributeAccessIssue]
+
+        carry = now, optimiser.init(now.point.w)
+        return jax.lax.while_loop(lambda carry: unfinished(carry[0], limit), advance, carry)[0]
 
     first = Descent(start, penalty.gap(loss, *start, lam), jnp.int32(0), step)
-    return jax.lax.while_loop(unfinished, advance, (first, optimiser.init(start.w)))[0]
+    if not (isinstance(loss, Explicit) and isinstance(penalty, Piecewise)):
+        return burst(first, max_steps)
+    if not (loss.is_small or large_solves):
+        return burst(first, max_steps)
+
+    # Where a solve is cheap, go on to the solution itself: a small gap leaves loose coefficients.
+    goal = jnp.minimum(tol, 100 * eps(lam)) if loss.is_small else tol
+
+    def solve(carry: tuple[Descent, Array]) -> tuple[Descent, Array]:
+        now, _ = carry
+        after = moved(now, newton_step(loss, penalty, lam, now.point), now.step)
+        spoiled = (now.gap <= tol) & ~(after.gap <= tol)
+        after = jax.tree.map(lambda old, new: jnp.where(spoiled, old, new), now, after)
+        return after, (after.gap < now.gap / 2) & (after.gap > goal) & (after.steps < max_steps)
+
+    def cycle(now: Descent) -> Descent:
+        # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
+        length = jnp.maximum(max(_SHORTEST_BURST, len(loss.H) // 16), now.steps // 4)
+        now = burst(now, now.steps + jnp.minimum(length, max_steps - now.steps))
+        wanted = (now.steps < max_steps) & ((now.gap > tol) | loss.is_small)
+        return jax.lax.while_loop(lambda carry: carry[1], solve, (now, wanted))[0]
+
+    return jax.lax.while_loop(lambda now: unfinished(now, max_steps), cycle, first)

@@ -27,20 +27,31 @@ class Path(NamedTuple):
     lam_max: Float[Array, ""]
 
 
-def solve_path(
-    loss: Quadratic, penalty: Penalty, lam: grid.Lam, settings: Settings, *, may_be_free: bool
-) -> Path:
+class Start(NamedTuple):
+    origin: Point  # The solution from lam_max up.
+    lam_max: Float[Array, ""]
+
+
+def find_start(loss: Quadratic, penalty: Penalty, *, may_be_free: bool) -> Start:
     """`may_be_free` says whether a penalty weight can be 0."""
     origin = Point(jnp.zeros_like(loss.slope), -loss.slope)
     if may_be_free:
         origin = _fit_free_blocks(loss, penalty)
-    lam_max = jnp.where(penalty.weights == 0, 0, penalty.entry_points(origin.gradient)).max()
+    entries = jnp.where(penalty.weights == 0, 0, penalty.entry_points(origin.gradient))
+    return Start(origin, entries.max())
+
+
+def solve_path(
+    loss: Quadratic, penalty: Penalty, lam: grid.Lam, settings: Settings, start: Start
+) -> Path:
+    origin, lam_max = start
     lam = grid.absolute(lam, lam_max)
     valid = grid.is_valid(lam)
-    # The origin solves every lam from lam_max up, however the caller rounded it. A bad lam is
-    # sent there too, where it cannot spoil a warm start.
-    below = valid & (lam < lam_max * (1 - 32 * eps(lam)))
-    lams = jnp.where(below, lam, lam_max).reshape(-1)
+    # A bad lam is solved as the largest good one, where it cannot spoil a warm start.
+    lams = jnp.where(valid, lam, jnp.where(valid, lam, 0).max()).reshape(-1)
+    lams = jnp.where(valid.any(), lams, jnp.where(jnp.isinf(lam_max), 1, lam_max))
+    # The origin solves every lam from lam_max up, however the caller rounded it.
+    lams = jnp.where(lams < lam_max * (1 - 32 * eps(lam)), lams, lam_max)
 
     # Warm starts choose which local minimum a penalty that is not convex ends in.
     parallel = settings.driver == "parallel" and penalty.convex
@@ -87,6 +98,7 @@ def _solve_in_parallel(
             tol=settings.tol,
             min_steps=lam < lam_max,
             max_steps=settings.max_steps,
+            large_solves=False,
         )
         objective = loss.value(*end.point) + penalty.value(end.point.w, lam)
         return Solved(end.point.w, objective, end.gap, end.steps)

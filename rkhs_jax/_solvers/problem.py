@@ -10,7 +10,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from .._core.linalg import divide, eps
+from .._core.linalg import divide, dot, eps
 
 
 def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
@@ -50,6 +50,24 @@ class Quadratic(eqx.Module):
         return jnp.maximum(self.at_zero + jnp.sum(w * (gradient - self.slope)) / 2, 0)
 
 
+class Explicit(Quadratic):
+    """A loss in a vector w whose Hessian is at hand."""
+
+    H: Float[Array, "blocks blocks"]
+
+    def curvature(self, w: Array) -> Array:
+        return dot(self.H, w)
+
+    @property
+    def workspace(self) -> int:
+        return 4 * self.H.size if self.is_small else len(self.H)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether factorising H costs only a few steps."""
+        return len(self.H) <= 256
+
+
 class Penalty(eqx.Module):
     """lam Σ weight · norm(block), unless a subclass says otherwise."""
 
@@ -69,6 +87,22 @@ class Penalty(eqx.Module):
     def convex(self) -> bool:
         return True
 
+    @property
+    def has_blocks(self) -> bool:
+        """Whether blocks enter one by one, so that working sets apply."""
+        return True
+
+    def step_scales(self, diagonal: Float[Array, " blocks"]) -> Float[Array, " blocks"]:
+        """The nearest to the Hessian's diagonal that `prox` can take steps by."""
+        return jnp.where(diagonal > 0, diagonal, 1)
+
+    def grid_top(self, lam_max: Array) -> Float[Array, ""]:
+        return lam_max
+
+    def ridge(self, lam: Array) -> Array | float:
+        """The part of `value` that is ridge · w² / 2, which the gap counts as loss."""
+        return 0.0
+
     def take(self, blocks: Int[Array, " size"]) -> Self:
         return eqx.tree_at(lambda penalty: penalty.weights, self, self.weights[blocks])
 
@@ -85,20 +119,27 @@ class Penalty(eqx.Module):
         The dual point is the residual, shrunk until it is feasible. No shrinking makes it so for an
         unpenalised block, which is charged its gradient times a bound on its distance to go.
         """
-        thresholds = self.thresholds(lam)
+        pull = self.ridge(lam) * w
+        smooth, misfit = jnp.sum(pull * w) / 2, loss.value(w, gradient)
+        gradient, thresholds = gradient + pull, self.thresholds(lam)
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
         excess = jnp.where(free, 0, self.dual_norms(gradient) / thresholds)
         shrink = 1 / jnp.maximum(excess.max(), 1)
-        gap = self._gap_at(
-            shrink, loss, w, jnp.where(per_block(free, w), 0, gradient), lam, gradient
-        )
+        charged = jnp.sum(jnp.where(per_block(free, w), 0, gradient * w))
+        gap = (1 - shrink) ** 2 * (misfit + smooth) + self.value(w, lam) - smooth + shrink * charged
         return divide(jnp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
 
-    def _gap_at(
-        self, shrink: Array, loss: Quadratic, w: Array, charged: Array, lam: Array, gradient: Array
-    ) -> Float[Array, ""]:
-        mismatch = (1 - shrink) ** 2 * loss.value(w, gradient)
-        return mismatch + self.value(w, lam) + shrink * jnp.sum(charged * w)
+
+class Piecewise(Penalty):
+    """A penalty on a vector w that is smooth until a coefficient reaches zero."""
+
+    @abc.abstractmethod
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Float[Array, "blocks blocks"]]:
+        """The gradient and Hessian, which need be right only where w is not zero."""
+
+    @abc.abstractmethod
+    def room(self, w: Array, move: Array) -> Float[Array, " blocks"]:
+        """How many times `move` each coefficient can go before it should stop at zero."""
 
 
 def _unpenalised_gap(

@@ -63,7 +63,7 @@ class _Walk:
         solutions = jnp.zeros(zeros.shape + origin.w.shape, zeros.dtype)
         solved = Solved(solutions, zeros, zeros, zeros.astype(jnp.int32))
         now = _Progress(jnp.int32(0), origin, origin, jnp.int32(0), zeros[0] + 1, solved)
-        for size in self.loss.working_sizes:
+        for size in self.loss.working_sizes if self.penalty.has_blocks else ():
             now = self._walk_at_size(now, size)
         return jax.lax.while_loop(self._unfinished, self._solve_on_all, now).solved
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from .._core import grid
 from .._core.checks import as_count
 from .result import Tuning, report
-from .trial import Trial, as_trial, tuning_key
+from .trial import Trial, as_grid, as_trial, tuning_key
 
 _PUBLISHED_SHARE = 0.9
 
@@ -46,9 +46,7 @@ def stability(
     splits = as_count(splits, "splits")
     trial = as_trial(model, X, y, options, min_rows=4)
     for_path, for_rows, for_halves = jax.random.split(tuning_key(key), 3)
-    lam = grid.as_lam(lam, trial.X.dtype)
-    if lam is not None:
-        lam = jnp.atleast_1d(lam)
+    lam = as_grid(lam, trial)
     path = trial.fit(grid.Fractions(lam) if relative and lam is not None else lam, for_path)
     if not hasattr(path, "support"):
         raise ValueError("stability needs a model whose fit has a `support`, such as rk.lasso.")

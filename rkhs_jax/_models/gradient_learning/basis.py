@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ..._core.linalg import divide, dot, eps, map_tiles, sqrt
+from ..._core.linalg import above_rounding, divide, dot, eps, map_tiles, sqrt
 from ..._core.projections import Projection
 from ...kernels import Kernel
 
@@ -27,7 +27,7 @@ def whitened_basis(
 ) -> Basis:
     if projection is None:
         eigenvalues, U = jnp.linalg.eigh(kernel._gram(X, X))
-        keep = _above_rounding(jnp.abs(eigenvalues))
+        keep = above_rounding(jnp.abs(eigenvalues))
         s = jnp.abs(eigenvalues) if norm == "coefficients" else sqrt(eigenvalues)
         to_alpha = divide(U, eigenvalues * keep).T
         definite = _is_semidefinite(eigenvalues) | (norm == "coefficients")
@@ -41,16 +41,12 @@ def whitened_basis(
     if norm == "rkhs":
         # ‖g‖²_H = θᵀ S K Sᵀ θ, which is a plain ‖φ‖² after θ = (S K Sᵀ)^(−1/2) φ.
         eigenvalues, Q = jnp.linalg.eigh(projection.compress(projection.centres(Z).T))
-        to_theta = divide(Q, sqrt(eigenvalues * _above_rounding(eigenvalues))).T
+        to_theta = divide(Q, sqrt(eigenvalues * above_rounding(eigenvalues))).T
         Z, definite = dot(Z, to_theta.T), _is_semidefinite(eigenvalues)
     U, s, Vt = jnp.linalg.svd(Z, full_matrices=False)
-    keep = _above_rounding(s)
+    keep = above_rounding(s)
     to_alpha = projection.expand(dot(divide(Vt, (s * keep)[:, None]), to_theta))
     return _truncated(Basis(U, s, centres, to_alpha, definite), keep)
-
-
-def _above_rounding(spectrum: Array) -> Array:
-    return spectrum > 8 * eps(spectrum) * spectrum.max()
 
 
 def _is_semidefinite(eigenvalues: Array) -> Array:

@@ -14,7 +14,7 @@ from ..._core.linalg import all_finite, centred
 from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.path import solve_path
+from ..._solvers.path import Path, find_start, solve_path
 from ..fit import reported
 from .basis import Basis, whitened_basis
 from .fit import GradientFit
@@ -166,7 +166,12 @@ def _fit(
     X, y = task.X, task.y
     kernel, bandwidth, pairs, basis = set_up(task)
     loss = pair_loss(pairs, y, basis.U)
-    may_be_free = task.penalty_weights is not None
+
+    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> Path:
+        penalty = WhitenedGroups(weights, basis.s)
+        start = find_start(loss, penalty, may_be_free=task.penalty_weights is not None)
+        return solve_path(loss, penalty, lam, settings, start)
+
     weights = jnp.ones_like(X[0]) if task.penalty_weights is None else task.penalty_weights
     checks: list[Any] = [
         (all_finite(X, y) & (weights >= 0).all() & (bandwidth > 0), Status.BAD_INPUT),
@@ -176,15 +181,11 @@ def _fit(
     if pilot is not None:
         # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
         dense = Settings(settings.tol, settings.max_steps, "parallel")
-        first = solve_path(
-            loss, WhitenedGroups(weights, basis.s), pilot, dense, may_be_free=may_be_free
-        )
+        first = solve(weights, pilot, dense)
         mean_square = jnp.square(first.w).sum(1) / len(X)
         weights = jnp.where(weights == 0, 0, weights / mean_square)
         checks.append((first.status == 0, first.status))
-    path = solve_path(
-        loss, WhitenedGroups(weights, basis.s), lam, settings, may_be_free=may_be_free
-    )
+    path = solve(weights, lam, settings)
     return GradientFit(
         lam=path.lam,
         status=first_failure(*checks, (path.status == 0, path.status)),

@@ -1,0 +1,46 @@
+"""Rows with weights. A weight of 2 is a repeated row, and a weight of 0 an absent one."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from .checks import as_weights, is_traced, require
+from .linalg import dot
+
+Weights = Float[Array, " n"] | None
+
+
+def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
+    if weights is None:
+        return None
+    weights = as_weights(weights, "sample_weight", len(X), "row", X.dtype)
+    require(weights, np.isfinite, "sample_weight must be finite")
+    if not is_traced(weights) and not np.any(weights):
+        raise ValueError("sample_weight is zero for every row.")
+    return weights
+
+
+def are_valid(weights: Weights) -> Bool[Array, ""]:
+    if weights is None:
+        return jnp.array(True)
+    return (weights >= 0).all() & (weights.sum() > 0) & jnp.isfinite(weights.sum())
+
+
+def shares(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, " n"]:
+    """The weights, scaled to sum to 1."""
+    return jnp.full(len(X), 1 / len(X), X.dtype) if weights is None else weights / weights.sum()
+
+
+def present_rows(X: Float[Array, "n p"], weights: Weights) -> Float[Array, "n p"]:
+    """X with each row of weight 0 replaced by one that counts, so that ranges ignore it."""
+    return X if weights is None else jnp.where(weights[:, None] > 0, X, X[jnp.argmax(weights)])
+
+
+def near_mean(X: Float[Array, "n p"], weights: Weights) -> Float[Array, " p"]:
+    """A constant that is the weighted mean up to rounding, and exact for a constant column."""
+    X, share = jax.lax.stop_gradient((X, shares(weights, X)))
+    row = X[jnp.argmax(share)]
+    return row + dot(share, X - row)

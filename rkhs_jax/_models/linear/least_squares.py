@@ -1,0 +1,96 @@
+"""Ordinary least squares."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
+from ..._core.status import Status, first_failure
+from .design import Data, as_linear_data, design, like_target
+from .fit import LeastSquaresFit, on_raw_inputs
+
+
+def least_squares(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    basis: Any = None,
+    standardize: bool = False,
+) -> LeastSquaresFit:
+    """Minimise ‖y − Xw − b‖², which is the maximum-likelihood fit under Gaussian noise.
+
+    If the columns are dependent, this is the solution of least ‖w‖, and `rank` says so.
+
+    Args:
+        y: A vector, or one column for each target.
+        intercept: Whether to fit b.
+        sample_weight: A weight of 2 counts a row twice, in the standard errors too.
+        basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
+        standardize: Measure w in standard deviations of its columns, with divisor n. `coef` comes
+            back in the original units.
+    """
+    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+    return on_raw_inputs(_fit(data), inputs)
+
+
+@eqx.filter_jit
+def _fit(data: Data) -> LeastSquaresFit:
+    problem = design(data)
+    A, b = problem.A, problem.b
+    T, row_space, kept = _whitener(jax.lax.stop_gradient(A))
+    # A T is orthonormal up to rounding. Solving with it again refines T, and carries derivatives.
+    B = dot(A, T)
+    factor = jnp.linalg.cholesky(cross_product(B) + jnp.diag(~kept))
+    T, B = (solve_triangular(factor, part.T, lower=True).T for part in (T, B))
+    along = dot(B.T, b)
+    along += dot(B.T, b - dot(A, dot(T, along)))
+    w = dot(T, along)
+    # The solution of least norm turns with the row space. This term is zero, but its slope is not.
+    turn = dot(A.T, jax.lax.stop_gradient(dot(B, dot(T.T, w))))
+    turn -= dot(row_space, dot(row_space.T, turn))
+    w += jnp.where(kept.sum() < len(w), turn - jax.lax.stop_gradient(turn), 0)
+
+    n = len(A) if data.sample_weight is None else data.sample_weight.sum()
+    variance, rank = jnp.square(b - dot(A, w)).sum(0), kept.sum(dtype=jnp.int32)
+    spare = (n - rank - data.intercept).astype(A.dtype)
+    error = jnp.where(spare > 0, sqrt(variance / spare), jnp.nan)  # Of a mean of n rows.
+    T /= problem.scale[:, None]
+    reach = data.intercept + jnp.square(dot(problem.origin + problem.mean_offset, T)).sum()
+    statistics = {
+        "noise_variance": variance,
+        "residual_sd": error * n**0.5,
+        "log_likelihood": -n / 2 * (jnp.log(2 * jnp.pi * variance) + 1),
+        "standard_errors": sqrt(jnp.square(T).sum(1))[:, None] * error,
+        "intercept_se": sqrt(reach) * error,
+    }
+    return LeastSquaresFit(
+        lam=jnp.zeros((), A.dtype),
+        status=first_failure((problem.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)),
+        rank=rank,
+        **problem.in_original_units(w, data),
+        **{name: like_target(value, data.y) for name, value in statistics.items()},
+    )
+
+
+def _whitener(
+    A: Float[Array, "n p"],
+) -> tuple[Float[Array, "p r"], Float[Array, "p r"], Bool[Array, " r"]]:
+    """T in A's row space with A T orthonormal, a basis of that space, and which columns count."""
+    largest = jnp.abs(A).max(0)
+    norms = largest * jnp.linalg.norm(divide(A, largest), axis=0)
+    scaled = divide(A, norms)  # So that the rank does not depend on the columns' units.
+    reduced = jnp.linalg.qr(scaled, mode="r") if len(A) > A.shape[1] else scaled
+    _, s, Vt = jnp.linalg.svd(reduced, full_matrices=False)
+    kept = above_rounding(s, max(A.shape))
+    T = divide(divide(Vt.T, s * kept), norms[:, None])
+    order = jnp.argsort(-norms)  # QR keeps the digits of small rows if they come last.
+    row_space = jnp.linalg.qr((norms[:, None] * Vt.T)[order])[0][jnp.argsort(order)] * kept
+    row_space *= (norms > 0)[:, None]
+    dependent = kept.sum() < (norms > 0).sum()
+    return jnp.where(dependent, dot(row_space, dot(row_space.T, T)), T), row_space, kept

@@ -1,0 +1,149 @@
+"""The public penalties with their weights, as the iterative solver needs them."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from ... import penalties
+from ..._core.callables import unwrapped
+from ..._core.linalg import divide, sqrt
+from ..._solvers.problem import Penalty, Piecewise, Quadratic
+
+_POWER_STEPS = 20
+
+
+class Separable(Piecewise):
+    part: penalties._Separable
+
+    def value(self, w: Array, lam: Array) -> Array:
+        return self.part.value(w, lam * self.weights)
+
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
+        return self.part.prox(w, lam * self.weights, steps)
+
+    def dual_norms(self, gradient: Array) -> Array:
+        return jnp.abs(gradient)
+
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
+        slope, bend = jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
+        return slope, jnp.diag(bend)
+
+    def room(self, w: Array, move: Array) -> Array:
+        return jnp.where(w * move < 0, -w / move, jnp.inf)
+
+
+class Net(Separable):
+    """The elastic net is a LASSO whose loss has a ridge term."""
+
+    @property
+    def l1_ratio(self) -> Float[Array, ""]:
+        return jnp.asarray(self.part.l1_ratio, self.weights.dtype)  # pyright: ignore[reportAttributeAccessIssue]
+
+    def thresholds(self, lam: Array) -> Array:
+        return lam * self.l1_ratio * self.weights
+
+    def ridge(self, lam: Array) -> Array:
+        return lam * (1 - self.l1_ratio) * self.weights
+
+    def entry_points(self, gradient: Array) -> Array:
+        return super().entry_points(gradient) / jnp.maximum(self.l1_ratio, 1e-16)
+
+    def grid_top(self, lam_max: Array) -> Array:
+        # Near pure ridge lam_max runs off to infinity, so start where glmnet does.
+        return lam_max * jnp.clip(1000 * self.l1_ratio, 1e-13, 1)
+
+
+class Folded(Separable):
+    @property
+    def convex(self) -> bool:
+        return False
+
+    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
+        """The worst miss of an optimality condition, as a correlation with the target."""
+        inside = gradient + jax.grad(self.value)(w, lam)
+        miss = jnp.where(w == 0, jnp.abs(gradient) - self.thresholds(lam), jnp.abs(inside))
+        return divide(jnp.maximum(miss / jnp.sqrt(loss.scale), 0).max(), sqrt(2 * loss.at_zero))
+
+
+class Grouped(Piecewise):
+    """Each coordinate is a block that knows its group, so that groups may have any sizes."""
+
+    group: Int[Array, " p"]
+    count: int = eqx.field(static=True)
+
+    def _totals(self, values: Array) -> Float[Array, " p"]:
+        return jax.ops.segment_sum(values, self.group, self.count)[self.group]
+
+    def dual_norms(self, gradient: Array) -> Array:
+        return sqrt(self._totals(gradient**2))
+
+    def value(self, w: Array, lam: Array) -> Array:
+        return lam * jnp.sum(self.weights * divide(w**2, self.dual_norms(w)))
+
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
+        norms = self.dual_norms(w)
+        left = norms - steps * self.thresholds(lam)
+        return jnp.where(left <= 0, 0, w * divide(left, norms))
+
+    def step_scales(self, diagonal: Array) -> Array:
+        return super().step_scales(self._totals(diagonal) / self._totals(jnp.ones_like(diagonal)))
+
+    def take(self, blocks: Array) -> "Grouped":
+        return Grouped(self.weights[blocks], self.group[blocks], self.count)
+
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
+        norms, thresholds = self.dual_norms(w), self.thresholds(lam)
+        direction = divide(w, norms)
+        radial = (self.group[:, None] == self.group) * jnp.outer(direction, direction)
+        across = jnp.eye(len(w), dtype=w.dtype) - radial
+        return thresholds * direction, divide(thresholds, norms)[:, None] * across
+
+    def room(self, w: Array, move: Array) -> Array:
+        inward = -self._totals(w * move)
+        return jnp.where((inward > 0) & (self.weights > 0), self._totals(w**2) / inward, jnp.inf)
+
+
+class Custom(Penalty):
+    """A user's own. It sees the whole of w, and one step for all coordinates."""
+
+    part: Any
+    probe: Float[Array, ""]  # A step that is shorter than any the solver takes.
+
+    @classmethod
+    def for_loss(cls, part: Any, loss: Quadratic) -> "Custom":
+        def multiply(_: Array, v: Array) -> Array:
+            return loss.curvature(divide(v, jnp.linalg.norm(v)))
+
+        start = jnp.cos(jnp.arange(len(loss.scale), dtype=loss.scale.dtype))
+        largest = jnp.linalg.norm(jax.lax.fori_loop(0, _POWER_STEPS, multiply, start))
+        return cls(jnp.ones_like(start), part, 0.5 / jnp.where(largest > 0, largest, 1))
+
+    @property
+    def convex(self) -> bool:
+        return bool(getattr(unwrapped(self.part), "convex", False))
+
+    @property
+    def has_blocks(self) -> bool:
+        return False
+
+    def value(self, w: Array, lam: Array) -> Array:
+        return jnp.sum(unwrapped(self.part).value(w, lam)).astype(w.dtype)
+
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
+        return jnp.asarray(unwrapped(self.part).prox(w, lam, steps.max()), w.dtype)
+
+    def dual_norms(self, gradient: Array) -> Array:
+        lam_max = getattr(unwrapped(self.part), "lam_max", lambda _: jnp.inf)
+        return jnp.full_like(gradient, lam_max(gradient))
+
+    def step_scales(self, diagonal: Array) -> Array:
+        return super().step_scales(jnp.full_like(diagonal, diagonal.mean()))
+
+    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
+        """How far a proximal step moves w, beside how far the first one could."""
+        move = self.prox(w - self.probe * gradient, lam, self.probe) - w
+        first = jnp.abs(loss.slope).max()
+        return jnp.abs(move).max() / self.probe / jnp.where(first > 0, first, 1)

@@ -1,0 +1,184 @@
+"""Ridge regression."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from ..._core import grid
+from ..._core.checks import as_count, as_float, is_traced, require
+from ..._core.control import without_derivative
+from ..._core.linalg import all_finite, divide, dot
+from ..._core.memory import require_memory
+from ..._core.status import Status, first_failure
+from ..._solvers.ridge import Matrix, Ridge, Spectrum, decompose, is_semidefinite
+from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
+from .design import Data, Design, Inputs, as_linear_data, design
+from .fit import LinearFit, on_raw_inputs
+
+_GRID_SIZE = 100
+
+
+def ridge(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    penalty_matrix: ArrayLike | None = None,
+    intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    basis: Any = None,
+    standardize: bool = False,
+) -> LinearFit:
+    """Minimise ‖y − Xw − b‖² / 2n + lam ‖w‖² / 2. scikit-learn's `alpha` is n · lam.
+
+    One lam is a direct solve, and a grid is one decomposition. Both work under `jax.grad`.
+
+    Args:
+        y: A vector, or one column for each target.
+        lam: A number, a 1-D grid in any order, or None for 100 values that span the fits from
+            nearly zero to nearly least squares.
+        penalty_matrix: A positive semidefinite M, for wᵀMw in place of ‖w‖².
+            See `rk.graph_laplacian`.
+        intercept: Whether to fit b, which is never penalised.
+        sample_weight: n becomes the weights' sum, so a weight of 2 counts a row twice.
+        basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
+        standardize: Penalise w in standard deviations of its columns, with divisor n. `coef` comes
+            back in the original units.
+    """
+    task, inputs = _as_task(X, y, lam, penalty_matrix, intercept, sample_weight, basis, standardize)
+    return on_raw_inputs(_fit(task), inputs)
+
+
+def ridge_left_out(X: Any, y: Any, lam: Any, **options: Any) -> tuple[LinearFit, LeftOut]:
+    """`ridge` on a grid, and its leave-one-out residuals from the same decomposition."""
+    task, inputs = _as_task(X, y, lam, **options)
+    fit, left_out = _fit_and_leave_out(task)
+    return on_raw_inputs(fit, inputs), left_out
+
+
+def graph_laplacian(
+    adjacency: ArrayLike | None = None, *, edges: Any = None, nodes: int | None = None
+) -> Float[Array, "p p"]:
+    """The M for which wᵀMw sums weight · (w_i − w_j)² over a graph's edges.
+
+    Give a symmetric matrix of weights, or `edges` as pairs of column numbers, with the number of
+    `nodes` if the last columns have no edge.
+    """
+    if (adjacency is None) == (edges is None):
+        raise ValueError("Give either an adjacency matrix or edges=.")
+    if edges is not None:
+        edges = np.asarray(edges)
+        if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
+            raise ValueError(f"edges must be pairs of column numbers; got shape {edges.shape}.")
+        count = edges.max() + 1 if nodes is None else as_count(nodes, "nodes")
+        require(edges, lambda i: (i >= 0) & (i < count), f"edges must be from 0 to {count - 1}")
+        adjacency = np.zeros((count, count))
+        adjacency[edges[:, 0], edges[:, 1]] = adjacency[edges[:, 1], edges[:, 0]] = 1
+    weights = _as_symmetric(adjacency, "adjacency", None)
+    require(weights, lambda w: w >= 0, "adjacency must not be negative")
+    return jnp.diag(weights.sum(1)) - weights
+
+
+class _Task(NamedTuple):
+    data: Data
+    lam: Float[Array, "*grid"] | None
+    M: Matrix
+
+
+def _as_task(
+    X: Any,
+    y: Any,
+    lam: Any,
+    penalty_matrix: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    basis: Any = None,
+    standardize: bool = False,
+) -> tuple[_Task, Inputs]:
+    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+    (n, p), dtype = data.features.shape, data.features.dtype
+    if isinstance(lam, grid.Fractions):
+        raise ValueError("Ridge has no lam_max, so lam cannot be relative to it.")
+    if penalty_matrix is not None:
+        penalty_matrix = _as_symmetric(penalty_matrix, "penalty_matrix", dtype)
+        if len(penalty_matrix) != p:
+            raise ValueError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
+    side = min(n, p) if penalty_matrix is None else p
+    job = f"Ridge on {n:,} rows by {p:,} columns"
+    require_memory(4 * n * p + 6 * side**2, dtype, job, "Use float32, or fewer rows.")
+    return _Task(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
+
+
+def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
+    matrix = as_float(matrix, name, dtype)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square matrix; got shape {matrix.shape}.")
+    require(matrix, np.isfinite, f"{name} must be finite")
+    if not is_traced(matrix):
+        values = np.asarray(matrix)
+        if np.abs(values - values.T).max() > 1e-4 * np.abs(values).max():
+            raise ValueError(f"{name} must be symmetric.")
+    return matrix
+
+
+@eqx.filter_jit
+def _fit(task: _Task) -> LinearFit:
+    return _solve(task, design(task.data))[0]
+
+
+@eqx.filter_jit
+def _fit_and_leave_out(task: _Task) -> tuple[LinearFit, LeftOut]:
+    data, problem = task.data, design(task.data)
+    fit, spectrum = _solve(task, problem)
+    assert spectrum is not None
+    _, b, share, _ = without_derivative(
+        (problem.A, problem.b, problem.share, task.M), NO_DERIVATIVE
+    )
+    smoother = Smoother(
+        d=spectrum.s**2,
+        stiffness=spectrum.stiffness,
+        along=dot(spectrum.U.T, b),
+        intercept=data.intercept,
+        complete=(spectrum.s > 0).sum() + data.intercept >= (share > 0).sum(),
+        equal_shares=data.sample_weight is None,
+    )
+    return fit, LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
+
+
+def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
+    M, valid, definite = task.M, problem.valid, True
+    if M is not None:
+        valid &= all_finite(M)
+        M = jnp.where(valid, (M + M.T) / 2, 0)
+        definite = is_semidefinite(jax.lax.stop_gradient(M))
+    lam = _default_grid(problem.A, M) if task.lam is None else task.lam
+    valid &= grid.is_valid(lam)
+    system, usable = Ridge(problem.A, problem.b, M), jnp.where(valid, lam, 1)
+    if lam.ndim:
+        spectrum = decompose(*jax.lax.stop_gradient((problem.A, M)))
+        w, accurate = system.solve_grid(usable, spectrum)
+    else:
+        spectrum, (w, accurate) = None, system.solve(usable)
+    if M is None:  # A constant column's coefficient is exactly 0, though its derivative is not.
+        w -= jax.lax.stop_gradient(jnp.where((problem.A == 0).all(0)[:, None], w, 0))
+    status = first_failure(
+        (valid, Status.BAD_INPUT),
+        (definite, Status.INDEFINITE),
+        (jnp.isfinite(w).all((-2, -1)), Status.NOT_FINITE),
+        (accurate, Status.INACCURATE),
+    )
+    w = jnp.where(valid[..., None, None], w, jnp.nan)
+    return LinearFit(lam=lam, status=status, **problem.in_original_units(w, task.data)), spectrum
+
+
+def _default_grid(A: Float[Array, "n p"], M: Matrix) -> Float[Array, " grid"]:
+    """From 100 times the columns' total variance to a millionth of the smallest one's."""
+    A, M = jax.lax.stop_gradient((A, M))
+    variances = divide(jnp.square(A).sum(0), jnp.ones((), A.dtype) if M is None else jnp.diag(M))
+    variances = jnp.where((variances > 0).any(), variances, 1)
+    smallest = jnp.where(variances > 0, variances, jnp.inf).min()
+    return jnp.geomspace(100 * variances.sum(), 1e-6 * smallest, _GRID_SIZE, dtype=A.dtype)

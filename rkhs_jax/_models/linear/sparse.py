@@ -1,0 +1,231 @@
+"""The LASSO and its relatives."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from ... import bases, penalties
+from ..._core import grid
+from ..._core.callables import as_pytree, unwrapped
+from ..._core.checks import as_float, as_labels, as_positive, as_weights
+from ..._core.control import without_derivative
+from ..._core.linalg import sqrt
+from ..._core.status import Status, first_failure
+from ..._solvers.descent import Settings, as_settings
+from ..._solvers.path import Path, find_start, solve_path
+from ..._solvers.problem import Penalty, Quadratic
+from .design import Data, Inputs, as_linear_data, design, like_target
+from .fit import LinearFit, SparseFit, on_raw_inputs
+from .losses import squared_losses
+from .penalties import Custom, Folded, Grouped, Net
+
+_DEFAULT_GRID = grid.log_fractions(1e-3, 100)
+
+
+def penalized(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    penalty: Any = None,
+    penalty_weights: ArrayLike | None = None,
+    intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    basis: Any = None,
+    standardize: bool = False,
+    tol: ArrayLike | None = None,
+    max_steps: int = 10_000,
+    driver: str = "auto",
+) -> SparseFit:
+    """Minimise ‖y − Xw − b‖² / 2n + penalty.value(w, lam).
+
+    A penalty that is not convex has local minima. Its grid is solved from the largest lam down,
+    each from the solution before, and so may differ from fitting each lam alone.
+
+    Args:
+        y: A vector, or one column for each target. Each is fitted alone, on one grid.
+        lam: A number, a 1-D grid in any order, or None for 100 values from lam_max to a
+            thousandth of it.
+        penalty: One of `rk.penalties`, by default `SCAD()`, or your own.
+        penalty_weights: π, which multiplies lam for each column, or for each group in the sorted
+            order of the labels. It is not rescaled. 0 means unpenalised, and inf excluded.
+        intercept: Whether to fit b, which is never penalised.
+        sample_weight: n becomes the weights' sum, so a weight of 2 counts a row twice.
+        basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
+        standardize: Penalise w in standard deviations of its columns, with divisor n. `coef` comes
+            back in the original units.
+        tol: The duality gap to reach, over the loss at zero: 1e-6, or 1e-4 in float32. For SCAD,
+            MCP and your own penalty, it bounds the relative distance from stationarity.
+        max_steps: The most steps to spend on each lam.
+        driver: "sequential" warm-starts down the grid, and "parallel" solves it side by side.
+            "auto" takes the first on a CPU and the second elsewhere.
+    """
+    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+    dtype = data.features.dtype
+    penalty = penalties.SCAD() if penalty is None else penalty
+    weighted = _as_weighted(penalty, penalty_weights, data, inputs)
+    lam = grid.as_lam(lam, dtype, _DEFAULT_GRID)
+    unbounded = weighted.is_custom and not hasattr(unwrapped(penalty), "lam_max")
+    if unbounded and isinstance(lam, grid.Fractions):
+        raise ValueError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
+    settings = as_settings(tol, max_steps, driver, dtype)
+    return on_raw_inputs(_fit(data, weighted, lam, settings), inputs)
+
+
+def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> SparseFit:
+    """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j |w_j|. lam is scikit-learn's `alpha`.
+
+    The options are those of `rk.penalized`: `penalty_weights`, `intercept`, `sample_weight`,
+    `basis`, `standardize`, `tol`, `max_steps` and `driver`.
+    """
+    return penalized(X, y, lam, penalty=penalties.L1(), **options)
+
+
+def elastic_net(
+    X: ArrayLike, y: ArrayLike, lam: Any = None, *, l1_ratio: ArrayLike = 0.5, **options: Any
+) -> SparseFit:
+    """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j (ρ |w_j| + (1 − ρ) w_j² / 2), with ρ = `l1_ratio`.
+
+    lam is scikit-learn's `alpha`. The other options are those of `rk.penalized`.
+    """
+    return penalized(X, y, lam, penalty=penalties.ElasticNet(l1_ratio), **options)
+
+
+def group_lasso(
+    X: ArrayLike, y: ArrayLike, lam: Any = None, *, groups: Any = None, **options: Any
+) -> SparseFit:
+    """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_g ‖w_g‖. π_g defaults to the root of the group's size.
+
+    Args:
+        groups: A label for each column, in any order. With a basis that expands each column on its
+            own, the default is one group per column, which makes a sparse additive model.
+        options: Those of `rk.penalized`.
+    """
+    if groups is None:
+        if options.get("basis") is None:
+            raise ValueError("group_lasso needs groups=, with a label for each column.")
+        groups = np.arange(np.shape(X)[-1])
+    return penalized(X, y, lam, penalty=penalties.Group(groups), **options)
+
+
+def adaptive_weights(
+    pilot: LinearFit | ArrayLike, power: ArrayLike = 1.0, *, groups: Any = None
+) -> Float[Array, " p"]:
+    """`penalty_weights` for Zou's adaptive LASSO: 1 / |w|^power, so inf where the pilot has 0.
+
+    Args:
+        pilot: A linear fit at one lam, or its coefficients. If it was standardised the weights are
+            too, so standardise both fits or neither.
+        groups: Labels, for one weight per group from its norm.
+    """
+    w = as_float(pilot.coef if isinstance(pilot, LinearFit) else pilot, "The pilot")
+    if w.ndim != 1:
+        raise ValueError(f"The pilot must be one fit of one target; its shape is {w.shape}.")
+    size = jnp.abs(w * pilot._scale if isinstance(pilot, LinearFit) else w)
+    if groups is not None:
+        labels = as_labels(groups, "groups", len(w), "coefficient")
+        size = sqrt(jax.ops.segment_sum(size**2, labels, labels.max() + 1))
+    return size ** -as_positive(power, "power", w.dtype)
+
+
+class _Weighted(NamedTuple):
+    """A public penalty, and a weight for each feature."""
+
+    part: Any
+    weights: Float[Array, " p"]
+    given: bool
+    group: np.ndarray | None = None
+
+    @property
+    def is_custom(self) -> bool:
+        return self.group is None and not isinstance(self.part, penalties._Separable)
+
+    def for_solver(self, loss: Quadratic) -> Penalty:
+        # An excluded column is zeroed in the design, so any finite weight keeps it out.
+        weights = jnp.where(jnp.isinf(self.weights), 1, self.weights)
+        if self.group is not None:
+            return Grouped(weights, jnp.asarray(self.group), len(weights))
+        if self.is_custom:
+            return Custom.for_loss(self.part, loss)
+        return (Net if self.part.convex else Folded)(weights, self.part)
+
+
+def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
+    p, dtype, given = data.features.shape[1], data.features.dtype, weights is not None
+    if isinstance(penalty, penalties.Group):
+        group = _over_features(np.array(penalty._index, np.int32), p, inputs)
+        sizes = np.bincount(group)
+        weights = weights if given else np.sqrt(sizes)
+        weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
+        return _Weighted(None, weights[group], given, group)
+    if isinstance(penalty, type) or not all(
+        hasattr(unwrapped(penalty), method) for method in ("value", "prox")
+    ):
+        raise ValueError(
+            "penalty must have value(w, lam) and prox(w, lam, step), as rk.penalties.SCAD() does; "
+            f"got {penalty!r}."
+        )
+    weights = as_weights(weights if given else np.ones(p), "penalty_weights", p, "column", dtype)
+    if isinstance(penalty, penalties._Separable):
+        return _Weighted(penalty, weights, given)
+    if given:
+        raise ValueError("penalty_weights needs one of rk.penalties; put the weights in your own.")
+    return _Weighted(as_pytree(penalty), weights, given)
+
+
+def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
+    """Labels may be given for the raw columns, if each feature comes from one of them."""
+    if len(group) == p:
+        return group
+    is_ours = isinstance(inputs.basis, bases._Basis)
+    owners = inputs.basis._owners(inputs.columns) if is_ours else None
+    if owners is not None and len(group) == inputs.columns:
+        return group[owners]
+    of = "column" if inputs.basis is None else "feature of this basis"
+    raise ValueError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
+
+
+@eqx.filter_jit
+def _fit(data: Data, weighted: _Weighted, lam: grid.Lam, settings: Settings) -> SparseFit:
+    arrays, rest = eqx.partition((data, weighted, lam), eqx.is_array)
+    refusal = "Iterative models have no derivative. rk.ridge and rk.kernel_ridge do."
+    data, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
+    problem = design(data)
+    A = jnp.where(jnp.isinf(weighted.weights), 0, problem.A)
+    losses = squared_losses(A, problem.b, jax.tree.leaves(lam)[0].size)
+    penalty = weighted.for_solver(losses)
+    losses = eqx.tree_at(lambda loss: loss.scale, losses, penalty.step_scales(losses.scale))
+
+    def each_target(function: Any, *extras: Any) -> Any:
+        def on_one(target: tuple[Any, ...]) -> Any:
+            loss = eqx.tree_at(lambda loss: (loss.at_zero, loss.slope), losses, target[:2])
+            return function(loss, *target[2:])
+
+        return jax.lax.map(on_one, (losses.at_zero, losses.slope, *extras))
+
+    starts = each_target(lambda loss: find_start(loss, penalty, may_be_free=weighted.given))
+    lam_max = starts.lam_max.max()
+    lam = grid.absolute(lam, penalty.grid_top(lam_max))
+    paths: Path = each_target(
+        lambda loss, start: solve_path(loss, penalty, lam, settings, start), starts
+    )
+    w, objective, gap, steps, status = (
+        jnp.moveaxis(part, 0, -1)
+        for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
+    )
+    valid = problem.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
+    if isinstance(weighted.part, penalties._Separable):
+        valid &= weighted.part._is_valid()
+    return SparseFit(
+        lam=lam,
+        status=first_failure((valid, Status.BAD_INPUT), (status.max(-1) == 0, status.max(-1))),
+        objective=like_target(objective, data.y),
+        gap=like_target(gap, data.y),
+        steps=like_target(steps, data.y),
+        lam_max=lam_max,
+        **problem.in_original_units(jnp.where(valid[..., None, None], w, jnp.nan), data),
+    )

@@ -1,0 +1,40 @@
+"""A Newton step on the coefficients that are not zero.
+
+FISTA finds which those are in a few steps, and then crawls if their columns are correlated. Away
+from zero the penalty is smooth, so one linear solve does what is left.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve
+from jaxtyping import Array, Float
+
+from .._core.linalg import dot, eps
+from .fista import Point
+from .problem import Explicit, Piecewise
+
+_LENGTHS = (1, 0.5, 0.25, 0.1, 0.03)
+
+
+def newton_step(loss: Explicit, penalty: Piecewise, lam: Float[Array, ""], now: Point) -> Point:
+    """A point that is no worse than `now`. Coefficients stop at zero and do not cross it."""
+    inside = now.w != 0
+    slope, bend = penalty.derivatives(now.w, lam)
+    # The damping turns a singular system into a long move that leaves the fit as it is.
+    diagonal = jnp.where(inside, 100 * eps(now.w), 1) * loss.scale
+    hessian = jnp.where(inside[:, None] & inside, loss.H + bend, 0) + jnp.diag(diagonal)
+    factor = jax.lax.linalg.cholesky(hessian, symmetrize_input=False)
+    move = -cho_solve((factor, True), jnp.where(inside, now.gradient + slope, 0))
+
+    room = penalty.room(now.w, move)
+    lengths = jnp.append(jnp.array(_LENGTHS, lam.dtype), jnp.minimum(room.min(), 1))[:, None]
+    moves = jnp.where(lengths < room, lengths * move, -now.w)
+    pushes = dot(moves, loss.H)
+    before = penalty.value(now.w, lam)
+    change = jnp.sum(moves * (now.gradient + pushes / 2), axis=1)
+    change += jax.vmap(penalty.value, (0, None))(now.w + moves, lam) - before
+    # Near the solution the gain is lost in rounding, and the whole step is still right.
+    change = change.at[0].add(-4 * eps(now.w) * before)
+    best = jnp.argmin(jnp.nan_to_num(change, nan=jnp.inf))
+    after = Point(now.w + moves[best], now.gradient + pushes[best])
+    return jax.tree.map(lambda new, old: jnp.where(change[best] <= 0, new, old), after, now)

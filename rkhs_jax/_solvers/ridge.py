@@ -1,0 +1,134 @@
+"""Minimise ‖b − A w‖² + lam wᵀMw in closed form, with implicit derivatives. M = None means I."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_solve
+from jaxtyping import Array, Bool, Float
+
+from .._core.control import anywhere
+from .._core.linalg import above_rounding, cross_product, divide, dot, eps, sqrt
+
+Matrix = Float[Array, "p p"] | None
+
+
+class Spectrum(NamedTuple):
+    """Directions V that make both terms diagonal: A V = U diag(s), and VᵀMV = diag(stiffness)."""
+
+    U: Float[Array, "n r"]
+    s: Float[Array, " r"]
+    V: Float[Array, "p r"]
+    stiffness: Float[Array, " r"]
+
+    def solve(self, b: Float[Array, "n t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
+        gains = divide(self.s, self.s**2 + lam * self.stiffness)
+        return dot(self.V, gains[:, None] * dot(self.U.T, b))
+
+    def inverse(self, r: Float[Array, "p t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
+        """(AᵀA + lam M)⁻¹ r."""
+        along = dot(self.V.T, r)
+        inside = dot(self.V, divide(along, (self.s**2 + lam * self.stiffness)[:, None]))
+        return inside if len(self.s) == len(r) else inside + divide(r - dot(self.V, along), lam)
+
+
+def decompose(A: Float[Array, "n p"], M: Matrix) -> Spectrum:
+    """The singular value decomposition of A or, with M, the generalised one."""
+    n, p = A.shape
+    if M is None:
+        U, s, Vt = jnp.linalg.svd(A, full_matrices=False)
+        keep = above_rounding(s, max(n, p))
+        return Spectrum(U * keep, s * keep, Vt.T, jnp.ones_like(s))
+    eigenvalues, Q = jnp.linalg.eigh(M)
+    root = (Q * sqrt(eigenvalues * above_rounding(eigenvalues, p))).T
+    balance = divide(jnp.linalg.norm(A), jnp.linalg.norm(root))
+    balance = jnp.where(balance > 0, balance, 1)
+    tall = jnp.pad(A, ((0, max(p - n, 0)), (0, 0)))
+    both, sizes, Zt = jnp.linalg.svd(jnp.vstack([tall, balance * root]), full_matrices=False)
+    seen = above_rounding(sizes, n + p)
+    U, s, Wt = jnp.linalg.svd(both[:-p] * seen, full_matrices=False)
+    keep = above_rounding(s, n + p)
+    stiffness = jnp.square(dot(both[-p:] * seen, Wt.T)).sum(0) / balance**2
+    V = dot(divide(Zt.T, sizes * seen), Wt.T)
+    return Spectrum(U[:n] * keep, s * keep, V, stiffness)
+
+
+def is_semidefinite(M: Float[Array, "p p"]) -> Bool[Array, ""]:
+    slack = eps(M) ** 0.5 * jnp.abs(M).max() + jnp.finfo(M.dtype).tiny
+    return jnp.isfinite(jnp.linalg.cholesky(M + slack * jnp.eye(len(M), dtype=M.dtype))).all()
+
+
+class Ridge(NamedTuple):
+    A: Float[Array, "n p"]
+    b: Float[Array, "n t"]
+    M: Matrix
+
+    def solve_grid(
+        self, lams: Float[Array, " grid"], spectrum: Spectrum
+    ) -> tuple[Float[Array, "grid p t"], Bool[Array, " grid"]]:
+        """w at each lam, and whether it is accurate. `spectrum` must carry no derivative."""
+
+        def solve(lam: Array) -> tuple[Array, Array]:
+            fixed, at = jax.lax.stop_gradient((self, lam))
+            w = spectrum.solve(fixed.b, at)
+            return self._implicit(w, lam, lambda r: spectrum.inverse(r, at)), fixed._solves(w, at)
+
+        return jax.vmap(solve)(lams)
+
+    def solve(self, lam: Float[Array, ""]) -> tuple[Float[Array, "p t"], Bool[Array, ""]]:
+        """By Cholesky on the smaller side of A, and by decomposition if that is too rough."""
+        fixed, at = jax.lax.stop_gradient((self, lam))
+        w, inverse, trusted = fixed._by_cholesky(at)
+        rough = anywhere(~(trusted & fixed._solves(w, at)))
+        w = jax.lax.cond(rough, lambda: decompose(fixed.A, fixed.M).solve(fixed.b, at), lambda: w)
+
+        def either_inverse(r: Array) -> Array:
+            return jax.lax.cond(
+                rough, lambda r: decompose(fixed.A, fixed.M).inverse(r, at), inverse, r
+            )
+
+        return self._implicit(w, lam, either_inverse), fixed._solves(w, at)
+
+    def _by_cholesky(self, lam: Array) -> tuple[Array, Callable[[Array], Array], Array]:
+        A, b, M = self
+        dual = M is None and len(A) < A.shape[1]
+        system = cross_product(A.T if dual else A)
+        system += lam * (jnp.eye(len(system), dtype=A.dtype) if M is None else M)
+        factor = jnp.linalg.cholesky(system), True
+        trusted = (jnp.diag(factor[0]) ** 2 > eps(A) ** 0.5 * jnp.diag(system)).all()
+        # Forming the system squared the condition number, and one refinement wins that back.
+        if dual:
+            u = cho_solve(factor, b)
+            w = dot(A.T, u + cho_solve(factor, b - dot(A, dot(A.T, u)) - lam * u))
+            return w, lambda r: divide(r - dot(A.T, cho_solve(factor, dot(A, r))), lam), trusted
+        w = cho_solve(factor, dot(A.T, b))
+        return w - cho_solve(factor, self._slope(w, lam)), lambda r: cho_solve(factor, r), trusted
+
+    def _slope(self, w: Array, lam: Array) -> Float[Array, "p t"]:
+        pull = w if self.M is None else dot(self.M, w)
+        return dot((dot(self.A, w) - self.b).T, self.A).T + lam * pull
+
+    def _solves(self, w: Array, lam: Array) -> Bool[Array, ""]:
+        """Whether the slope in each coefficient is small beside the terms that make it up."""
+        terms = jnp.linalg.norm(self.A, axis=0)[:, None] * jnp.linalg.norm(self.b, axis=0)
+        terms += lam * (jnp.abs(w) if self.M is None else dot(jnp.abs(self.M), jnp.abs(w)))
+        unused = terms <= eps(w) ** 0.5 * terms.max(0) * (self.A == 0).all(0)[:, None]
+        return (unused | (jnp.abs(self._slope(w, lam)) <= 3 * eps(w) ** 0.5 * terms)).all()
+
+    def _implicit(self, w: Array, lam: Array, inverse: Callable[[Array], Array]) -> Array:
+        return implicit_solution(lambda w: self._slope(w, lam), w, inverse)
+
+
+def implicit_solution(
+    residual: Callable[[Array], Array], solution: Array, inverse: Callable[[Array], Array]
+) -> Array:
+    """`solution`, with the derivatives of the root of `residual`, an affine symmetric map.
+
+    A decomposition's own derivatives are NaN at repeated eigenvalues. These are not.
+    """
+
+    def tangent_solve(linear: Callable[[Array], Array], r: Array) -> Array:
+        return jax.lax.custom_linear_solve(linear, r, lambda _, r: inverse(r), symmetric=True)
+
+    return jax.lax.custom_root(residual, solution, lambda _, known: known, tangent_solve)

@@ -1,0 +1,64 @@
+"""Leave-one-out residuals of a ridge fit, from its spectrum."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from .._core.linalg import divide, dot, eps
+
+NO_DERIVATIVE = (
+    "Leave-one-out error has a derivative in lam only. For the data or a kernel's parameters, "
+    "differentiate rk.cross_validate or rk.marginal_likelihood."
+)
+
+
+class LeftOut(NamedTuple):
+    residuals: Float[Array, "n grid t"]  # NaN where rounding has spoiled one; 0 at weight 0.
+    dof: Float[Array, " grid"]  # The trace of the hat matrix, with the intercept.
+
+
+class Smoother(NamedTuple):
+    """The map b ↦ U diag(d / (d + lam · stiffness)) Uᵀ b.
+
+    Rows are scaled by the roots of their shares, and centred if there is an intercept.
+    """
+
+    d: Float[Array, " r"]
+    stiffness: Float[Array, " r"]
+    along: Float[Array, "r t"]  # Uᵀ b.
+    intercept: bool
+    complete: Bool[Array, ""]  # Whether U and the intercept span all the rows.
+    equal_shares: bool
+
+    def dof(self, lams: Float[Array, " grid"]) -> Float[Array, " grid"]:
+        return divide(self.d, self.d + lams[:, None] * self.stiffness).sum(1) + self.intercept
+
+    def left_out(
+        self,
+        U: Float[Array, "rows r"],
+        b: Float[Array, "rows t"],
+        share: Float[Array, " rows"],
+        lams: Float[Array, " grid"],
+    ) -> Float[Array, "rows grid t"]:
+        """Each residual over 1 − leverage, both summed from parts that do not cancel."""
+        beyond = jnp.where(self.complete, 0, b - dot(U, self.along))
+        slack = jnp.where(self.complete, 0, 1 - self.intercept * share - jnp.square(U).sum(1))
+
+        def at(lam: Array) -> Array:
+            # The loss is a mean, so a refit on less weight has less penalty beside its sum.
+            rest = 1 - (share[0] if self.equal_shares else share[:, None])
+            unfitted = divide(lam * rest * self.stiffness, self.d + lam * rest * self.stiffness)
+            if self.equal_shares:
+                residual = beyond + dot(U, unfitted[:, None] * self.along)
+                room = slack + dot(jnp.square(U), unfitted)
+            else:
+                residual = beyond + dot(U * unfitted, self.along)
+                room = slack + (jnp.square(U) * unfitted).sum(1)
+            accurate = jnp.where(self.complete, 1 - share, room) > eps(U) ** 0.5
+            left_out = jnp.where(accurate[:, None], residual, jnp.nan) / room[:, None]
+            return jnp.where(share[:, None] > 0, left_out / jnp.sqrt(share)[:, None], 0)
+
+        each = jax.vmap(at)(lams) if self.equal_shares else jax.lax.map(at, lams)
+        return each.swapaxes(0, 1)

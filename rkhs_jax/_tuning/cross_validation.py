@@ -1,0 +1,114 @@
+"""Choose lam by the error on folds that the fit did not see."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from .._core.checks import as_count, as_labels
+from .._core.linalg import divide
+from .._core.weights import shares
+from .errors import HeldOut, squared_errors, summary
+from .result import report
+from .trial import Trial, as_grid, as_trial, tuning_key
+
+
+class CrossValidation(HeldOut):
+    folds: Int[Array, " n"]  # Each row's fold, counted from 0 in the sorted order of the labels.
+    fold_scores: Float[Array, "grid folds"]
+
+
+def cross_validate(
+    model: Callable[..., Any],
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    folds: Any = 5,
+    key: PRNGKeyArray | None = None,
+    **options: Any,
+) -> CrossValidation:
+    """Score each lam by its mean squared error on held-out folds.
+
+    Whatever the model learns from X, such as scales, knots and medians, it learns from each fold's
+    training rows. `score_se` is the standard error over the folds.
+
+    Args:
+        model: A function `(X, y, lam)` that takes a grid. It gets `options` too.
+        lam: A grid, or None for the model's default grid on all rows.
+        folds: A number of random folds, or a label for each row. Rows with one label are held out
+            together: use a subject's name for repeated measures, or a period for a time series.
+        key: Decides the folds and the model's sketches. By default `jax.random.key(0)`.
+    """
+    trial = as_trial(model, X, y, options, min_rows=2)
+    for_path, for_rows, for_folds = jax.random.split(tuning_key(key), 3)
+    order, sizes = _arrange(folds, len(trial.X), for_rows)
+    path = trial.fit(as_grid(lam, trial), for_path)
+    fields = _validate(trial, path.lam, path.ok, order, sizes, for_folds)
+    result = CrossValidation(path=path, **fields)
+    report(result)
+    return result
+
+
+def _arrange(folds: Any, n: int, key: PRNGKeyArray) -> tuple[Int[Array, " n"], tuple[int, ...]]:
+    """The rows, one fold after another, and the size of each fold."""
+    if np.ndim(folds) == 0:
+        if (count := as_count(folds, "folds", least=2)) > n:
+            raise ValueError(f"folds is {count} but X has {n} rows; choose at most {n}.")
+        sizes = np.bincount(np.arange(n) % count)
+        return jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32)), tuple(sizes.tolist())
+    labels = as_labels(folds, "folds", n, "row")
+    if labels.max() == 0:
+        raise ValueError("folds needs at least two different labels.")
+    return jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
+
+
+@eqx.filter_jit
+def _validate(
+    trial: Trial,
+    lam: Float[Array, " grid"],
+    ok: Bool[Array, " grid"],
+    order: Int[Array, " n"],
+    sizes: tuple[int, ...],
+    key: PRNGKeyArray,
+) -> dict[str, Array]:
+    n, size = len(order), np.array(sizes)
+    start, keys = np.cumsum(size) - size, jax.random.split(key, len(size))
+    predictions = jnp.zeros((n, len(lam), *trial.y.shape[1:]), trial.X.dtype)
+    # Folds of unequal size share a program if rows of weight 0 can pad them.
+    kinds = np.zeros_like(size) if trial.ignores_weightless_rows else size
+    for kind in np.unique(kinds):
+        alike = np.flatnonzero(kinds == kind)
+        jobs = jnp.asarray(start[alike]), jnp.asarray(size[alike]), keys[alike]
+        held_out = _fold_fitter(trial, lam, order, size[alike].min(), size[alike].max())
+        rows, predicted, fitted = trial.map(held_out, jobs)
+        predictions = predictions.at[rows].set(predicted.astype(predictions.dtype), mode="drop")
+        ok &= fitted.all(0)
+
+    predictions = predictions.swapaxes(0, 1)
+    numbers = np.repeat(np.arange(len(size), dtype=np.int32), size)
+    folds = jnp.zeros(n, jnp.int32).at[order].set(numbers)
+    share = shares(trial.sample_weight, trial.X)
+    errors = share * squared_errors(predictions, trial.y)
+    totals, fold_share = (jax.ops.segment_sum(v, folds, len(size)) for v in (errors.T, share))
+    fold_scores = divide(totals.T, fold_share)
+    fields = {"predictions": predictions, "folds": folds, "fold_scores": fold_scores}
+    return fields | summary(lam, fold_scores, fold_share, ok)
+
+
+def _fold_fitter(
+    trial: Trial, lam: Array, order: Array, smallest: int, largest: int
+) -> Callable[[Any], tuple[Array, Array, Array]]:
+    def held_out(job: tuple[Array, Array, PRNGKeyArray]) -> tuple[Array, Array, Array]:
+        start, size, key = job
+        rows, inside = jnp.roll(order, -start), jnp.arange(len(order)) < size
+        present = None if smallest == largest else ~inside[smallest:]
+        fit = trial.fit(lam, key, rows[smallest:], present)
+        predicted = fit.predict(trial.X[rows[:largest]]).swapaxes(0, 1)
+        return jnp.where(inside, rows, len(order))[:largest], predicted, fit.ok
+
+    return held_out

@@ -1,0 +1,78 @@
+"""Choose lam by leave-one-out error, in closed form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from .._core.linalg import dot
+from .._core.weights import Weights, shares
+from .._models.linear.ridge import ridge, ridge_left_out
+from .._solvers.smoother import LeftOut
+from .errors import HeldOut, squared_errors, summary
+from .result import report
+from .trial import as_grid, as_trial, tuning_key
+
+_CLOSED_FORMS: dict[Any, Callable[..., tuple[Any, LeftOut]]] = {ridge: ridge_left_out}
+
+
+class LeaveOneOut(HeldOut):
+    dof: Float[Array, " grid"]  # The trace of the hat matrix, with the intercept.
+    gcv: Float[Array, " grid"]  # Generalised cross-validation: training error / (1 − dof / n)².
+
+    @property
+    def gcv_lam(self) -> Float[Array, ""]:
+        """The lam with the least `gcv`."""
+        return self._lam_at(jnp.argmin(jnp.nan_to_num(self.gcv, nan=jnp.inf), axis=-1))
+
+
+def leave_one_out(
+    model: Callable[..., Any],
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    key: PRNGKeyArray | None = None,
+    **options: Any,
+) -> LeaveOneOut:
+    """What refitting without each row in turn would give, for the cost of one fit.
+
+    A row leaves whole, whatever its weight. Scales, a basis, a default lengthscale and a sketch
+    are worked out once, from all the rows of X. A lam at which rounding would spoil the result
+    scores NaN.
+
+    Args:
+        model: `rk.ridge` or `rk.kernel_ridge`. It gets `options` too.
+        lam: A grid, or None for the model's default grid.
+        key: Decides the model's sketch. By default `jax.random.key(0)`.
+    """
+    trial = as_trial(model, X, y, options, min_rows=2)
+    if trial.model not in _CLOSED_FORMS:
+        raise ValueError(
+            "leave_one_out has a closed form for rk.ridge and rk.kernel_ridge only; give their "
+            "options as keywords. For any other model, use rk.cross_validate with folds=len(y)."
+        )
+    fit = _CLOSED_FORMS[trial.model]
+    keywords = trial.keywords(tuning_key(key), trial.sample_weight)
+    path, left_out = fit(trial.X, trial.y, as_grid(lam, trial), **keywords)
+    fitted = path.predict(trial.X)
+    fields = _judge(path.lam, path.ok, fitted, left_out, trial.y, trial.sample_weight)
+    result = LeaveOneOut(path=path, **fields)
+    report(result)
+    return result
+
+
+@jax.jit
+def _judge(
+    lam: Array, ok: Array, fitted: Array, left_out: LeftOut, y: Array, sample_weight: Weights
+) -> dict[str, Array]:
+    share = shares(sample_weight, y)
+    predictions = y - left_out.residuals.swapaxes(0, 1).reshape(fitted.shape)
+    # A row of weight 0 is left out already.
+    predictions = jnp.where((share > 0).reshape(-1, *[1] * (y.ndim - 1)), predictions, fitted)
+    fields = summary(lam, squared_errors(predictions, y), share, ok)
+    gcv = dot(squared_errors(fitted, y), share) / jnp.square(1 - left_out.dof / (share > 0).sum())
+    gcv = jnp.where(jnp.isnan(fields["score"]), jnp.nan, gcv)
+    return fields | {"predictions": predictions, "dof": left_out.dof, "gcv": gcv}

@@ -1,0 +1,96 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LassoCV, Ridge
+from sklearn.model_selection import PredefinedSplit
+
+import rkhs_jax as rk
+from tests.models.linear.data import GROUPS, TALL
+
+X, y, WEIGHTS = TALL
+LAMS = np.array([1e-4, 0.01, 0.05, 0.2, 1, 5])
+pytestmark = pytest.mark.filterwarnings("ignore:The best lam")
+
+
+def test_the_lasso_agrees_with_scikit_learn():
+    tuned = rk.cross_validate(rk.lasso, X, y)
+    peer = LassoCV(cv=PredefinedSplit(np.asarray(tuned.folds)), tol=1e-13, max_iter=10**5).fit(X, y)
+    score, se = peer.mse_path_.mean(1), peer.mse_path_.std(1, ddof=1) / 5**0.5
+    assert_allclose(tuned.fold_scores, peer.mse_path_, rtol=1e-7)
+    assert_allclose([tuned.score, tuned.score_se], [score, se], rtol=1e-6)
+    assert_allclose(tuned.best.coef, peer.coef_, atol=1e-8)
+    within = score <= score.min() + se[score.argmin()]
+    assert tuned.one_se_lam == tuned.one_se.lam == pytest.approx(peer.alphas_[within].max())
+
+
+def wrapped_ridge(X, y, lam, **options):
+    return rk.ridge(X, y, lam, **options)
+
+
+@pytest.mark.parametrize("model", [rk.ridge, wrapped_ridge])
+def test_uneven_labelled_folds_scale_and_weigh_by_their_training_rows(model):
+    labels = np.random.default_rng(0).permutation(["ann"] * 10 + ["bo"] * 10 + ["al"] * 20)
+    tuned = rk.cross_validate(
+        model, X, y, LAMS, folds=labels, sample_weight=WEIGHTS, standardize=True
+    )
+    expected = np.zeros(40)
+    for label in set(labels):
+        train = labels != label
+        scaled = X / np.sqrt(np.diag(np.cov(X[train].T, aweights=WEIGHTS[train], bias=True)))
+        peer = Ridge(0.2 * WEIGHTS[train].sum()).fit(scaled[train], y[train], WEIGHTS[train])
+        expected[~train] = peer.predict(scaled[~train])
+    assert_allclose(tuned.predictions[3], expected)
+    assert_allclose(tuned.score[3], np.average((expected - y) ** 2, weights=WEIGHTS))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_column_that_is_constant_in_one_training_fold(dtype):
+    rare = np.c_[X[:, :7], np.arange(40) == 3].astype(dtype)
+    tuned = rk.cross_validate(
+        rk.group_lasso, rare, y, LAMS, folds=3, groups=GROUPS, standardize=True
+    )
+    assert np.isfinite(tuned.score).all()
+
+
+def test_a_lam_that_fails_on_a_fold_is_never_chosen():
+    def brittle(X, y, lam):
+        fit = rk.ridge(X, y, lam)
+        return dataclasses.replace(fit, status=jnp.int32((lam < 0.1) & (len(X) < 40)))
+
+    with pytest.warns(rk.FitWarning, match="ignored 3 of 6"):
+        assert rk.cross_validate(brittle, X, y, LAMS).best_lam == 0.2
+
+
+def test_the_folds_share_one_trace_and_a_new_grid_compiles_nothing(compilations):
+    traces = []
+
+    def counted(X, y, lam):
+        traces.append(len(X))
+        return rk.ridge(X, y, lam)
+
+    rk.cross_validate(counted, X, y, LAMS, folds=10)
+    compilations.clear()
+    rk.cross_validate(counted, X, y, 2 * LAMS, folds=10, key=jax.random.key(5))
+    assert traces == [40, 36, 40]
+    assert not compilations
+
+
+def test_it_maps_over_keys_and_several_targets():
+    Y, keys = np.c_[y, X[:, 0] ** 2], jax.random.split(jax.random.key(0), 2)
+    mapped = jax.vmap(lambda key: rk.cross_validate(rk.ridge, X, Y, LAMS, key=key).score)(keys)
+    alone = [rk.cross_validate(rk.ridge, X, column, LAMS, key=keys[1]).score for column in Y.T]
+    assert_allclose(mapped[1], np.mean(alone, axis=0))
+    assert not np.allclose(*mapped)
+
+
+@pytest.mark.parametrize(
+    ("folds", "message"),
+    [(1, "at least 2"), (41, "at most 40"), ([0, 1], "one label per row"), ([7] * 40, "two diff")],
+)
+def test_bad_folds_are_named(folds, message):
+    with pytest.raises(ValueError, match=message):
+        rk.cross_validate(rk.ridge, X, y, folds=folds)
