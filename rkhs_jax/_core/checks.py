@@ -49,14 +49,24 @@ def numeric(value: Any, name: str) -> Any:
 
 def as_float(value: Any, name: str, dtype: Any = None) -> Float[Array, "..."]:
     """A JAX array in `dtype`, or else in the float type that JAX gives it, 32 bits at least."""
+    return on_device(_cast(value, name, dtype))
+
+
+def on_device(array: Any) -> Array:
+    # A concrete value must stay concrete inside a caller's jit, or it could not be checked.
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(array)
+
+
+def _cast(value: Any, name: str, dtype: Any) -> Any:
+    """As `as_float`, but what is on the host stays there, where a cast needs no compilation."""
     array = numeric(value, name)
     if dtype is None:
         is_float = jnp.issubdtype(array.dtype, jnp.floating)
         dtype = jnp.promote_types(array.dtype, jnp.float32) if is_float else float
         dtype = jax.dtypes.canonicalize_dtype(dtype)
     if isinstance(array, np.ndarray):
-        array = array.astype(dtype, copy=False)  # On the host, a cast needs no compilation.
-    # A concrete value must stay concrete inside a caller's jit, or it could not be checked.
+        return array.astype(dtype, copy=False)
     with jax.ensure_compile_time_eval():
         return jnp.asarray(array, dtype)
 
@@ -69,8 +79,10 @@ def as_parameter(value: Any) -> Float[Array, "..."]:
     return array.astype(float)
 
 
-def as_matrix(X: Any, columns: int | None = None, dtype: Any = None) -> Float[Array, "n p"]:
-    X = as_float(X, "X", dtype)
+def as_matrix(
+    X: Any, columns: int | None = None, dtype: Any = None, *, transfer: bool = True
+) -> Float[Array, "n p"]:
+    X = _cast(X, "X", dtype)
     if X.ndim != 2:
         raise ValueError(
             f"X must have shape (rows, columns); got {X.shape}. "
@@ -79,14 +91,17 @@ def as_matrix(X: Any, columns: int | None = None, dtype: Any = None) -> Float[Ar
     if columns is not None and X.shape[1] != columns:
         raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
     require(X, np.isfinite, "X must be finite")
-    return X
+    return on_device(X) if transfer else X
 
 
 def as_data(
-    X: Any, y: Any, *, min_rows: int = 1, many_targets: bool = False
+    X: Any, y: Any, *, min_rows: int = 1, many_targets: bool = False, transfer: bool = True
 ) -> tuple[Float[Array, "n p"], Float[Array, "n *targets"]]:
-    """X and y in one dtype, which X decides. A y of shape (n, 1) is a vector."""
-    X = as_matrix(X)
+    """X and y in one dtype, which X decides. A y of shape (n, 1) is a vector.
+
+    Without `transfer`, an X that is on the host is not copied to the device.
+    """
+    X = as_matrix(X, transfer=transfer)
     y = as_float(y, "y", X.dtype)
     require(y, np.isfinite, "y must be finite")
     if y.ndim == 2 and y.shape[1] == 1:

@@ -45,5 +45,9 @@ def absolute(lam: Lam, lam_max: Float[Array, ""]) -> Float[Array, "*grid"]:
     return lam.values * jnp.where(lam_max == 0, 1, lam_max)
 
 
+def size(lam: Lam) -> int:
+    return (lam.values if isinstance(lam, Fractions) else lam).size
+
+
 def is_valid(lam: Float[Array, "*grid"]) -> Array:
     return jnp.isfinite(lam) & (lam >= 0)

@@ -1,14 +1,17 @@
 """Products at full precision, and work in tiles of bounded size."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 # Entries in one tile: small enough for a CPU's cache, large enough to occupy a GPU.
 _CPU_TILE, _ACCELERATOR_TILE = 2**20, 2**26
+_STRIP, _SLAB = 120, 500
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -21,8 +24,23 @@ def einsum(subscripts: str, *operands: Array) -> Array:
 
 
 def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
-    """AᵀA."""
-    return dot(A.T, A)
+    """AᵀA. On a CPU a large one is formed below the diagonal only, which XLA would not do."""
+    n, p = A.shape
+    if not on_cpu() or p < 4 * _STRIP or n < 2 * _SLAB:
+        return dot(A.T, A)
+    edges = np.linspace(0, p, min(p // _STRIP, 8) + 1).astype(int)
+
+    def strips(rows: Array) -> list[Array]:
+        columns = rows.T
+        return [dot(columns[a:b], columns[:b].T) for a, b in itertools.pairwise(edges)]
+
+    def add_slab(slab: Array, total: list[Array]) -> list[Array]:
+        rows = jax.lax.dynamic_slice_in_dim(A, slab * _SLAB, _SLAB)
+        return jax.tree.map(jnp.add, total, strips(rows))
+
+    total = jax.lax.fori_loop(0, n // _SLAB, add_slab, strips(A[n - n % _SLAB :]))
+    lower = jnp.tril(jnp.vstack([jnp.pad(s, ((0, 0), (0, p - s.shape[1]))) for s in total]))
+    return lower + jnp.tril(lower, -1).T
 
 
 def above_rounding(spectrum: Float[Array, " r"], size: int = 1) -> Bool[Array, " r"]:

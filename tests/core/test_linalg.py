@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rkhs_jax._core.distances import nearest_others
-from rkhs_jax._core.linalg import map_tiles, tile_rows
+from rkhs_jax._core.linalg import cross_product, map_tiles, tile_rows
 
 from .. import oracles
 
@@ -20,3 +20,8 @@ def test_nearest_others_match_a_full_sort(n, p):
     X = np.random.default_rng(0).normal(size=(n, p))
     expected = oracles.squared_distances(X, X).argsort(1)[:, 1:6]
     assert_array_equal(jax.jit(nearest_others, static_argnums=1)(X, 5), expected)
+
+
+def test_a_cross_product_in_strips_is_the_whole_product():
+    A = np.random.default_rng(0).normal(size=(1100, 485))
+    assert_allclose(jax.jit(cross_product)(A), A.T @ A, atol=1e-10)

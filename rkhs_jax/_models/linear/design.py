@@ -34,7 +34,7 @@ class Inputs(NamedTuple):
 def as_linear_data(
     X: Any, y: Any, sample_weight: Any, intercept: Any, standardize: Any, basis: Any
 ) -> tuple[Data, Inputs]:
-    X, y = as_data(X, y, many_targets=True)
+    X, y = as_data(X, y, many_targets=True, transfer=basis is not None)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     if basis is not None:
         basis = _fitted(unwrapped(basis), X, sample_weight)
@@ -67,26 +67,32 @@ def expanded(basis: Any, X: Float[Array, "n columns"]) -> Float[Array, "n p"]:
     return features
 
 
-class Design(NamedTuple):
-    """The loss is ‖b − A w‖² / 2, and the coefficients are w / scale."""
+class Units(NamedTuple):
+    """What was done to the data. The coefficients are w / scale."""
 
-    A: Float[Array, "n p"]
-    b: Float[Array, "n t"]
-    share: Float[Array, " n"]
     scale: Float[Array, " p"]
     origin: Float[Array, " p"]  # Predicting from here keeps the digits of a column far from 0.
     mean_offset: Float[Array, " p"]  # The means, less the origin.
     y_mean: Float[Array, " t"]
     valid: Bool[Array, ""]
 
-    def in_original_units(self, w: Float[Array, "*grid p t"], data: Data) -> dict[str, Array]:
+    def restore(self, w: Float[Array, "*grid p t"], y: Array) -> dict[str, Array]:
         """The fields that every linear fit has."""
         coef = jnp.where(self.valid, w, jnp.nan) / self.scale[:, None]
         level = self.y_mean - einsum("p,...pt->...t", self.mean_offset, coef)
         intercept = level - einsum("p,...pt->...t", self.origin, coef)
         fields = {"coef": coef, "intercept": intercept, "_level": level}
-        fields = {name: like_target(value, data.y) for name, value in fields.items()}
+        fields = {name: like_target(value, y) for name, value in fields.items()}
         return fields | {"_origin": self.origin, "_scale": self.scale}
+
+
+class Design(NamedTuple):
+    """The loss is ‖b − A w‖² / 2."""
+
+    A: Float[Array, "n p"]
+    b: Float[Array, "n t"]
+    share: Float[Array, " n"]
+    units: Units
 
 
 def like_target(values: Float[Array, "... t"], y: Float[Array, "n *targets"]) -> Array:
@@ -108,7 +114,7 @@ def design(data: Data) -> Design:
         means = tuple(map(jnp.zeros_like, (origin, offset, y_origin)))
     # LAPACK may never return from a matrix that holds an infinity.
     A, b = (jnp.where(valid, sqrt(share)[:, None] * part, 0) for part in (X / scale, y))
-    return Design(A, b, share, scale, *means, valid)
+    return Design(A, b, share, Units(scale, *means, valid))
 
 
 def _centre(X: Float[Array, "n p"], sample_weight: weights.Weights) -> tuple[Array, Array, Array]:

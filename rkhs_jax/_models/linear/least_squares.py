@@ -60,8 +60,10 @@ def _fit(data: Data) -> LeastSquaresFit:
     variance, rank = jnp.square(b - dot(A, w)).sum(0), kept.sum(dtype=jnp.int32)
     spare = (n - rank - data.intercept).astype(A.dtype)
     error = jnp.where(spare > 0, sqrt(variance / spare), jnp.nan)  # Of a mean of n rows.
-    T /= problem.scale[:, None]
-    reach = data.intercept + jnp.square(dot(problem.origin + problem.mean_offset, T)).sum()
+    T /= problem.units.scale[:, None]
+    reach = (
+        data.intercept + jnp.square(dot(problem.units.origin + problem.units.mean_offset, T)).sum()
+    )
     statistics = {
         "noise_variance": variance,
         "residual_sd": error * n**0.5,
@@ -71,9 +73,11 @@ def _fit(data: Data) -> LeastSquaresFit:
     }
     return LeastSquaresFit(
         lam=jnp.zeros((), A.dtype),
-        status=first_failure((problem.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)),
+        status=first_failure(
+            (problem.units.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)
+        ),
         rank=rank,
-        **problem.in_original_units(w, data),
+        **problem.units.restore(w, data.y),
         **{name: like_target(value, data.y) for name, value in statistics.items()},
     )
 

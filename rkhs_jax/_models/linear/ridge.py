@@ -150,7 +150,7 @@ def _fit_and_leave_out(task: _Task) -> tuple[LinearFit, LeftOut]:
 
 
 def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
-    M, valid, definite = task.M, problem.valid, True
+    M, valid, definite = task.M, problem.units.valid, True
     if M is not None:
         valid &= all_finite(M)
         M = jnp.where(valid, (M + M.T) / 2, 0)
@@ -172,7 +172,7 @@ def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
         (accurate, Status.INACCURATE),
     )
     w = jnp.where(valid[..., None, None], w, jnp.nan)
-    return LinearFit(lam=lam, status=status, **problem.in_original_units(w, task.data)), spectrum
+    return LinearFit(lam=lam, status=status, **problem.units.restore(w, task.data.y)), spectrum
 
 
 def _default_grid(A: Float[Array, "n p"], M: Matrix) -> Float[Array, " grid"]:

@@ -18,9 +18,9 @@ from ..._core.status import Status, first_failure
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import Path, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
-from .design import Data, Inputs, as_linear_data, design, like_target
+from .design import Data, Inputs, Units, as_linear_data, like_target
 from .fit import LinearFit, SparseFit, on_raw_inputs
-from .losses import squared_losses
+from .losses import Gram, losses_on_host, squared_losses
 from .penalties import Custom, Folded, Grouped, Net
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)
@@ -73,7 +73,8 @@ def penalized(
     if unbounded and isinstance(lam, grid.Fractions):
         raise ValueError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
-    return on_raw_inputs(_fit(data, weighted, lam, settings), inputs)
+    source = losses_on_host(data, grid.size(lam)) or data
+    return on_raw_inputs(_fit(source, data.y, weighted, lam, settings), inputs)
 
 
 def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> SparseFit:
@@ -145,7 +146,7 @@ class _Weighted(NamedTuple):
         return self.group is None and not isinstance(self.part, penalties._Separable)
 
     def for_solver(self, loss: Quadratic) -> Penalty:
-        # An excluded column is zeroed in the design, so any finite weight keeps it out.
+        # An excluded column is zeroed in the loss, so any finite weight keeps it out.
         weights = jnp.where(jnp.isinf(self.weights), 1, self.weights)
         if self.group is not None:
             return Grouped(weights, jnp.asarray(self.group), len(weights))
@@ -190,13 +191,19 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
 
 
 @eqx.filter_jit
-def _fit(data: Data, weighted: _Weighted, lam: grid.Lam, settings: Settings) -> SparseFit:
-    arrays, rest = eqx.partition((data, weighted, lam), eqx.is_array)
+def _fit(
+    source: Data | tuple[Gram, Units],
+    y: Array,
+    weighted: _Weighted,
+    lam: grid.Lam,
+    settings: Settings,
+) -> SparseFit:
+    arrays, rest = eqx.partition((source, weighted, lam), eqx.is_array)
     refusal = "Iterative models have no derivative. rk.ridge and rk.kernel_ridge do."
-    data, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
-    problem = design(data)
-    A = jnp.where(jnp.isinf(weighted.weights), 0, problem.A)
-    losses = squared_losses(A, problem.b, jax.tree.leaves(lam)[0].size)
+    source, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
+    losses, units = squared_losses(source, grid.size(lam)) if isinstance(source, Data) else source
+    if weighted.given:
+        losses = losses.without(jnp.isinf(weighted.weights))
     penalty = weighted.for_solver(losses)
     losses = eqx.tree_at(lambda loss: loss.scale, losses, penalty.step_scales(losses.scale))
 
@@ -217,15 +224,15 @@ def _fit(data: Data, weighted: _Weighted, lam: grid.Lam, settings: Settings) -> 
         jnp.moveaxis(part, 0, -1)
         for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
     )
-    valid = problem.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
+    valid = units.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
     if isinstance(weighted.part, penalties._Separable):
         valid &= weighted.part._is_valid()
     return SparseFit(
         lam=lam,
         status=first_failure((valid, Status.BAD_INPUT), (status.max(-1) == 0, status.max(-1))),
-        objective=like_target(objective, data.y),
-        gap=like_target(gap, data.y),
-        steps=like_target(steps, data.y),
+        objective=like_target(objective, y),
+        gap=like_target(gap, y),
+        steps=like_target(steps, y),
         lam_max=lam_max,
-        **problem.in_original_units(jnp.where(valid[..., None, None], w, jnp.nan), data),
+        **units.restore(jnp.where(valid[..., None, None], w, jnp.nan), y),
     )

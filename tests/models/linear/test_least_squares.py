@@ -52,7 +52,7 @@ def test_a_singular_design_gets_the_least_norm_and_reports_its_rank(dtype):
 @pytest.mark.parametrize("name", ["Longley", "Pontius", "Wampler1", "Filip", "Norris"])
 def test_nist_certified_values(shared_data, name):
     certified = json.loads((shared_data / "nist" / "certified.json").read_text())[name]
-    table = pd.read_csv(shared_data / "nist" / f"{name}.csv", float_precision="round_trip")
+    table = pd.read_csv(shared_data / "nist" / f"{name}.csv", dtype=str).map(float)
     basis = rk.bases.Polynomial(certified["degree"] or 1)
     fit = rk.least_squares(table[certified["predictors"]], table.y, basis=basis)
     tolerance = 1e-6 if name == "Filip" else 1e-7

@@ -182,3 +182,13 @@ def test_a_spline_basis_with_groups_is_a_sparse_additive_model():
     fit = rk.group_lasso(X, y, 0.04, basis=rk.bases.Spline())
     assert_array_equal(fit.support.reshape(8, -1).any(1), truth)
     assert np.std(fit.predict(X) - y) < 0.6 * np.std(y)
+
+
+@pytest.mark.parametrize(("intercept", "standardize"), [(True, True), (False, False)])
+def test_a_large_table_gives_the_same_on_the_host_as_under_jit(intercept, standardize):
+    X, y = correlated(50_000, 20)
+
+    def fit(X):
+        return rk.lasso(X, y + 5, LAMS, intercept=intercept, standardize=standardize).predict(X[:9])
+
+    assert_allclose(fit(3 * X + 2), jax.jit(fit)(3 * X + 2), atol=1e-10)
