@@ -165,7 +165,7 @@ class Group(eqx.Module):
         kept = linalg.divide(jnp.maximum(norms - step * lam * self._root_sizes(), 0), norms)
         return w * kept[np.array(self._index)].astype(w.dtype)
 
-    def _root_sizes(self) -> np.ndarray:
+    def _root_sizes(self) -> Any:
         return np.sqrt(np.bincount(self._index))
 
     def _norms(self, w: Array) -> Float[Array, " groups"]:

@@ -76,7 +76,7 @@ class Units(NamedTuple):
     y_mean: Float[Array, " t"]
     valid: Bool[Array, ""]
 
-    def restore(self, w: Float[Array, "*grid p t"], y: Array) -> dict[str, Array]:
+    def restore(self, w: Float[Array, "*grid p t"], y: Array) -> dict[str, Any]:
         """The fields that every linear fit has."""
         coef = jnp.where(self.valid, w, jnp.nan) / self.scale[:, None]
         level = self.y_mean - einsum("p,...pt->...t", self.mean_offset, coef)
@@ -108,13 +108,14 @@ def design(data: Data) -> Design:
     valid = all_finite(offset, y_offset) & weights.are_valid(data.sample_weight)
     scale = sqrt(dot(share, jnp.square(spread))) if data.standardize else jnp.ones_like(origin)
     scale = jnp.where(scale > 0, scale, 1)
+    y_mean = y_origin + y_offset
     if data.intercept:
-        X, y, means = spread, y_spread, (origin, offset, y_origin + y_offset)
+        X, y = spread, y_spread
     else:
-        means = tuple(map(jnp.zeros_like, (origin, offset, y_origin)))
+        origin, offset, y_mean = map(jnp.zeros_like, (origin, offset, y_mean))
     # LAPACK may never return from a matrix that holds an infinity.
     A, b = (jnp.where(valid, sqrt(share)[:, None] * part, 0) for part in (X / scale, y))
-    return Design(A, b, share, Units(scale, *means, valid))
+    return Design(A, b, share, Units(scale, origin, offset, y_mean, valid))
 
 
 def _centre(X: Float[Array, "n p"], sample_weight: weights.Weights) -> tuple[Array, Array, Array]:

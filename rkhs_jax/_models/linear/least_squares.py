@@ -64,7 +64,7 @@ def _fit(data: Data) -> LeastSquaresFit:
     reach = (
         data.intercept + jnp.square(dot(problem.units.origin + problem.units.mean_offset, T)).sum()
     )
-    statistics = {
+    statistics: dict[str, Any] = {
         "noise_variance": variance,
         "residual_sd": error * n**0.5,
         "log_likelihood": -n / 2 * (jnp.log(2 * jnp.pi * variance) + 1),
@@ -77,8 +77,8 @@ def _fit(data: Data) -> LeastSquaresFit:
             (problem.units.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)
         ),
         rank=rank,
-        **problem.units.restore(w, data.y),
-        **{name: like_target(value, data.y) for name, value in statistics.items()},
+        **problem.units.restore(w, data.y)
+        | {name: like_target(value, data.y) for name, value in statistics.items()},
     )
 
 
