@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import bases, kernels, penalties, sketches
 from ._core.status import FitWarning, Status
 from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
+from ._models.kernel_ridge import kernel_ridge
 from ._models.linear import (
     adaptive_weights,
     elastic_net,
@@ -18,6 +19,7 @@ from ._models.linear import (
 )
 from ._tuning.cross_validation import cross_validate
 from ._tuning.leave_one_out import leave_one_out
+from ._tuning.marginal_likelihood import marginal_likelihood
 from ._tuning.stability import stability
 
 if TYPE_CHECKING:
@@ -39,10 +41,12 @@ __all__ = [
     "gradient_learning",
     "graph_laplacian",
     "group_lasso",
+    "kernel_ridge",
     "kernels",
     "lasso",
     "least_squares",
     "leave_one_out",
+    "marginal_likelihood",
     "penalized",
     "penalties",
     "read_config",

@@ -17,6 +17,7 @@ from ._core import linalg
 from ._core.callables import as_pytree
 from ._core.checks import as_count, as_float, as_matrix, as_parameter, require
 from ._core.distances import median_squared_distance, squared_distances
+from ._core.tiles import map_tiles
 
 __all__ = [
     "Gaussian",
@@ -55,7 +56,7 @@ class Kernel(eqx.Module):
 
     def _gram(self, X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
         pairwise = jax.vmap(jax.vmap(self, (None, 0)), (0, None))
-        return linalg.map_tiles(lambda rows: pairwise(rows, Z), X, width=Z.size).astype(X.dtype)
+        return map_tiles(lambda rows: pairwise(rows, Z), X, width=Z.size).astype(X.dtype)
 
     def _check(self, X: Float[Array, "n p"]) -> None:
         """Raise if the kernel is not defined on these rows."""

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from .linalg import dot, eps, map_tiles
+from .linalg import dot, eps
+from .tiles import map_tiles
 
 _MEDIAN_ROWS = 2000
 _FEW_COLUMNS = 8
@@ -26,16 +27,26 @@ def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[A
     return jnp.where(squares <= (4 + p**0.5 / 2) * eps(X) * norms, 0, squares)
 
 
-def median_squared_distance(X: Float[Array, "n p"]) -> Float[Array, ""]:
-    """The median nonzero ‖x − z‖² among at most 2,000 evenly spaced rows, or 1 if there is none."""
+def median_rows(n: int) -> Int[np.ndarray, " rows"]:
+    """At most 2,000 evenly spaced rows."""
+    return np.linspace(0, n - 1, min(n, _MEDIAN_ROWS)).astype(int)
+
+
+def median_squared_distance(
+    X: Float[Array, "n p"], weights: Float[Array, " n"] | None = None
+) -> Float[Array, ""]:
+    """The median nonzero ‖x − z‖² among `median_rows`, or 1 if there is none."""
     if len(X) > _MEDIAN_ROWS:
-        X = X[np.linspace(0, len(X) - 1, _MEDIAN_ROWS).astype(int)]
+        X, weights = jax.tree.map(lambda array: array[median_rows(len(X))], (X, weights))
     squares = _each_pair_once(squared_distances(X, X))
-    zeros, count = (squares == 0).sum(), (squares > 0).sum()
-    lower = _kth_smallest(squares, zeros + (count + 1) // 2)
-    above = jnp.where(squares > lower, squares, jnp.inf).min()
-    upper = jnp.where((squares <= lower).sum() > zeros + count // 2, lower, above)
-    return jnp.where(count > 0, (lower + upper) / 2, 1)
+    mass = squares > 0
+    if weights is not None:
+        mass *= _each_pair_once(jnp.outer(weights, weights))
+    total = mass.sum()
+    lower = _lower_median(squares, mass)
+    above = jnp.where((squares > lower) & (mass > 0), squares, jnp.inf).min()
+    upper = jnp.where(2 * jnp.where(squares <= lower, mass, 0).sum() > total, lower, above)
+    return jnp.where(total > 0, (lower + upper) / 2, 1)
 
 
 def _each_pair_once(square: Float[Array, "n n"]) -> Float[Array, "half n"]:
@@ -46,14 +57,17 @@ def _each_pair_once(square: Float[Array, "n n"]) -> Float[Array, "half n"]:
     return upper[:half] + bottom[::-1, ::-1]
 
 
-def _kth_smallest(values: Array, k: Array) -> Float[Array, ""]:
+def _lower_median(values: Array, mass: Array) -> Float[Array, ""]:
     """Bisect on the bits, which order as non-negative floats do. XLA's CPU sort is far slower."""
     width = jnp.finfo(values.dtype).bits
     bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), jnp.dtype(f"int{width}"))
+    mass = jax.lax.stop_gradient(mass)
+    total = mass.sum(dtype=jnp.int32 if mass.dtype == bool else None)
 
     def settle_bit(step: Array, found: Array) -> Array:
         trial = found | (jnp.ones_like(found) << (width - 2 - step).astype(found.dtype))
-        return jnp.where((bits < trial).sum(dtype=jnp.int32) < k, trial, found)
+        below = ((bits < trial) * mass).sum(dtype=total.dtype)
+        return jnp.where(2 * below < total, trial, found)
 
     found = jax.lax.fori_loop(jnp.int32(0), width - 1, settle_bit, jnp.zeros((), bits.dtype))
     return jnp.where(bits <= found, values, 0).max()  # Read from `values`, for the derivative.

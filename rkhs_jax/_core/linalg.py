@@ -1,16 +1,13 @@
-"""Products at full precision, and work in tiles of bounded size."""
+"""Products at full precision, triangular factors, and arithmetic that is safe at zero."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float
 
-# Entries in one tile: small enough for a CPU's cache, large enough to occupy a GPU.
-_CPU_TILE, _ACCELERATOR_TILE = 2**20, 2**26
 _STRIP, _SLAB = 120, 500
 
 
@@ -26,7 +23,7 @@ def einsum(subscripts: str, *operands: Array) -> Array:
 def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     """AᵀA. On a CPU a large one is formed below the diagonal only, which XLA would not do."""
     n, p = A.shape
-    if not on_cpu() or p < 4 * _STRIP or n < 2 * _SLAB:
+    if not on_cpu() or p < 4 * _STRIP or n < _SLAB:
         return dot(A.T, A)
     edges = np.linspace(0, p, min(p // _STRIP, 8) + 1).astype(int)
 
@@ -41,6 +38,33 @@ def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     total = jax.lax.fori_loop(0, n // _SLAB, add_slab, strips(A[n - n % _SLAB :]))
     lower = jnp.tril(jnp.vstack([jnp.pad(s, ((0, 0), (0, p - s.shape[1]))) for s in total]))
     return lower + jnp.tril(lower, -1).T
+
+
+def cholesky(A: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    """The lower factor of a matrix that is known to be symmetric. NaN if it is not definite."""
+    return jax.lax.linalg.cholesky(A, symmetrize_input=False)
+
+
+def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    """By halves on a CPU, which skips the zeros that one triangular solve would work through."""
+    n, half = len(L), len(L) // 2
+    if not on_cpu() or n <= _SLAB:
+        return solve_triangular(L, jnp.eye(n, dtype=L.dtype), lower=True)
+    top, bottom = lower_inverse(L[:half, :half]), lower_inverse(L[half:, half:])
+    corner = -dot(bottom, dot(L[half:, :half], top))
+    return jnp.vstack([jnp.pad(top, ((0, 0), (0, n - half))), jnp.hstack([corner, bottom])])
+
+
+def inverse_from_cholesky(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    return cross_product(lower_inverse(L))
+
+
+def times_lower_transposed(A: Float[Array, "n m"], L: Float[Array, "m m"]) -> Float[Array, "n m"]:
+    """A Lᵀ. On a CPU a large one skips the zeros of L."""
+    if not on_cpu() or len(L) < 4 * _STRIP:
+        return dot(A, L.T)
+    edges = itertools.pairwise(np.linspace(0, len(L), 5).astype(int))
+    return jnp.hstack([dot(A[:, :b], L[a:b, :b].T) for a, b in edges])
 
 
 def above_rounding(spectrum: Float[Array, " r"], size: int = 1) -> Bool[Array, " r"]:
@@ -76,25 +100,3 @@ def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
-
-
-def tile_rows(width: int) -> int:
-    """How many rows of `width` entries make one tile."""
-    return max(1, (_CPU_TILE if on_cpu() else _ACCELERATOR_TILE) // max(width, 1))
-
-
-def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
-    """`function(*arrays)`, a few rows at a time, when its work takes `width` entries a row."""
-    n = len(arrays[0])
-    count = -(-n // tile_rows(width))
-    if count <= 1:
-        return function(*arrays)
-    size = -(-n // count)
-
-    def split(array: Array) -> Array:
-        padding = [(0, count * size - n)] + [(0, 0)] * (array.ndim - 1)
-        return jnp.pad(array, padding, mode="edge").reshape(count, size, *array.shape[1:])
-
-    # Without the checkpoint, grad would keep every tile.
-    tiles = jax.lax.map(jax.checkpoint(lambda tile: function(*tile)), tuple(map(split, arrays)))
-    return jax.tree.map(lambda out: out.reshape(count * size, *out.shape[2:])[:n], tiles)

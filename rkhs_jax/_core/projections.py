@@ -9,7 +9,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .linalg import dot, map_tiles
+from .linalg import dot
+from .tiles import map_tiles
 
 
 class Projection(eqx.Module):

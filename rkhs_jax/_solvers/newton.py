@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float
 
-from .._core.linalg import dot, eps
+from .._core.linalg import cholesky, dot, eps
 from .fista import Point
 from .problem import Explicit, Piecewise
 
@@ -23,7 +23,7 @@ def newton_step(loss: Explicit, penalty: Piecewise, lam: Float[Array, ""], now: 
     # The damping turns a singular system into a long move that leaves the fit as it is.
     diagonal = jnp.where(inside, 100 * eps(now.w), 1) * loss.scale
     hessian = jnp.where(inside[:, None] & inside, loss.H + bend, 0) + jnp.diag(diagonal)
-    factor = jax.lax.linalg.cholesky(hessian, symmetrize_input=False)
+    factor = cholesky(hessian)
     move = -cho_solve((factor, True), jnp.where(inside, now.gradient + slope, 0))
 
     room = penalty.room(now.w, move)

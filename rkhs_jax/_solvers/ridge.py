@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from .._core.control import anywhere
 from .._core.linalg import above_rounding, cross_product, divide, dot, eps, sqrt
+from .implicit import implicit_solution
 
 Matrix = Float[Array, "p p"] | None
 
@@ -118,17 +119,3 @@ class Ridge(NamedTuple):
 
     def _implicit(self, w: Array, lam: Array, inverse: Callable[[Array], Array]) -> Array:
         return implicit_solution(lambda w: self._slope(w, lam), w, inverse)
-
-
-def implicit_solution(
-    residual: Callable[[Array], Array], solution: Array, inverse: Callable[[Array], Array]
-) -> Array:
-    """`solution`, with the derivatives of the root of `residual`, an affine symmetric map.
-
-    A decomposition's own derivatives are NaN at repeated eigenvalues. These are not.
-    """
-
-    def tangent_solve(linear: Callable[[Array], Array], r: Array) -> Array:
-        return jax.lax.custom_linear_solve(linear, r, lambda _, r: inverse(r), symmetric=True)
-
-    return jax.lax.custom_root(residual, solution, lambda _, known: known, tangent_solve)

@@ -9,13 +9,17 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core.linalg import dot
 from .._core.weights import Weights, shares
+from .._models.kernel_ridge import kernel_ridge, kernel_ridge_left_out
 from .._models.linear.ridge import ridge, ridge_left_out
 from .._solvers.smoother import LeftOut
 from .errors import HeldOut, squared_errors, summary
 from .result import report
 from .trial import as_grid, as_trial, tuning_key
 
-_CLOSED_FORMS: dict[Any, Callable[..., tuple[Any, LeftOut]]] = {ridge: ridge_left_out}
+_CLOSED_FORMS: dict[Any, Callable[..., tuple[Any, LeftOut]]] = {
+    ridge: ridge_left_out,
+    kernel_ridge: kernel_ridge_left_out,
+}
 
 
 class LeaveOneOut(HeldOut):

@@ -19,6 +19,7 @@ from .._core.linalg import on_cpu
 from .._core.memory import batch_size
 from .._core.weights import Weights, as_sample_weight
 from .._models import linear
+from .._models.kernel_ridge import kernel_ridge
 
 _SPARSE = (linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized)
 
@@ -53,6 +54,11 @@ class Trial(eqx.Module):
     @property
     def ignores_weightless_rows(self) -> bool:
         """Whether a row of weight 0 is sure to leave no trace on the fit."""
+        if self.model is kernel_ridge:
+            # Past 2,000 rows the default kernel depends on which rows are evenly spaced.
+            steady = self.options.get("kernel") is not None or len(self.X) <= 2000
+            plain = self.options.get("sketch") is None and self.options.get("parts", 1) == 1
+            return steady and plain
         own_basis = not isinstance(self.options.get("basis"), bases._Basis | None)
         return self.model in (_least_squares, linear.ridge, *_SPARSE) and not own_basis
 

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rkhs_jax._core.distances import nearest_others
-from rkhs_jax._core.linalg import cross_product, map_tiles, tile_rows
+from rkhs_jax._core.linalg import cross_product
+from rkhs_jax._core.tiles import map_tiles, tile_rows
 
 from .. import oracles
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ..._core.linalg import above_rounding, divide, dot, eps, map_tiles, sqrt
+from ..._core.linalg import above_rounding, divide, dot, eps, sqrt
 from ..._core.projections import Projection
+from ..._core.tiles import map_tiles
 from ...kernels import Kernel
 
 

@@ -7,7 +7,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..._core.checks import as_matrix
 from ..._core.distances import smallest, squared_distances
-from ..._core.linalg import dot, einsum, map_tiles
+from ..._core.linalg import dot, einsum
+from ..._core.tiles import map_tiles
 from ...kernels import Kernel
 from ..fit import SHARED, IterativeFit
 from .basis import Basis

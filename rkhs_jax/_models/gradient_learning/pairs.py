@@ -13,7 +13,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ..._core.distances import nearest_others, squared_distances
-from ..._core.linalg import dot, einsum, map_tiles
+from ..._core.linalg import dot, einsum
+from ..._core.tiles import map_tiles
 
 # Up to this many columns, holding every H_i makes a step several times cheaper.
 MOMENT_COLUMNS = 64

@@ -1,0 +1,78 @@
+"""Kernel ridge on the whole kernel matrix.
+
+With r the roots of the rows' shares, α = r ∘ u, where (B + lam I) u = r ∘ y and B is K scaled by r
+on both sides. An intercept confines u to the directions at right angles to r.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ..._core.linalg import all_finite, dot
+from ..._core.status import Status, first_failure
+from ..._solvers.implicit import implicit_solution
+from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
+from ..._solvers.smoother import LeftOut, Smoother
+from .problem import Problem, Solution, is_accurate, why_not_definite
+
+
+def scaled_gram(problem: Problem) -> Float[Array, "n n"]:
+    root = jnp.sqrt(problem.share)
+    return root[:, None] * problem.kernel._gram(problem.X, problem.X) * root
+
+
+class Exact(NamedTuple):
+    problem: Problem
+    lam: Float[Array, "*grid"]
+    axis: Float[Array, " n"]  # r with an intercept, and otherwise 0.
+    edge: Float[Array, " n"]  # B axis.
+    centred: Float[Array, "n n"]  # B with `axis` projected out on both sides.
+    factors: Factors
+
+    @classmethod
+    def of(cls, problem: Problem, lam: Float[Array, "*grid"]) -> "Exact":
+        B, axis = scaled_gram(problem), jnp.sqrt(problem.share) * problem.intercept
+        edge = dot(B, axis)
+        half = edge - dot(axis, edge) / 2 * axis
+        centred = B - (jnp.outer(axis, half) + jnp.outer(half, axis))
+        return cls(problem, lam, axis, edge, centred, factorise(centred, lam))
+
+    def _across(self, v: Float[Array, "n t"]) -> Float[Array, "n t"]:
+        return v - jnp.outer(self.axis, dot(self.axis, v))
+
+    def solve(self) -> Solution:
+        problem, A, factors = self.problem, self.centred, self.factors
+        root = jnp.sqrt(problem.share)[:, None]
+        b, finite = root * problem.y, all_finite(self.edge)
+
+        def at(lam: Array) -> tuple[Array, Array, Array]:
+            fixed = jax.lax.stop_gradient(lam)
+            u, residual = refined_solve(factors, A, b, lam)
+            u = implicit_solution(
+                lambda u: dot(A, u) + lam * u - b, u, lambda r: factors.inverse(r, fixed)
+            )
+            # B + lam I is definite if its centred part is, and so is what that leaves over.
+            border = self._across(self.edge[:, None])
+            corner = dot(self.axis, self.edge) + lam
+            left_over = corner - jnp.sum(border * factors.inverse(border, fixed))
+            size = jnp.abs(jnp.diag(A)).sum() + jnp.abs(corner - lam)
+            status = first_failure(
+                (finite, Status.NOT_FINITE),
+                (factors.definite(lam) & (left_over >= -1e-3 * size), why_not_definite(lam, size)),
+                (is_accurate(jnp.linalg.norm(residual, axis=0), problem), Status.INACCURATE),
+            )
+            u = self._across(u)
+            return root * u, problem.level - dot(self.edge, u), status
+
+        return Solution(problem.X, *at_each(at, self.lam), None)
+
+    def left_out(self, equal_shares: bool) -> LeftOut:
+        assert isinstance(self.factors, Eigen)
+        problem, d, U = self.problem, self.factors.d, self._across(self.factors.V)
+        b = jnp.sqrt(problem.share)[:, None] * problem.y
+        smoother = Smoother(
+            d, jnp.ones_like(d), dot(U.T, b), problem.intercept, jnp.array(True), equal_shares
+        )
+        return LeftOut(smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam))

@@ -1,0 +1,88 @@
+"""The result of kernel ridge regression."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from ..._core.checks import as_matrix
+from ..._core.linalg import divide, einsum
+from ..._core.tiles import map_tiles
+from ...kernels import Kernel
+from ..fit import SHARED, Fit
+
+
+class KernelFit(Fit):
+    """f(x) = intercept + Σ alpha_i kernel(x, centres_i).
+
+    A grid puts an axis before every result, and several targets put one after.
+    """
+
+    alpha: Float[Array, "..."]
+    intercept: Float[Array, "..."]
+    _dimension: Float[Array, "*grid"] | None
+    centres: Float[Array, "centres p"] = eqx.field(metadata=SHARED)
+    kernel: Kernel = eqx.field(metadata=SHARED)
+    _weights: Float[Array, "parts size"] | None = eqx.field(metadata=SHARED)  # If not sketched.
+
+    @property
+    def effective_dimension(self) -> Float[Array, "*grid"]:
+        """The trace of K (K + n lam I)⁻¹, for the sketched K if there is a sketch.
+
+        With `parts` it is the mean over them. Conjugate gradients leave it NaN. Without a sketch it
+        takes a decomposition each time that it is asked for.
+        """
+        return _exact_dimension(self) if self._dimension is None else self._dimension
+
+    def predict(self, X: ArrayLike) -> Float[Array, "..."]:
+        return _predict(self, self._as_rows(X))
+
+    def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
+        """The slope of f in each column, at each row of X."""
+        return _gradient(self, self._as_rows(X))
+
+    def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
+        X = as_matrix(X, self.centres.shape[-1], self.centres.dtype)
+        self.kernel._check(X)
+        return X
+
+    def _axes(self) -> tuple[str, str]:
+        grid = jnp.ndim(self.lam)
+        return "l" * grid, "t" * (jnp.ndim(self.intercept) - grid)
+
+
+@eqx.filter_jit
+def _predict(fit: KernelFit, X: Array) -> Array:
+    grid, targets = fit._axes()
+
+    def on_tile(rows: Array) -> Array:
+        K = fit.kernel._gram(rows, fit.centres)
+        return einsum(f"nc,{grid}c{targets}->n{grid}{targets}", K, fit.alpha) + fit.intercept
+
+    return jnp.moveaxis(map_tiles(on_tile, X, width=len(fit.centres)), 0, len(grid))
+
+
+@eqx.filter_jit
+def _gradient(fit: KernelFit, X: Array) -> Array:
+    grid, targets = fit._axes()
+    slopes = jax.vmap(jax.vmap(jax.grad(fit.kernel), (None, 0)), (0, None))
+
+    def on_tile(rows: Array) -> Array:
+        subscripts = f"ncp,{grid}c{targets}->n{grid}p{targets}"
+        return einsum(subscripts, slopes(rows, fit.centres), fit.alpha)
+
+    return jnp.moveaxis(map_tiles(on_tile, X, width=fit.centres.size), 0, len(grid))
+
+
+@eqx.filter_jit
+def _exact_dimension(fit: KernelFit) -> Array:
+    assert fit._weights is not None
+
+    def of_part(part: tuple[Array, Array]) -> Array:
+        X, weights = part
+        root = jnp.sqrt(divide(weights, weights.sum()))
+        d = jnp.maximum(jnp.linalg.eigvalsh(root[:, None] * fit.kernel._gram(X, X) * root), 0)
+        return divide(d, d + fit.lam[..., None]).sum(-1)
+
+    each = jax.lax.map(of_part, (fit.centres.reshape(*fit._weights.shape, -1), fit._weights))
+    return each.sum(0) / (fit._weights.sum(1) > 0).sum()

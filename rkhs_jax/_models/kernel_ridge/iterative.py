@@ -1,0 +1,72 @@
+"""Sketched kernel ridge by conjugate gradients, for sketches too large to sum an m × m system.
+
+The centres are a sample of the rows, so their own system preconditions that of all the rows, as in
+Falkon (Rudi, Carratino and Rosasco 2017).
+"""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float
+
+from ..._core.linalg import all_finite, cross_product, dot, eps
+from ..._core.status import Status, first_failure
+from ..._solvers.conjugate import conjugate_gradients
+from ..._solvers.descent import Settings
+from ..._solvers.implicit import implicit_solution
+from ..._solvers.shifted import factorise
+from .features import Features
+from .problem import Solution, is_accurate
+
+
+def solve_iteratively(
+    features: Features, lam: Float[Array, "*grid"], settings: Settings
+) -> Solution:
+    problem, L = features.problem, features.lower
+    sample = L - L.mean(0) * problem.intercept  # The rows of L are the centres' features.
+    sample_system = cross_product(sample) / len(L)
+    cross, mean = features.sum(lambda s, tile, y: (dot(y.T * s, tile).T, dot(s, tile)))
+    cross, mean = solve_triangular(L, cross, lower=True), mean * problem.intercept
+
+    def to_theta(w: Array) -> Array:
+        return solve_triangular(L, w, lower=True, trans="T")
+
+    def multiply(w: Array, lam: Array) -> Array:
+        theta = to_theta(w)
+        level = dot(mean, theta)
+        pushed = features.sum(lambda s, tile, _: dot((dot(tile, theta) - level).T * s, tile).T)
+        # This term is zero, but the norm's derivative in the kernel's parameters is not.
+        drift = dot(features.gram - jax.lax.stop_gradient(features.gram), theta)
+        return solve_triangular(L, pushed + lam * drift, lower=True) + lam * w
+
+    def at(lam: Array) -> tuple[Array, Array, Array, Array]:
+        fixed = jax.lax.stop_gradient(lam)
+        shift = fixed + 10 * eps(L) * jnp.trace(sample_system)
+        factors = factorise(sample_system, shift)
+
+        def solve(b: Array) -> tuple[Array, Array, Array]:
+            return conjugate_gradients(
+                lambda w: jax.lax.stop_gradient(multiply(w, fixed)),
+                lambda r: factors.inverse(r, shift),
+                b,
+                settings.tol,
+                settings.max_steps,
+            )
+
+        w, error, _ = solve(jax.lax.stop_gradient(cross))
+        residual = jax.lax.stop_gradient(multiply(w, fixed) - cross)
+        true_error = jnp.sqrt(jnp.abs(residual * factors.inverse(residual, shift)).sum(0))
+        allowed = true_error - 2 * settings.tol * problem.y_size
+        status = first_failure(
+            (all_finite(features.gram), Status.NOT_FINITE),
+            (features.definite, Status.INDEFINITE),
+            (all_finite(w, error), Status.NOT_FINITE),
+            (error <= settings.tol, Status.MAX_STEPS),
+            (is_accurate(allowed, problem), Status.INACCURATE),
+        )
+        w = implicit_solution(lambda w: multiply(w, lam) - cross, w, lambda r: solve(r)[0])
+        theta = to_theta(w)
+        intercept = problem.level - dot(mean + features.shift, theta)
+        return features.alpha(theta), intercept, status, jnp.full_like(lam, jnp.nan)
+
+    return Solution(features.centres, *(jax.lax.map(at, lam) if lam.ndim else at(lam)))

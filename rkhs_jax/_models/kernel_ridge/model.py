@@ -1,0 +1,155 @@
+"""The model function of kernel ridge regression."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from ..._core import grid
+from ..._core.control import without_derivative
+from ..._core.linalg import on_cpu
+from ..._core.memory import batch_size
+from ..._core.status import Status, first_failure
+from ..._core.weights import Weights
+from ..._solvers.smoother import NO_DERIVATIVE, LeftOut
+from ...kernels import Kernel
+from ..fit import reported
+from . import cluster, parts
+from .exact import Exact
+from .fit import KernelFit
+from .iterative import solve_iteratively
+from .problem import Solution, pose
+from .sketched import Sketched
+from .task import Task, as_task
+
+
+def kernel_ridge(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Any = None,
+    *,
+    kernel: Any = None,
+    sketch: Any = None,
+    parts: int = 1,
+    key: PRNGKeyArray | None = None,
+    mesh: Mesh | None = None,
+    intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+    solver: str = "auto",
+    tol: ArrayLike | None = None,
+    max_steps: int = 1000,
+) -> KernelFit:
+    """Minimise Σ (y_i − f(x_i) − b)² / n + lam ‖f‖²_H. scikit-learn's `alpha` is n · lam.
+
+    One lam is a direct solve, and a grid is one decomposition. Both work under `jax.grad`. X is
+    used as given, so standardise its columns or give each a lengthscale.
+
+    Args:
+        y: A vector, or one column for each target.
+        lam: A number, a 1-D grid in any order, or None for 50 values from 10 to 1e-9 (1e-5 in
+            float32) times the mean of k(x, x).
+        kernel: By default Gaussian, with the median distance between rows as its lengthscale.
+        sketch: Confines the coefficients to α = Sᵀθ, using `key`. See `rk.sketches`.
+        parts: Average this many fits on a random split of the rows, each at the same lam and each
+            with a sketch of its own.
+        mesh: Shard the parts, or else the rows of a sketched fit, over these devices. If they
+            belong to several processes, each passes only its own rows.
+        intercept: Whether to fit b, which is never penalised.
+        sample_weight: n becomes the weights' sum, so a weight of 2 counts a row twice.
+        solver: For a sketch, "direct" sums an m × m system and "cg" runs preconditioned conjugate
+            gradients. "auto" takes "cg" past 6,000 centres, unless the grid is longer than 4.
+        tol: The relative residual at which "cg" stops: 1e-6, or 1e-4 in float32.
+        max_steps: The most steps that "cg" takes for each lam.
+    """
+    options = {"kernel": kernel, "sketch": sketch, "parts": parts, "key": key, "mesh": mesh}
+    options |= {"intercept": intercept, "sample_weight": sample_weight}
+    options |= {"solver": solver, "tol": tol, "max_steps": max_steps}
+    if cluster.spans_processes(mesh):
+        fit = _fit(cluster.as_shared_task(X, y, lam, **options))
+        return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
+    return reported(_fit(as_task(X, y, lam, **options)))
+
+
+def kernel_ridge_left_out(
+    X: Any, y: Any, lam: Any, rows: Int[Any, " rows"] | None = None, **options: Any
+) -> tuple[KernelFit, LeftOut]:
+    """`kernel_ridge` on a grid, and the leave-one-out residuals of `rows`, by default all."""
+    task = as_task(X, y, lam, **options | {"solver": "direct"})
+    if task.parts > 1 or cluster.spans_processes(task.mesh):
+        raise ValueError("With parts, or over several processes, use rk.cross_validate.")
+    fit, left_out = _fit_and_leave_out(task, rows)
+    return reported(fit), left_out
+
+
+@eqx.filter_jit
+def _fit(task: Task) -> KernelFit:
+    kernel, lam = task.with_defaults()
+    usable = jnp.where(grid.is_valid(lam), lam, 1)
+
+    def solve(X: Array, y: Array, weights: Weights, key: Any, mesh: Mesh | None = None) -> Solution:
+        problem = pose(X, y, weights, kernel, task.intercept)
+        if task.sketch is None:
+            return Exact.of(problem, usable).solve()
+        features = task.features(problem, key, mesh)
+        if task.iterative:
+            return solve_iteratively(features, usable, task.iterative)
+        return Sketched.of(features, usable).solve()
+
+    data: Any = task.X, task.y, task.sample_weight
+    if task.parts == 1:
+        return _as_fit(task, kernel, lam, solve(*data, task.key, task.mesh), task.sample_weight)
+    for_rows, for_sketches = jax.random.split(task.key)  # pyright: ignore[reportArgumentType]
+    if task.X.ndim == 2:  # Processes have split their own rows already.
+        data = parts.split(*data, task.parts, for_rows)
+    keys = jax.random.split(for_sketches, len(data[0]))
+    together = 1 if on_cpu() else batch_size(task.workspace, task.X.dtype)
+    return _as_fit(
+        task, kernel, lam, parts.average(solve, data, keys, together, task.mesh), data[2]
+    )
+
+
+@eqx.filter_jit
+def _fit_and_leave_out(task: Task, rows: Array | None) -> tuple[KernelFit, LeftOut]:
+    kernel, lam = task.with_defaults()
+    arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)
+    problem = pose(*eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest), task.intercept)
+    usable, equal_shares = jnp.where(grid.is_valid(lam), lam, 1), task.sample_weight is None
+    if task.sketch is None:
+        system = Exact.of(problem, usable)
+        left_out = system.left_out(equal_shares)
+        left_out = left_out if rows is None else LeftOut(left_out.residuals[rows], left_out.dof)
+    else:
+        system = Sketched.of(task.features(problem, task.key, task.mesh), usable)
+        left_out = system.left_out(equal_shares, rows)
+    return _as_fit(task, kernel, lam, system.solve(), task.sample_weight), left_out
+
+
+def _as_fit(
+    task: Task, kernel: Kernel, lam: Float[Array, "*grid"], solution: Solution, weights: Weights
+) -> KernelFit:
+    valid = task.valid & grid.is_valid(lam)
+    alpha = jnp.where(valid[..., None, None], solution.alpha, jnp.nan)
+    status = first_failure(
+        (valid, Status.BAD_INPUT),
+        (solution.status == 0, solution.status),
+        (jnp.isfinite(alpha).all((-2, -1)), Status.NOT_FINITE),
+    )
+    target = 0 if task.y.ndim < task.X.ndim else slice(None)
+    if task.sketch is None:
+        weights = jnp.atleast_2d(jnp.ones_like(task.X[:, 0]) if weights is None else weights)
+    fit = KernelFit(
+        lam=lam,
+        status=status,
+        alpha=alpha[..., target],
+        intercept=solution.intercept[..., target],
+        _dimension=solution.dimension,
+        centres=solution.centres,
+        kernel=kernel,
+        _weights=weights if task.sketch is None else None,
+    )
+    if task.mesh is None:
+        return fit
+    return eqx.filter_shard(fit, NamedSharding(task.mesh, PartitionSpec()))

@@ -1,0 +1,60 @@
+"""Divide and conquer: the mean of fits to the parts of a random split."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..._core.linalg import einsum
+from ..._core.sharding import map_shards
+from ..._core.weights import Weights
+from .problem import Solution
+
+Split = tuple[
+    Float[Array, "parts size p"], Float[Array, "parts size ..."], Float[Array, "parts size"]
+]
+
+
+def split(X: Array, y: Array, weights: Weights, parts: int, key: PRNGKeyArray) -> Split:
+    """Parts that come up one row short repeat their first row, with weight 0."""
+    n = len(X)
+    places = np.arange(n + -n % parts, dtype=np.int32).reshape(-1, parts).T
+    order = jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))
+    rows = order[np.where(places < n, places, places[:, :1])]
+    real = jnp.asarray(places < n, X.dtype)
+    return X[rows], y[rows], real if weights is None else real * weights[rows]
+
+
+def average(
+    solve: Callable[[Array, Array, Array, PRNGKeyArray], Solution],
+    data: Split,
+    keys: PRNGKeyArray,
+    together: int,
+    mesh: Mesh | None,
+) -> Solution:
+    """One kernel expansion over every part's centres. A part with no weight has no say."""
+    X, y, weights = data
+    counts = weights.sum(1) > 0
+
+    def on_device(*jobs: Array) -> Solution:
+        def solve_one(job: tuple[Array, ...]) -> Solution:
+            X, y, weights, bits = job
+            return solve(X, y, weights, jax.random.wrap_key_data(bits))
+
+        batch = min(together, len(jobs[0]))
+        return jax.lax.map(solve_one, jobs, batch_size=batch if batch > 1 else None)
+
+    usable = jnp.where(counts[:, None], weights, 1)
+    each: Solution = map_shards(mesh, on_device, X, y, usable, jax.random.key_data(keys))
+    say = counts / counts.sum().astype(X.dtype)
+    alpha = einsum("k,k...ct->...kct", say, each.alpha)
+    return Solution(
+        each.centres.reshape(-1, X.shape[-1]),
+        alpha.reshape(*alpha.shape[:-3], -1, alpha.shape[-1]),
+        einsum("k,k...->...", say, each.intercept),
+        (each.status.T * counts).max(-1),
+        None if each.dimension is None else einsum("k,k...->...", say, each.dimension),
+    )

@@ -1,0 +1,84 @@
+"""Sketched kernel ridge by one pass over the rows, which serves a whole grid."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from ..._core.linalg import all_finite, dot, eps
+from ..._core.sharding import map_shards
+from ..._core.status import Status, first_failure
+from ..._core.tiles import map_tiles
+from ..._solvers.implicit import implicit_solution
+from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
+from ..._solvers.smoother import LeftOut, Smoother
+from .features import Features, Moments, whitened_norm
+from .problem import Solution, is_accurate
+
+
+class Sketched(NamedTuple):
+    features: Features
+    lam: Float[Array, "*grid"]
+    whitener: Float[Array, "m m"]
+    moments: Moments
+    factors: Factors
+
+    @classmethod
+    def of(cls, features: Features, lam: Float[Array, "*grid"]) -> "Sketched":
+        whitener = features.whitener()
+        moments = features.moments(whitener)
+        return cls(features, lam, whitener, moments, factorise(moments.covariance, lam))
+
+    def solve(self) -> Solution:
+        features, _, W, (C, cross, mean), factors = self
+        problem, norm = features.problem, whitened_norm(features.gram, W)
+        full_mean = (mean + dot(W, features.shift))[:, None]
+
+        def at(lam: Array) -> tuple[Array, Array, Array, Array]:
+            fixed = jax.lax.stop_gradient(lam)
+            w, residual = refined_solve(factors, C, cross, lam)
+            w = implicit_solution(
+                lambda w: dot(C, w) + lam * dot(norm, w) - cross,
+                w,
+                lambda r: factors.inverse(r, fixed),
+            )
+            error = jnp.sqrt(jnp.abs(residual * factors.inverse(residual, fixed)).sum(0))
+            status = first_failure(
+                (all_finite(features.gram), Status.NOT_FINITE),
+                (features.definite, Status.INDEFINITE),
+                (all_finite(C), Status.NOT_FINITE),
+                (factors.definite(lam) & is_accurate(error, problem), Status.INACCURATE),
+            )
+            # Undo the centring by Sherman and Morrison's formula.
+            pulled = factors.inverse(full_mean, fixed)
+            uncentred = lam * jnp.square(pulled).sum() / (1 + jnp.sum(full_mean * pulled))
+            dimension = jax.lax.stop_gradient(factors.dimension(lam) + uncentred)
+            theta = dot(w.T, W).T
+            intercept = problem.level - dot(mean, w) - dot(features.shift, theta)
+            return features.alpha(theta), intercept, status, dimension
+
+        return Solution(features.centres, *at_each(at, self.lam))
+
+    def left_out(self, equal_shares: bool, rows: Int[Array, " rows"] | None = None) -> LeftOut:
+        assert isinstance(self.factors, Eigen)
+        features, problem, (d, V) = self.features, self.features.problem, self.factors
+        d = jnp.maximum(d, eps(d) * d.max() + jnp.finfo(d.dtype).tiny)
+        V = V / jnp.sqrt(d)
+        along, centre = dot(V.T, self.moments.cross), dot(self.moments.mean, V)
+        to_basis = dot(self.whitener.T, V)
+        smoother = Smoother(
+            d, jnp.ones_like(d), along, problem.intercept, jnp.array(False), equal_shares
+        )
+
+        def on_tile(share: Array, source: Array, y: Array) -> Array:
+            root = jnp.sqrt(share)[:, None]
+            U = root * (dot(features.tile(source), to_basis) - centre)
+            return smoother.left_out(U, root * y, share, self.lam)
+
+        data = problem.share, features.source, problem.y
+        data = data if rows is None else tuple(part[rows] for part in data)
+        residuals = map_shards(
+            features.mesh, lambda *a: map_tiles(on_tile, *a, width=len(d)), *data
+        )
+        return LeftOut(residuals, smoother.dof(self.lam))

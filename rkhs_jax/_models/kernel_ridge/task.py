@@ -1,0 +1,130 @@
+"""The arguments of kernel ridge, checked, and with their defaults filled in."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from ... import kernels, sketches
+from ..._core import grid, weights
+from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
+from ..._core.distances import median_squared_distance
+from ..._core.linalg import all_finite, dot
+from ..._core.memory import require_memory
+from ..._core.projections import Picked
+from ..._core.sharding import as_mesh
+from ..._solvers.descent import Settings, as_settings
+from .features import Features
+from .problem import Problem
+
+_GRID_SIZE = 50
+_LARGEST_DIRECT_SKETCH, _LONGEST_ITERATIVE_GRID = 6000, 4
+
+
+class Task(NamedTuple):
+    X: Float[Array, "n p"]
+    y: Float[Array, "n *targets"]
+    sample_weight: weights.Weights
+    lam: Float[Array, "*grid"] | None
+    kernel: kernels.Kernel | None
+    sketch: sketches._Sketch | None
+    key: PRNGKeyArray | None
+    parts: int
+    mesh: Mesh | None
+    intercept: bool
+    iterative: Settings | None
+    workspace: int  # Entries of memory for one part.
+    centres: Float[Array, "m p"] | None = None  # Where processes have agreed on them already.
+
+    @property
+    def valid(self) -> Bool[Array, ""]:
+        return all_finite(self.X, self.y) & weights.are_valid(self.sample_weight)
+
+    def with_defaults(self) -> tuple[kernels.Kernel, Float[Array, "*grid"]]:
+        kernel = self.kernel or default_kernel(self.X, self.sample_weight)
+        if self.lam is not None:
+            return kernel, self.lam
+        # From a fit that is nearly flat, to the least lam that this precision can be trusted at.
+        X = self.X.reshape(-1, self.X.shape[-1])
+        share = weights.shares(self.sample_weight, X).reshape(-1)
+        size = jax.lax.stop_gradient(dot(share, jax.vmap(kernel)(X, X).astype(X.dtype)))
+        steps = np.geomspace(10, 1e-9 if X.dtype == jnp.float64 else 1e-5, _GRID_SIZE)
+        return kernel, jnp.where(size > 0, size, 1) * steps.astype(X.dtype)
+
+    def features(self, problem: Problem, key: Any, mesh: Mesh | None) -> Features:
+        if self.centres is not None:
+            return Features.of(problem, self.centres, None, mesh)
+        assert self.sketch is not None
+        projection = self.sketch._draw(key, problem.X, problem.kernel)
+        dense = None if isinstance(projection, Picked) else projection
+        return Features.of(problem, projection.centres(problem.X), dense, mesh)
+
+
+def default_kernel(X: Array, sample_weight: weights.Weights) -> kernels.Kernel:
+    return kernels.Gaussian(jnp.sqrt(median_squared_distance(X, sample_weight)))
+
+
+def as_task(
+    X: Any,
+    y: Any,
+    lam: Any,
+    *,
+    kernel: Any = None,
+    sketch: Any = None,
+    parts: int = 1,
+    key: Any = None,
+    mesh: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    solver: str = "auto",
+    tol: Any = None,
+    max_steps: int = 1000,
+    total_rows: int | None = None,
+) -> Task:
+    """`total_rows` counts the rows of every process, where X holds only this one's."""
+    mesh = as_mesh(mesh)
+    if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
+        X, y, sample_weight = (_off_mesh(array) for array in (X, y, sample_weight))
+    X, y = as_data(X, y, many_targets=True, transfer=mesh is None)
+    sample_weight = weights.as_sample_weight(sample_weight, X)
+    if isinstance(lam, grid.Fractions):
+        raise ValueError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
+    lam, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
+    kernel = None if kernel is None else kernels._as_kernel(kernel, X)
+    one_of(solver, "solver", ("auto", "direct", "cg"))
+    if (parts := as_count(parts, "parts")) > n:
+        raise ValueError(f"parts is {parts} but X has {n} rows; choose at most {n}.")
+    if parts > 1:
+        key = as_key(key, "The split into parts")
+        if isinstance(sketch, sketches.Rows | sketches.Matrix):
+            raise ValueError(f"{type(sketch).__name__} is tied to all the rows, so has no parts.")
+    elif sketch is None and mesh is not None:
+        raise ValueError("A mesh needs sketch= or parts=: the exact system does not divide.")
+
+    size, solves = -(-n // parts), _GRID_SIZE if lam is None else lam.size
+    if sketch is None:
+        if solver == "cg":
+            raise ValueError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
+        iterative, workspace = False, (5 if lam is None or lam.ndim else 3) * size**2
+        job = f"Exact kernel ridge on {size:,} rows"
+        remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
+    else:
+        rows = np.broadcast_to(np.zeros((), X.dtype), (n // parts, X.shape[1]))
+        sketch = sketches._as_sketch(sketch, key, rows)  # pyright: ignore[reportArgumentType]
+        m, centres = sketch._shape(key, rows)  # pyright: ignore[reportArgumentType]
+        large = m > _LARGEST_DIRECT_SKETCH and solves <= _LONGEST_ITERATIVE_GRID
+        iterative = solver == "cg" or (solver == "auto" and large and centres == m)
+        workspace = (5 if iterative else 9) * m**2 + 3 * size * m * (centres > m)
+        job = f"A sketch of {m:,} by {size:,}"
+        remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
+    require_memory(workspace, X.dtype, job, remedy)
+    settings = as_settings(tol, max_steps, "auto", X.dtype)
+    options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
+    return Task(X, y, sample_weight, lam, kernel, sketch, key, parts, mesh, *options)
+
+
+def _off_mesh(array: Any) -> Any:
+    return np.asarray(array) if isinstance(array, jax.Array) and not is_traced(array) else array

@@ -1,0 +1,45 @@
+"""Preconditioned conjugate gradients, on several right-hand sides at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from .._core.linalg import divide
+
+Linear = Callable[[Float[Array, "m t"]], Float[Array, "m t"]]
+
+
+class Iterate(NamedTuple):
+    x: Float[Array, "m t"]
+    residual: Float[Array, "m t"]
+    direction: Float[Array, "m t"]
+    energy: Float[Array, " t"]  # rᵀP⁻¹r, which estimates the squared error in the system's norm.
+    steps: Int[Array, ""]
+
+
+def conjugate_gradients(
+    multiply: Linear, precondition: Linear, b: Float[Array, "m t"], tol: Array, max_steps: Array
+) -> tuple[Float[Array, "m t"], Float[Array, ""], Int[Array, ""]]:
+    """The solution, its worst residual relative to b's, and the number of steps."""
+    first = precondition(b)
+    start = Iterate(jnp.zeros_like(b), b, first, (b * first).sum(0), jnp.int32(0))
+
+    def error(now: Iterate) -> Array:
+        return jnp.sqrt(divide(jnp.abs(now.energy), start.energy)).max()
+
+    def advance(now: Iterate) -> Iterate:
+        pushed = multiply(now.direction)
+        length = divide(now.energy, (now.direction * pushed).sum(0))
+        residual = now.residual - length * pushed
+        smoothed = precondition(residual)
+        energy = (residual * smoothed).sum(0)
+        direction = smoothed + divide(energy, now.energy) * now.direction
+        return Iterate(now.x + length * now.direction, residual, direction, energy, now.steps + 1)
+
+    end = jax.lax.while_loop(
+        lambda now: (error(now) > tol) & (now.steps < max_steps), advance, start
+    )
+    return end.x, error(end), end.steps
