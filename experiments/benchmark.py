@@ -17,7 +17,7 @@ from measure import NOT_INSTALLED
 
 @dataclass
 class Job:
-    work: Literal["gradient_path", "lasso_path"]
+    work: Literal["gradient_path", "lasso_path", "kernel_grid", "kernel_sketch"]
     settings: dict[str, int | float | str]
     peers: list[str] = field(default_factory=list)
     repeats: int = 3  # Warm calls, of which the fastest counts.

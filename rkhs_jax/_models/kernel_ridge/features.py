@@ -1,7 +1,7 @@
 """A sketch as m features φ(x) = L⁻¹ S k(centres, x), where L Lᵀ = S K Sᵀ.
 
-In these the RKHS norm is the plain one, so the fit is a ridge regression. Whitening each tile before
-it is summed keeps the condition number from being squared, which float32 would not survive.
+In these the RKHS norm is the plain one, so the fit is a ridge regression. Whitening each tile
+before it is summed keeps the condition number from being squared, which float32 would not survive.
 """
 
 from collections.abc import Callable
@@ -94,6 +94,10 @@ class Features(NamedTuple):
     def whitener(self) -> Float[Array, "m m"]:
         """L⁻¹."""
         return lower_inverse(self.lower)
+
+    def rounding(self, theta: Float[Array, "m t"]) -> Float[Array, " t"]:
+        """The error in predictions from huge coefficients that cancel, as a tiny lam allows."""
+        return eps(theta) * jnp.abs(self.gram).max() * jnp.linalg.norm(theta, axis=0)
 
     def alpha(self, theta: Float[Array, "m t"]) -> Float[Array, "centres t"]:
         return theta if self.projection is None else self.projection.expand(theta.T).T

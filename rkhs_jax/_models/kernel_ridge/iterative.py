@@ -56,13 +56,14 @@ def solve_iteratively(
         w, error, _ = solve(jax.lax.stop_gradient(cross))
         residual = jax.lax.stop_gradient(multiply(w, fixed) - cross)
         true_error = jnp.sqrt(jnp.abs(residual * factors.inverse(residual, shift)).sum(0))
-        allowed = true_error - 2 * settings.tol * problem.y_size
+        unexplained = true_error - 2 * settings.tol * problem.y_size
+        unexplained += features.rounding(to_theta(w))
         status = first_failure(
             (all_finite(features.gram), Status.NOT_FINITE),
             (features.definite, Status.INDEFINITE),
             (all_finite(w, error), Status.NOT_FINITE),
             (error <= settings.tol, Status.MAX_STEPS),
-            (is_accurate(allowed, problem), Status.INACCURATE),
+            (is_accurate(unexplained, problem), Status.INACCURATE),
         )
         w = implicit_solution(lambda w: multiply(w, lam) - cross, w, lambda r: solve(r)[0])
         theta = to_theta(w)

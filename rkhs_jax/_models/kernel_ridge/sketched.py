@@ -44,6 +44,8 @@ class Sketched(NamedTuple):
                 lambda r: factors.inverse(r, fixed),
             )
             error = jnp.sqrt(jnp.abs(residual * factors.inverse(residual, fixed)).sum(0))
+            theta = dot(w.T, W).T
+            error += features.rounding(theta)
             status = first_failure(
                 (all_finite(features.gram), Status.NOT_FINITE),
                 (features.definite, Status.INDEFINITE),
@@ -54,7 +56,6 @@ class Sketched(NamedTuple):
             pulled = factors.inverse(full_mean, fixed)
             uncentred = lam * jnp.square(pulled).sum() / (1 + jnp.sum(full_mean * pulled))
             dimension = jax.lax.stop_gradient(factors.dimension(lam) + uncentred)
-            theta = dot(w.T, W).T
             intercept = problem.level - dot(mean, w) - dot(features.shift, theta)
             return features.alpha(theta), intercept, status, dimension
 
