@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,24 @@ import rkhs_jax as rk
 
 Config = TypeVar("Config")
 Item = TypeVar("Item")
+
+
+@dataclass
+class Source:
+    """An embedded table, or else a file's name and its target."""
+
+    name: str
+    target: str | None = None
+
+    def __str__(self) -> str:
+        return self.name.split(".")[0]
+
+    def load(self, folder: Path | None) -> tuple[pd.DataFrame, pd.Series]:
+        if self.target is None:
+            frame, target = rk.datasets.load(self.name)
+        else:
+            frame, target = rk.read_table((folder or Path()) / self.name), self.target
+        return frame.drop(columns=target), frame[target]
 
 
 def launch(schema: type[Config], run: Callable[[Config, Path], None], about: str | None) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from . import datasets
     from ._runs.config import read_config
     from ._tables.read import read_table
+    from ._workflows.regress import regress
     from ._workflows.select import select
 
 __version__ = "0.1.0"
@@ -51,6 +52,7 @@ __all__ = [
     "penalties",
     "read_config",
     "read_table",
+    "regress",
     "ridge",
     "select",
     "sketches",
@@ -61,6 +63,7 @@ __all__ = [
 _LAZY = {
     "read_config": "._runs.config",
     "read_table": "._tables.read",
+    "regress": "._workflows.regress",
     "select": "._workflows.select",
 }
 

@@ -198,3 +198,9 @@ def _as_sketch(sketch: Any, key: Any, X: Float[Array, "n p"]) -> _Sketch:
     checked = sketch if isinstance(sketch, _Sketch) else _Custom(as_pytree(sketch))
     checked._check(key, X)
     return checked
+
+
+def _describe(sketch: Any) -> str | None:
+    if isinstance(sketch, _Random):
+        return f"{type(sketch).__name__}({sketch.m})"
+    return None if sketch is None else "given"

@@ -9,10 +9,12 @@ import typer
 
 from .. import __version__
 from .._core.text import printable
+from .regress import regress
 from .select import select
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(select)
+app.command()(regress)
 
 
 @app.callback(invoke_without_command=True)

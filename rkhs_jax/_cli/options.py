@@ -1,12 +1,14 @@
 """The options of every command that reads a table."""
 
+from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 from typer import Option
 
-from .._core.text import quoted
-from .._tables.encode import find_column
+from .._core.text import listed, quoted
+from .._tables.frames import find_column
+from .._tables.read import read_table
 
 Target = Annotated[str | None, Option(metavar="COL", help="The column to explain.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
@@ -28,7 +30,24 @@ DateFormat = Annotated[
 ]
 
 
-def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
+def read(
+    file: Path,
+    decimal: str | None,
+    thousands: str | None,
+    skip_rows: int,
+    na_values: list[str] | None,
+    encoding: str,
+) -> pd.DataFrame:
+    marks = {"decimal": decimal, "thousands": thousands}
+    return read_table(file, skip_rows=skip_rows, na_values=na_values, encoding=encoding, **marks)
+
+
+def without_dropped(
+    frame: pd.DataFrame, target: str | None, drop: list[str] | None
+) -> pd.DataFrame:
+    if target is None:
+        names = listed([*map(quoted, frame)])
+        raise ValueError(f"Name the column to explain with --target: {names}.")
     dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
     if find_column(target, frame.columns, "target") in dropped:
         raise ValueError(f"{quoted(target)} is the target, so it cannot be dropped.")

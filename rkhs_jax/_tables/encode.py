@@ -1,17 +1,16 @@
 """From the user's X and y to standardised float64 arrays, saying what was done on the way."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from .._core.checks import nearest
 from .._core.memory import require_memory
 from .._core.text import Notices, listed, quoted
-from .layout import refuse_repeated_names
+from .frames import find_column, frame_and_target
+from .schema import Schema, Target, has_names
 from .variables import Category, Number, Unusable, Variable, as_variable, is_empty
 
 MIN_ROWS = 10
@@ -21,19 +20,26 @@ MIN_ROWS = 10
 class Table:
     X: Float[np.ndarray, "n width"]
     y: Float[np.ndarray, " n"]  # All zero if the target is constant.
-    names: tuple[str, ...]  # Every column given, used or not.
-    variables: tuple[Variable, ...]
-    target: str
-    set_aside: dict[str, str]  # Name to reason.
+    schema: Schema
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.schema.variables
+
+    def keeping(self, chosen: Bool[np.ndarray, " variables"]) -> "Table":
+        names = {self.variables[index].name for index in np.flatnonzero(chosen)}
+        return Table(self.X[:, chosen[self.owners]], self.y, self.schema.keeping(names))
 
     @property
     def owners(self) -> Int[np.ndarray, " width"]:
         """For each column of X, the index of the variable that it encodes."""
-        return np.repeat(np.arange(len(self.variables)), [each.width for each in self.variables])
+        return np.repeat(
+            np.arange(len(self.variables)), np.array([each.width for each in self.variables], int)
+        )
 
 
 def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: Notices) -> Table:
-    frame, target = _frame_and_target(X, y)
+    frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
@@ -48,7 +54,8 @@ def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: N
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
     frame, target = frame.loc[~missing], target.loc[~missing]
-    y = _encode_target(target, date_format, said)
+    named = has_names(X)
+    y, meaning = _encode_target(target, date_format, said)
 
     variables, set_aside, gaps = [], {}, {Number: [], Category: []}
     for name, column in frame.items():
@@ -77,7 +84,7 @@ def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: N
     X = np.hstack([variable.encode(frame[variable.name]) for variable in variables])
     for message in said:
         notices.add(message)
-    return Table(X, y, tuple(names), tuple(variables), str(target.name), set_aside)
+    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named))
 
 
 class _Pending(Notices):
@@ -87,81 +94,17 @@ class _Pending(Notices):
         self.append(message)
 
 
-def find_column(wanted: object, names: Iterable[str], role: str) -> str:
-    """The name that `wanted` means, regardless of case and outer spaces."""
-    wanted, names = str(wanted), list(names)
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise ValueError(
-            f"The {role} {quoted(wanted)} could be {listed([*map(quoted, matches)])}; "
-            "give its exact name."
-        )
-    suggestions = listed([quoted(name) for name in nearest(wanted, names)])
-    raise ValueError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
-
-
-def as_frame(X: Any) -> pd.DataFrame:
-    """X with text for names and row numbers for an index. An array's columns are x0, x1, ..."""
-    if isinstance(X, pd.DataFrame | dict):
-        frame = pd.DataFrame(X)
-    elif hasattr(X, "to_pandas"):
-        frame = pd.DataFrame(X.to_pandas())
-    else:
-        array = np.asarray(X)
-        if array.ndim != 2:
-            raise ValueError(
-                f"X must be a data frame or have shape (rows, columns); got shape {array.shape}."
-            )
-        frame = pd.DataFrame(array).add_prefix("x").infer_objects()
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1).reset_index(drop=True)
-    refuse_repeated_names(list(frame.columns))
-    return frame
-
-
-def _frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
-    frame = as_frame(X)
-    if frame.empty:
-        raise ValueError(f"The table is empty: it has shape {frame.shape}.")
-    if isinstance(y, str):
-        name = find_column(y, frame.columns, "target")
-        if frame.shape[1] == 1:
-            raise ValueError(f"The table has no column but the target, {quoted(name)}.")
-        return frame.drop(columns=name), frame.loc[:, name]
-    if np.ndim(y) not in (1, 2) or np.shape(y)[1:] not in ((), (1,)):
-        raise ValueError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
-    if len(y) != len(frame):
-        raise ValueError(f"X has {len(frame)} rows but y has {len(y)}.")
-    if isinstance(y, pd.DataFrame):
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series):
-        cells = np.asarray(y, object if isinstance(y, list | tuple) else None)
-        y = pd.Series(cells.ravel()).infer_objects()
-    elif (
-        isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index)
-    ):
-        raise ValueError(
-            "X and y have the same row labels in different orders; use y.loc[X.index]."
-        )
-    y = y.reset_index(drop=True)
-    if y.name in frame.columns and frame[y.name].equals(y):
-        raise ValueError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
-    return frame, y.rename("y" if y.name is None else y.name)
-
-
 def _encode_target(
     column: pd.Series, date_format: str | None, notices: Notices
-) -> Float[np.ndarray, " n"]:
+) -> tuple[Float[np.ndarray, " n"], Target]:
     name, distinct = str(column.name), column.nunique()
     try:
         variable = as_variable(name, column, False, date_format, notices)
     except Unusable as reason:
         if str(reason) == "constant":
             notices.add(f"The target {quoted(name)} is constant.")
-            return np.zeros(len(column))
+            value = pd.to_numeric(column.iloc[:1], errors="coerce").fillna(0).iloc[0]
+            return np.zeros(len(column)), Target(name, float(value), 0.0)
         variable = None
     if variable is None or (isinstance(variable, Category) and len(variable.levels) > 2):
         raise ValueError(
@@ -174,4 +117,8 @@ def _encode_target(
             f"The target {quoted(name)} has two values, fitted as 0 ({quoted(low)}) "
             f"and 1 ({quoted(high)})."
         )
-    return variable.encode(column)[:, 0]
+    y = variable.encode(column)[:, 0]
+    if isinstance(variable, Number) and distinct > 2:
+        return y, Target(name, variable.mean, variable.sd)
+    share = float(np.mean(y > 0))
+    return y, Target(name, share, (share * (1 - share)) ** 0.5)

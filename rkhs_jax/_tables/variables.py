@@ -50,7 +50,8 @@ class Category:
         shares = np.array(self.shares[-self.width :])
         labels = as_labels(column, self.ignore_case).to_numpy(object)
         indicators = labels[:, None] == np.array(self.levels[-self.width :], object)
-        return (indicators - shares) / np.sqrt(np.sum(shares * (1 - shares)))
+        seen = pd.Index(labels).isin(self.levels)[:, None]
+        return seen * (indicators - shares) / np.sqrt(np.sum(shares * (1 - shares)))
 
 
 Variable = Number | Category

@@ -76,7 +76,7 @@ def select_by_gradients(
     }
     for_fit = _keys(rng, ())
     task = as_task(X, y, key=for_fit, **options)
-    choices = {"sketch": _describe(task.sketch), "neighbors": task.neighbors}
+    choices = {"sketch": sketches._describe(task.sketch), "neighbors": task.neighbors}
     # Summing over `membership` takes encoded columns back to variables.
     membership = table.owners[:, None] == np.arange(count)
 
@@ -174,9 +174,3 @@ def _neighbors(neighbors: int | str | None, n: int, notices: Notices) -> int | N
             f"choose at most {n // 2 - 1}."
         )
     return None if neighbors is None else int(neighbors)
-
-
-def _describe(sketch: Any) -> str | None:
-    if isinstance(sketch, sketches._Random):
-        return f"{type(sketch).__name__}({sketch.m})"
-    return None if sketch is None else "given"

@@ -1,8 +1,9 @@
 """Run independent jobs on every core, behind a progress bar."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -15,6 +16,20 @@ from .._core.precision import computing_in
 _MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
 
 
+def _bar(wanted: bool) -> Progress:
+    console = Console(stderr=True)
+    visible = wanted and (console.is_terminal or console.is_jupyter)
+    return Progress(console=console, transient=True, disable=not visible)
+
+
+@contextmanager
+def stages(first: str, show_progress: bool) -> Iterator[Callable[[str], None]]:
+    """For work of unknown length. Call what this yields to name the next stage."""
+    with _bar(show_progress) as bar:
+        task = bar.add_task(first, total=None)
+        yield lambda label: bar.update(task, description=label)
+
+
 def run_jobs(
     jobs: Sequence[Callable[[], Any]], label: str, dtype: str, show_progress: bool
 ) -> list[Any]:
@@ -25,11 +40,9 @@ def run_jobs(
             return jax.device_get(job())
 
     device = jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
-    console = Console(stderr=True)
-    visible = show_progress and (console.is_terminal or console.is_jupyter)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS) if on_cpu() else 1)
     try:
-        with Progress(console=console, transient=True, disable=not visible) as bar:
+        with _bar(show_progress) as bar:
             task = bar.add_task(label, total=len(jobs))
             futures = [pool.submit(run, job) for job in jobs]
             for future in as_completed(futures):

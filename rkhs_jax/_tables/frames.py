@@ -1,0 +1,76 @@
+"""The user's X and y as a data frame and a column, and columns found by name."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import nearest
+from .._core.text import listed, quoted
+from .layout import refuse_repeated_names
+
+
+def find_column(wanted: object, names: Iterable[str], role: str) -> str:
+    """The name that `wanted` means, regardless of case and outer spaces."""
+    wanted, names = str(wanted), list(names)
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(
+            f"The {role} {quoted(wanted)} could be {listed([*map(quoted, matches)])}; "
+            "give its exact name."
+        )
+    suggestions = listed([quoted(name) for name in nearest(wanted, names)])
+    raise ValueError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """X with text for names and row numbers for an index. An array's columns are x0, x1, ..."""
+    if isinstance(X, pd.DataFrame | dict):
+        frame = pd.DataFrame(X)
+    elif hasattr(X, "to_pandas"):
+        frame = pd.DataFrame(X.to_pandas())
+    else:
+        array = np.asarray(X)
+        if array.ndim != 2:
+            raise ValueError(
+                f"X must be a data frame or have shape (rows, columns); got shape {array.shape}."
+            )
+        frame = pd.DataFrame(array).add_prefix("x").infer_objects()
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1).reset_index(drop=True)
+    refuse_repeated_names(list(frame.columns))
+    return frame
+
+
+def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
+    frame = as_frame(X)
+    if frame.empty:
+        raise ValueError(f"The table is empty: it has shape {frame.shape}.")
+    if isinstance(y, str):
+        name = find_column(y, frame.columns, "target")
+        if frame.shape[1] == 1:
+            raise ValueError(f"The table has no column but the target, {quoted(name)}.")
+        return frame.drop(columns=name), frame.loc[:, name]
+    if np.ndim(y) not in (1, 2) or np.shape(y)[1:] not in ((), (1,)):
+        raise ValueError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
+    if len(y) != len(frame):
+        raise ValueError(f"X has {len(frame)} rows but y has {len(y)}.")
+    if isinstance(y, pd.DataFrame):
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        cells = np.asarray(y, object if isinstance(y, list | tuple) else None)
+        y = pd.Series(cells.ravel()).infer_objects()
+    elif (
+        isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index)
+    ):
+        raise ValueError(
+            "X and y have the same row labels in different orders; use y.loc[X.index]."
+        )
+    y = y.reset_index(drop=True)
+    if y.name in frame.columns and frame[y.name].equals(y):
+        raise ValueError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
+    return frame, y.rename("y" if y.name is None else y.name)
