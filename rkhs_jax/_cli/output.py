@@ -3,26 +3,36 @@
 import json
 import math
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+
+from .._workflows.held_out import HeldOut
+from .._workflows.progress import stages
+from .._workflows.selection import ADVICE
 
 _ALWAYS = "rows", "choices", "set_aside", "notices"
 
 
 def show(result: Any, fields: Iterable[str], as_json: bool) -> None:
-    if not as_json:
-        print(result)
-        return
+    # A selection works some of its results out on first use.
+    with stages("Measuring the result", True):
+        text = json.dumps(_as_document(result, fields), indent=2) if as_json else str(result)
+    print(text)
 
+
+def _as_document(result: Any, fields: Iterable[str]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             by_name = zip(result.names, value.tolist(), strict=True)
             return {name: plain(each) for name, each in by_name if name not in result.set_aside}
-        if isinstance(value, dict) and any(isinstance(key, tuple) for key in value):
-            return [{"columns": pair, "size": size} for pair, size in value.items()]
+        if isinstance(value, HeldOut):
+            return asdict(value) | {"advice": ADVICE if value.costly else None}
         return None if isinstance(value, float) and math.isnan(value) else value
 
     document = {field: plain(getattr(result, field)) for field in ("target", *fields, *_ALWAYS)}
-    document["interactions"] = document["interactions"] or []
-    print(json.dumps(document, indent=2))
+    if "interactions" in document:
+        pairs = document["interactions"].items()
+        document["interactions"] = [{"columns": pair, "size": size} for pair, size in pairs]
+    return document

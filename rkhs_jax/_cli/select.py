@@ -1,18 +1,14 @@
 """`rkhs-jax select`."""
 
-import json
-import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from .. import datasets, sketches
-from .._core.text import Notices, listed, quoted
-from .._tables.read import read_table
+from .._core.text import Notices
 from .._workflows.select import select as select_columns
-from .._workflows.selection import Selection
-from . import options
+from . import options, output
 
 
 def select(
@@ -24,17 +20,27 @@ def select(
     drop: options.Drop = None,
     as_json: options.Json = False,
     method: Annotated[str, Option(help="auto or gradient.")] = "auto",
-    level: Annotated[float, Option(help="The chance of choosing anything in pure noise.")] = 0.05,
+    level: Annotated[float, Option(help="The chance of keeping a false column.")] = 0.05,
     seed: options.Seed = 0,
+    control: Annotated[str, Option(help="fwer, or fdr to find many weak effects.")] = "fwer",
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column that must stay. Repeatable.")
+    ] = None,
+    clusters: Annotated[
+        str | None, Option(metavar="COL", help="The labels of repeated measures.")
+    ] = None,
+    ranks: Annotated[bool, Option(help="Search on ranks, which resists outliers.")] = True,
+    resamples: Annotated[int, Option(help="Count how often each column is chosen.")] = 0,
+    decoys: Annotated[int, Option(help="Try this many shuffled copies of the columns.")] = 0,
     sketch_size: Annotated[
-        int | None, Option(help="Rows of the Gaussian sketch. By default 2 sqrt(n), at most 50.")
+        int | None, Option(help="The sketch size of gradient learning, or of the predictor.")
     ] = None,
     lam: Annotated[float | None, Option(help="Fit at this penalty, with no tuning.")] = None,
     neighbors: Annotated[
-        int | None, Option(help="Pairs per row. By default all, or 50 past 2,000 rows.")
+        int | None, Option(help="gradient: pairs per row. By default all, or 50 if long.")
     ] = None,
-    splits: Annotated[int, Option(help="How many times to halve the rows.")] = 20,
-    max_rows: Annotated[int, Option(help="Sample longer tables down to this.")] = 5000,
+    splits: Annotated[int, Option(help="gradient: how many times to halve the rows.")] = 20,
+    max_rows: Annotated[int, Option(help="gradient: sample longer tables down to this.")] = 5000,
     dtype: options.Dtype = "float64",
     categorical: options.Categorical = None,
     decimal: options.Decimal = None,
@@ -49,30 +55,26 @@ def select(
         frame, usual_target = datasets.load("ozone")
         target = target or usual_target
     else:
-        frame = read_table(
-            file,
-            decimal=decimal,
-            thousands=thousands,
-            skip_rows=skip_rows,
-            na_values=na_values,
-            encoding=encoding,
-        )
-    if target is None:
-        raise ValueError(
-            f"Name the column to explain with --target: {listed([*map(quoted, frame)])}."
-        )
+        frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
     frame = options.without_dropped(frame, target, drop)
     if file is None:
         Notices().add(
             "No file given: using the Los Angeles ozone data (Breiman and Friedman 1985)."
         )
+    sketch = sketches.Gaussian if method == "gradient" else sketches.Subsample
     selection = select_columns(
         frame,
         target,
         method,
         level,
         seed,
-        sketch="auto" if sketch_size is None else sketches.Gaussian(sketch_size),
+        control=control,
+        keep=keep or (),
+        clusters=clusters,
+        ranks=ranks,
+        resamples=resamples,
+        decoys=decoys,
+        sketch="auto" if sketch_size is None else sketch(sketch_size),
         lam=lam,
         neighbors="auto" if neighbors is None else neighbors,
         splits=splits,
@@ -82,25 +84,7 @@ def select(
         dtype=dtype,
         progress=True,
     )
-    print(json.dumps(_as_json(selection), indent=2) if as_json else selection)
-
-
-def _as_json(selection: Selection) -> dict[str, Any]:
-    def by_name(values: Any) -> dict[str, float | None]:
-        return {
-            name: None if math.isnan(value) else value
-            for name, value in zip(selection.names, values.tolist(), strict=True)
-            if name not in selection.set_aside
-        }
-
-    return {
-        "target": selection.target,
-        "selected": selection.selected,
-        "importance": by_name(selection.importance),
-        "frequency": by_name(selection.frequency),
-        "rows": selection.rows,
-        "method": selection.method,
-        "choices": selection.choices,
-        "set_aside": selection.set_aside,
-        "notices": selection.notices,
-    }
+    fields = ["selected", "importance", "frequency", "method", "decoys", "decoys_kept"]
+    if method == "auto":
+        fields += ["evidence", "stand_ins", "near_misses", "interactions", "held_out"]
+    output.show(selection, fields, as_json)

@@ -161,10 +161,12 @@ def as_labels(labels: Any, name: str, count: int | None = None, of: str = "") ->
         raise ValueError(f"{name} has a missing label, or mixes text with numbers.") from None
 
 
-def as_count(value: Any, name: str, least: int = 1) -> int:
+def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A size that fixes shapes, and so has to be a plain integer."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+    if most is not None and int(value) > most:
+        raise ValueError(f"{name} is {value}, past the limit of {most:,}.")
     return int(value)
 
 

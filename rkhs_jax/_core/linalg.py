@@ -1,11 +1,10 @@
-"""Products at full precision, triangular factors, and arithmetic that is safe at zero."""
+"""Products at full precision, and arithmetic that is safe at zero."""
 
 import itertools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float
 
 _STRIP, _SLAB = 120, 500
@@ -38,33 +37,6 @@ def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     total = jax.lax.fori_loop(0, n // _SLAB, add_slab, strips(A[n - n % _SLAB :]))
     lower = jnp.tril(jnp.vstack([jnp.pad(s, ((0, 0), (0, p - s.shape[1]))) for s in total]))
     return lower + jnp.tril(lower, -1).T
-
-
-def cholesky(A: Float[Array, "n n"]) -> Float[Array, "n n"]:
-    """The lower factor of a matrix that is known to be symmetric. NaN if it is not definite."""
-    return jax.lax.linalg.cholesky(A, symmetrize_input=False)
-
-
-def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
-    """By halves on a CPU, which skips the zeros that one triangular solve would work through."""
-    n, half = len(L), len(L) // 2
-    if not on_cpu() or n <= _SLAB:
-        return solve_triangular(L, jnp.eye(n, dtype=L.dtype), lower=True)
-    top, bottom = lower_inverse(L[:half, :half]), lower_inverse(L[half:, half:])
-    corner = -dot(bottom, dot(L[half:, :half], top))
-    return jnp.vstack([jnp.pad(top, ((0, 0), (0, n - half))), jnp.hstack([corner, bottom])])
-
-
-def inverse_from_cholesky(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
-    return cross_product(lower_inverse(L))
-
-
-def times_lower_transposed(A: Float[Array, "n m"], L: Float[Array, "m m"]) -> Float[Array, "n m"]:
-    """A Lᵀ. On a CPU a large one skips the zeros of L."""
-    if not on_cpu() or len(L) < 4 * _STRIP:
-        return dot(A, L.T)
-    edges = itertools.pairwise(np.linspace(0, len(L), 5).astype(int))
-    return jnp.hstack([dot(A[:, :b], L[a:b, :b].T) for a, b in edges])
 
 
 def above_rounding(spectrum: Float[Array, " r"], size: int = 1) -> Bool[Array, " r"]:

@@ -26,3 +26,10 @@ class Notices(list[str]):
     def add(self, message: str) -> None:
         _LOG.warning(message)
         self.append(message)
+
+
+class Pending(Notices):
+    """Notices that are kept but not logged."""
+
+    def add(self, message: str) -> None:
+        self.append(message)

@@ -6,10 +6,10 @@ from zero the penalty is smooth, so one linear solve does what is left.
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Float
 
-from .._core.linalg import cholesky, dot, eps
+from .._core.linalg import dot, eps
+from .._core.triangular import cholesky, solve_factored
 from .fista import Point
 from .problem import Explicit, Piecewise
 
@@ -24,7 +24,7 @@ def newton_step(loss: Explicit, penalty: Piecewise, lam: Float[Array, ""], now: 
     diagonal = jnp.where(inside, 100 * eps(now.w), 1) * loss.scale
     hessian = jnp.where(inside[:, None] & inside, loss.H + bend, 0) + jnp.diag(diagonal)
     factor = cholesky(hessian)
-    move = -cho_solve((factor, True), jnp.where(inside, now.gradient + slope, 0))
+    move = -solve_factored(factor, jnp.where(inside, now.gradient + slope, 0))
 
     room = penalty.room(now.w, move)
     lengths = jnp.append(jnp.array(_LENGTHS, lam.dtype), jnp.minimum(room.min(), 1))[:, None]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Bool, Float
 
 from .._core.control import anywhere
 from .._core.linalg import above_rounding, cross_product, divide, dot, eps, sqrt
+from .._core.triangular import cholesky, solve_factored
 from .implicit import implicit_solution
 
 Matrix = Float[Array, "p p"] | None
@@ -57,7 +57,7 @@ def decompose(A: Float[Array, "n p"], M: Matrix) -> Spectrum:
 
 def is_semidefinite(M: Float[Array, "p p"]) -> Bool[Array, ""]:
     slack = eps(M) ** 0.5 * jnp.abs(M).max() + jnp.finfo(M.dtype).tiny
-    return jnp.isfinite(jnp.linalg.cholesky(M + slack * jnp.eye(len(M), dtype=M.dtype))).all()
+    return jnp.isfinite(cholesky(M + slack * jnp.eye(len(M), dtype=M.dtype))).all()
 
 
 class Ridge(NamedTuple):
@@ -96,15 +96,23 @@ class Ridge(NamedTuple):
         dual = M is None and len(A) < A.shape[1]
         system = cross_product(A.T if dual else A)
         system += lam * (jnp.eye(len(system), dtype=A.dtype) if M is None else M)
-        factor = jnp.linalg.cholesky(system), True
-        trusted = (jnp.diag(factor[0]) ** 2 > eps(A) ** 0.5 * jnp.diag(system)).all()
+        factor = cholesky(system)
+        trusted = (jnp.diag(factor) ** 2 > eps(A) ** 0.5 * jnp.diag(system)).all()
         # Forming the system squared the condition number, and one refinement wins that back.
         if dual:
-            u = cho_solve(factor, b)
-            w = dot(A.T, u + cho_solve(factor, b - dot(A, dot(A.T, u)) - lam * u))
-            return w, lambda r: divide(r - dot(A.T, cho_solve(factor, dot(A, r))), lam), trusted
-        w = cho_solve(factor, dot(A.T, b))
-        return w - cho_solve(factor, self._slope(w, lam)), lambda r: cho_solve(factor, r), trusted
+            u = solve_factored(factor, b)
+            w = dot(A.T, u + solve_factored(factor, b - dot(A, dot(A.T, u)) - lam * u))
+            return (
+                w,
+                lambda r: divide(r - dot(A.T, solve_factored(factor, dot(A, r))), lam),
+                trusted,
+            )
+        w = solve_factored(factor, dot(A.T, b))
+        return (
+            w - solve_factored(factor, self._slope(w, lam)),
+            lambda r: solve_factored(factor, r),
+            trusted,
+        )
 
     def _slope(self, w: Array, lam: Array) -> Float[Array, "p t"]:
         pull = w if self.M is None else dot(self.M, w)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Bool, Float
 
-from .._core.linalg import cholesky, dot, inverse_from_cholesky
+from .._core.linalg import dot
+from .._core.triangular import cholesky, inverse_from_cholesky, solve_factored
 
 
 class Eigen(NamedTuple):
@@ -30,7 +30,7 @@ class Cholesky(NamedTuple):
     lower: Float[Array, "n n"]
 
     def inverse(self, r: Float[Array, "n t"], lam: Array) -> Float[Array, "n t"]:
-        return cho_solve((self.lower, True), r)
+        return solve_factored(self.lower, r)
 
     def definite(self, lam: Array) -> Bool[Array, ""]:
         return jnp.isfinite(jnp.diag(self.lower)).all()
@@ -71,7 +71,7 @@ def log_det_and_form(
 ) -> tuple[Float[Array, ""], Float[Array, "t t"]]:
     """log det A and BᵀA⁻¹B, for a definite A. They are NaN for any other."""
     lower = cholesky(A)
-    return 2 * jnp.log(jnp.diag(lower)).sum(), dot(B.T, cho_solve((lower, True), B))
+    return 2 * jnp.log(jnp.diag(lower)).sum(), dot(B.T, solve_factored(lower, B))
 
 
 @log_det_and_form.defjvp
@@ -79,7 +79,7 @@ def _by_the_inverse(primals: Any, tangents: Any) -> Any:
     """One inverse gives every derivative, at a third of the cost of Cholesky's own."""
     (A, B), (dA, dB) = primals, tangents
     lower = cholesky(A)
-    solved = cho_solve((lower, True), B)
+    solved = solve_factored(lower, B)
     values = 2 * jnp.log(jnp.diag(lower)).sum(), dot(B.T, solved)
     moved = dot(dB.T, solved)
     form = moved + moved.T - dot(solved.T, dot(dA, solved))

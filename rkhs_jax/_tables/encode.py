@@ -1,6 +1,7 @@
 """From the user's X and y to standardised float64 arrays, saying what was done on the way."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from .._core.memory import require_memory
-from .._core.text import Notices, listed, quoted
+from .._core.text import Notices, Pending, listed, quoted
 from .frames import find_column, frame_and_target
 from .schema import Schema, Target, has_names
 from .variables import Category, Number, Unusable, Variable, as_variable, is_empty
@@ -21,6 +22,7 @@ class Table:
     X: Float[np.ndarray, "n width"]
     y: Float[np.ndarray, " n"]  # All zero if the target is constant.
     schema: Schema
+    given_rows: Bool[np.ndarray, " given"] | None = None  # Which of the user's rows these are.
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -30,7 +32,7 @@ class Table:
         names = {self.variables[index].name for index in np.flatnonzero(chosen)}
         return Table(self.X[:, chosen[self.owners]], self.y, self.schema.keeping(names))
 
-    @property
+    @cached_property
     def owners(self) -> Int[np.ndarray, " width"]:
         """For each column of X, the index of the variable that it encodes."""
         return np.repeat(
@@ -38,11 +40,21 @@ class Table:
         )
 
 
-def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: Notices) -> Table:
+def encode(
+    X: Any,
+    y: Any,
+    categorical: Any,
+    date_format: str | None,
+    notices: Notices,
+    labels: str | None = None,
+) -> Table:
+    """`labels` names a column that only labels the rows."""
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
+
+    labels = None if labels is None else find_column(labels, names, "clusters column")
 
     missing = is_empty(target)
     if len(frame) - missing.sum() < MIN_ROWS:
@@ -50,7 +62,7 @@ def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: N
             f"Too few rows: {len(frame) - missing.sum()} have a target, "
             f"and at least {MIN_ROWS} are needed."
         )
-    said = _Pending()
+    said = Pending()  # So that a mistake in a later column is the only message.
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
     frame, target = frame.loc[~missing], target.loc[~missing]
@@ -61,6 +73,8 @@ def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: N
     for name, column in frame.items():
         name = str(name)
         try:
+            if name == labels:
+                raise Unusable("the clusters' labels")
             variable = as_variable(name, column, name in coded, date_format, said)
         except Unusable as reason:
             set_aside[name] = str(reason)
@@ -84,14 +98,7 @@ def encode(X: Any, y: Any, categorical: Any, date_format: str | None, notices: N
     X = np.hstack([variable.encode(frame[variable.name]) for variable in variables])
     for message in said:
         notices.add(message)
-    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named))
-
-
-class _Pending(Notices):
-    """Notices held back, so that a mistake in a later column is the only message."""
-
-    def add(self, message: str) -> None:
-        self.append(message)
+    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named), ~missing)
 
 
 def _encode_target(

@@ -1,14 +1,14 @@
 """`select(method="gradient")`: adaptive weights from a pilot fit, then lam by stability."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from .. import kernels, sketches
 from .._core import grid
@@ -34,45 +34,37 @@ _KAPPA_SHARE = 0.85
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """One entry for each of a table's variables."""
-
-    support: Bool[np.ndarray, " variables"]
-    importance: Float[np.ndarray, " variables"]
-    frequency: Float[np.ndarray, " variables"]
-    rows: int
-    choices: dict[str, Any] = field(default_factory=dict)
+class GradientOptions:
+    level: float
+    kernel: Any
+    sketch: Any
+    lam: float | None
+    neighbors: int | str | None
+    splits: int
+    max_rows: int | None
 
 
 def select_by_gradients(
-    table: Table,
-    notices: Notices,
-    *,
-    level: float,
-    seed: int,
-    kernel: Any,
-    sketch: Any,
-    lam: float | None,
-    neighbors: int | str | None,
-    splits: int,
-    max_rows: int | None,
-    dtype: str,
-    progress: bool,
-) -> Verdict:
-    rng = np.random.default_rng(seed)
-    X, y = _sampled(table, max_rows, rng, notices)
+    table: Table, given: GradientOptions, seed: int, notices: Notices, progress: bool
+) -> dict[str, Any]:
+    """The fields of a verdict."""
+    level, lam, splits, rng = given.level, given.lam, given.splits, np.random.default_rng(seed)
+    X, y = _sampled(table, given.max_rows, rng, notices)
     n, count = len(y), len(table.variables)
-    unknown = np.full(count, np.nan)
-    if not y.any():
-        return Verdict(np.zeros(count, bool), np.zeros(count), unknown, n)
+
+    def verdict(importance: np.ndarray, **fields: Any) -> dict[str, Any]:
+        return {"support": importance > 0, "importance": importance, "rows": n} | fields
+
+    if np.ptp(y) == 0:
+        return verdict(np.zeros(count))
 
     # One median serves every half, so that all of them estimate the same thing.
     bandwidth = kernels.median_distance(X)
     options = {
-        "kernel": kernels.Gaussian(bandwidth) if kernel is None else kernel,
+        "kernel": kernels.Gaussian(bandwidth) if given.kernel is None else given.kernel,
         "bandwidth": bandwidth,
-        "sketch": _sketch(sketch, n, halved=lam is None),
-        "neighbors": _neighbors(neighbors, n, notices),
+        "sketch": _sketch(given.sketch, n, halved=lam is None),
+        "neighbors": _neighbors(given.neighbors, n, notices),
     }
     for_fit = _keys(rng, ())
     task = as_task(X, y, key=for_fit, **options)
@@ -83,7 +75,7 @@ def select_by_gradients(
     if lam is not None:
         fit = adaptive_gradient_learning(X, y, lam, key=for_fit, tol=_TOL, **options)
         importance = np.sqrt(np.square(np.asarray(fit.importance, float)) @ membership)
-        return Verdict(importance > 0, importance, unknown, n, choices | {"lam": float(lam)})
+        return verdict(importance, choices=choices | {"lam": float(lam)})
 
     trial = as_trial(adaptive_gradient_learning, X, y, options | {"tol": _TOL}, min_rows=4)
     fractions = grid.as_lam(grid.Fractions(_FRACTIONS), task.X.dtype)  # pyright: ignore[reportArgumentType]
@@ -95,7 +87,7 @@ def select_by_gradients(
         path = _fit_quietly(trial, fractions, for_fit)
         return path, independence_p_value(path, level, rng)
 
-    (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", dtype, progress)
+    (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", progress)
     supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
     tuning = judge(fractions.values, path, supports @ membership, ok, _KAPPA_SHARE)
     best = int(tuning.best_index)
@@ -121,9 +113,7 @@ def select_by_gradients(
             f"Halves of the rows agree poorly on the columns (kappa {kappa:.2f}), "
             "so read this selection as one of several that would do."
         )
-    return Verdict(
-        importance > 0, importance, np.asarray(tuning.frequency, float)[best], n, choices
-    )
+    return verdict(importance, frequency=np.asarray(tuning.frequency, float)[best], choices=choices)
 
 
 @eqx.filter_jit

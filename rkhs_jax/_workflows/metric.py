@@ -67,6 +67,16 @@ class Metric(NamedTuple):
     noise: float  # Its variance, over the kernel's.
     lengthscales: Float[np.ndarray, " variables"] | None
 
+    def padded(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n padded"]:
+        return _padded(self.warp(X))
+
+
+def _padded(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """Zeros on the last axis, so that tables of nearby widths share their compiled programs."""
+    width = (values if like is None else like).shape[-1]
+    width += -width % (8 if width <= 8 else 16)
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, width - values.shape[-1])])
+
 
 class _Parameters(NamedTuple):
     """All in logarithms."""
@@ -84,6 +94,7 @@ class _Sample(NamedTuple):
     owners: Int[Any, " width"]
     edge: Float[Any, " width"]
     bends: Bool[Any, " width"]
+    live: Bool[Any, " variables"]  # False for padding.
     prior: _Parameters
 
 
@@ -96,13 +107,22 @@ class MetricLearner:
         bends = (np.diff(np.sort(X, axis=0), axis=0) > 0).sum(0) >= 4
         count = owners.max() + 1
         start: Any = (
-            np.full(count, -np.log(2 * count) / 2),
-            np.log(_KNEES[np.argmin(skews, axis=0)]),
+            _padded(np.full(count, -np.log(2 * count) / 2), X),
+            _padded(np.log(_KNEES[np.argmin(skews, axis=0)])),
             np.array([0.0, 0.0, -1.5]),
             np.zeros(()),
             np.array(-2.0),
         )
-        self._sample = _Sample(X, y, owners, edge, bends, _Parameters(*start))
+        self._sample = _Sample(
+            _padded(X),
+            y,
+            _padded(owners),
+            _padded(edge),
+            _padded(bends),
+            _padded(np.ones(count, bool), X),
+            _Parameters(*start),
+        )
+        self._X, self._owners = X, owners
         self._last = self._sample.prior
 
     def learn(self, rows: Bool[np.ndarray, " n"], *, warm: bool = False) -> Metric:
@@ -110,12 +130,15 @@ class MetricLearner:
         sample = self._sample
         found = jax.device_get(_optimise(sample, rows, self._last if warm else sample.prior))
         self._last = found
-        knee = np.where(sample.bends, np.exp(found.knee), np.inf)
-        spread = Warp(sample.edge, knee, np.ones(len(knee)))(sample.X).std(0)
-        relevance = np.exp(found.relevance)
-        stretch = relevance[sample.owners] / np.where(sample.bends, spread, 1)
-        kernel = Blend(*jax.device_get(_blend(found)))
-        return Metric(Warp(sample.edge, knee, stretch), kernel, float(_noise(found)), 1 / relevance)
+        width = len(self._owners)
+        bends, edge = sample.bends[:width], sample.edge[:width]
+        knee = np.where(bends, np.exp(found.knee[:width]), np.inf)
+        spread = Warp(edge, knee, np.ones(width))(self._X).std(0)
+        relevance = np.exp(found.relevance[sample.live])
+        warp = Warp(edge, knee, relevance[self._owners] / np.where(bends, spread, 1))
+        return Metric(
+            warp, Blend(*jax.device_get(_blend(found))), float(_noise(found)), 1 / relevance
+        )
 
 
 def _skew(X: np.ndarray) -> np.ndarray:
@@ -154,8 +177,10 @@ def _cost(parameters: _Parameters, sample: _Sample, rows: Bool[Array, " n"]) -> 
 
     away = jax.tree.map(jnp.subtract, parameters, sample.prior)
     # Relevances are drawn toward one another, with heavy tails so that a column can still drop out.
-    typical = jax.nn.logsumexp(away.relevance) - np.log(len(away.relevance))
-    prior = 2 * jnp.log1p(jnp.square(away.relevance - typical)).sum() + jnp.square(typical / 2)
+    typical = jnp.log(jnp.mean(jnp.exp(away.relevance), where=sample.live))
+    prior = 2 * jnp.log1p(jnp.square(away.relevance - typical)).sum(where=sample.live) + jnp.square(
+        typical / 2
+    )
     prior += jnp.square(away.knee / 1.5).sum() + jnp.square(away.shares / 3).sum()
     prior += jnp.square(away.reach / 2) + jnp.square(away.noise / 6)
     return (evidence + prior) / 2

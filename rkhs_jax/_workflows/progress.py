@@ -1,5 +1,6 @@
 """Run independent jobs on every core, behind a progress bar."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -30,24 +31,36 @@ def stages(first: str, show_progress: bool) -> Iterator[Callable[[str], None]]:
         yield lambda label: bar.update(task, description=label)
 
 
-def run_jobs(
-    jobs: Sequence[Callable[[], Any]], label: str, dtype: str, show_progress: bool
+def in_threads(
+    jobs: Sequence[Callable[[], Any]], on_each: Callable[[], Any] = lambda: None
 ) -> list[Any]:
     """Each job's result, in NumPy. Threads overlap compilations, and steps too small to split."""
+    if len(jobs) <= 1 or not on_cpu():
+        return [(jax.device_get(job()), on_each())[0] for job in jobs]
+    # These two settings are local to a thread.
+    dtype, device = jax.dtypes.canonicalize_dtype(float).name, jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
 
     def run(job: Callable[[], Any]) -> Any:
         with computing_in(dtype), jax.default_device(device):
             return jax.device_get(job())
 
-    device = jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS) if on_cpu() else 1)
+    futures = [_pool().submit(run, job) for job in jobs]
     try:
-        with _bar(show_progress) as bar:
-            task = bar.add_task(label, total=len(jobs))
-            futures = [pool.submit(run, job) for job in jobs]
-            for future in as_completed(futures):
-                future.result()
-                bar.advance(task)
-        return [future.result() for future in futures]
+        for future in as_completed(futures):
+            future.result()
+            on_each()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in futures:
+            future.cancel()
+    return [future.result() for future in futures]
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+
+
+def run_jobs(jobs: Sequence[Callable[[], Any]], label: str, show_progress: bool) -> list[Any]:
+    with _bar(show_progress) as bar:
+        task = bar.add_task(label, total=len(jobs))
+        return in_threads(jobs, lambda: bar.advance(task))

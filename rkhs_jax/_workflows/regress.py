@@ -142,7 +142,7 @@ def _learn(
 ) -> tuple[Metric, _Tested | None]:
     X, y = table.X[rows], table.y[rows]
     learner, residuals, doubts = MetricLearner(X, y, table.owners), [], []
-    for test in () if rng is None else uncertainty.folds_to_test(len(y), rng):
+    for test in () if rng is None else uncertainty.folds_to_test(rng.permutation(len(y)) % 5):
         metric = learner.learn(~test)
         on_all = metric.kernel, metric.warp(X), y, np.asarray(metric.noise)
         residual, doubt, _ = jax.device_get(uncertainty.left_out(*on_all))

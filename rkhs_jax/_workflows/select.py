@@ -4,14 +4,24 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
+import pandas as pd
 
-from .._core.checks import as_count, one_of
+from .. import kernels
+from .._core.checks import as_count, as_flag, one_of
 from .._core.precision import computing_in
-from .._core.text import Notices
-from .._tables.encode import MIN_ROWS, encode
-from .gradient_selector import select_by_gradients
-from .selection import Selection
+from .._core.text import Notices, quoted
+from .._tables.encode import MIN_ROWS, Table, encode
+from .._tables.frames import as_frame, find_column
+from .._tables.variables import as_labels
+from . import sufficient
+from .gradient_selector import GradientOptions
+from .progress import stages
+from .selection import Selection, Source
+from .study import Study
+
+MAX_DECOYS, MAX_RESAMPLES, _FEWEST_CLUSTERS = 100_000, 10_000, 5
 
 
 def select(
@@ -21,6 +31,12 @@ def select(
     level: float = 0.05,
     seed: int = 0,
     *,
+    control: str = "fwer",
+    keep: Sequence[str | int] | str = (),
+    clusters: Any = None,
+    ranks: bool = True,
+    resamples: int = 0,
+    decoys: int = 0,
     kernel: Any = None,
     sketch: Any = "auto",
     lam: float | None = None,
@@ -37,63 +53,158 @@ def select(
     Args:
         X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
         y: The target, or the name of its column in X.
-        method: "gradient" is sketched gradient learning, tuned by stability. "auto" is the best
-            method that the library has, which today is the same.
-        level: The chance of choosing anything when y is independent of X.
-        kernel: Acts on the standardised columns. By default Gaussian, at their median distance.
-        sketch: "auto" is a Gaussian sketch of about 2√n rows, and at most 50. None is no sketch.
-        lam: Fit at this penalty, on the standardised data, with no tuning and no test at `level`.
-        neighbors: "auto" is all pairs up to 2,000 rows, and 50 neighbours past that. None is
-            always all pairs.
-        splits: How many times the rows are halved to measure stability.
-        max_rows: Longer tables are sampled down to this. None uses every row.
+        method: "auto" finds a small sufficient set by marginal likelihood. "gradient" is sketched
+            gradient learning, tuned by stability.
+        level: About the chance of keeping any column that does not matter. With "gradient", the
+            chance of choosing anything when y is independent of X.
+        decoys: Run again beside this many shuffled copies of the columns, and count those kept.
+        kernel, sketch, lam: Held fixed, on the standardised columns: with "gradient" in gradient
+            learning, and with "auto" in the predictor. For gradient learning the default sketch is
+            Gaussian, with about 2√n rows and at most 50, and a given lam skips the test at `level`.
         categorical: Columns whose cells are codes, however they look.
         date_format: How to read dates that are ambiguous, such as "%d/%m/%Y".
         dtype: "float32" is for GPUs that are slow at float64. JAX's x64 setting has no effect.
         progress: Show a bar in a terminal or notebook.
+
+    With "auto" only:
+        control: "fdr" makes `level` the share of chosen columns that may be false, which finds
+            more of many weak effects.
+        keep: Columns that must stay, by name or by position.
+        clusters: A label for each row, or the name of the column that holds them, where rows with
+            one label are repeated measures.
+        ranks: Search on scores of the ranks, which asks about the mean of the target's score.
+            False asks about the target's own mean, and is sensitive to outliers.
+        resamples: Run again on this many samples of two thirds of the rows, for `frequency`.
+
+    With "gradient" only:
+        neighbors: "auto" is all pairs up to 2,000 rows, and 50 neighbours past that. None is
+            always all pairs.
+        splits: How many times the rows are halved to measure stability.
+        max_rows: Longer tables are sampled down to this. None uses every row.
     """
     one_of(method, "method", ("auto", "gradient"))
+    one_of(control, "control", ("fwer", "fdr"))
     if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
         raise ValueError(f"level must be between 0.0001 and 1; got {level!r}.")
-    seed = as_count(seed, "seed", least=0)
     if lam is not None and np.ndim(lam):
         raise ValueError("lam must be one number. To choose from a grid, use rk.stability.")
-    splits = as_count(splits, "splits")
-    if max_rows is not None:
-        max_rows = as_count(max_rows, "max_rows", least=MIN_ROWS)
+    seed, ranks = as_count(seed, "seed", least=0), as_flag(ranks, "ranks")
+    decoys = as_count(decoys, "decoys", least=0, most=MAX_DECOYS)
+    resamples = as_count(resamples, "resamples", least=0, most=MAX_RESAMPLES)
+    wanted = [keep] if isinstance(keep, str | int) else list(keep)
+    changed = {
+        "auto": {"control": control != "fwer", "keep": wanted, "clusters": clusters is not None}
+        | {"ranks": not ranks, "resamples": resamples},
+        "gradient": {"neighbors": neighbors != "auto", "splits": splits != 20}
+        | {"max_rows": max_rows != 5000},
+    }
+    other = "gradient" if method == "auto" else "auto"
+    if misplaced := [name for name, given in changed[other].items() if given]:
+        raise ValueError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
 
-    notices = Notices()
+    notices, fixed = Notices(), {"kernel": kernel, "sketch": sketch, "lam": lam}
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices)
-        verdict = select_by_gradients(
-            table,
-            notices,
-            level=float(level),
-            seed=seed,
-            kernel=kernel,
-            sketch=sketch,
-            lam=lam,
-            neighbors=neighbors,
-            splits=splits,
-            max_rows=max_rows,
-            dtype=dtype,
-            progress=progress,
-        )
+        labels = clusters if isinstance(clusters, str) else None
+        table = encode(X, y, categorical, date_format, notices, labels)
+        if kernel is not None:
+            fixed["kernel"] = kernels._as_kernel(kernel, table.X)  # pyright: ignore[reportArgumentType]
+    if method == "gradient":
+        max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
+        sizes = {"neighbors": neighbors, "splits": as_count(splits, "splits"), "max_rows": max_rows}
+        study = Study(table, None, GradientOptions(float(level), **fixed | sizes), seed, dtype)
+        fixed = {}
+    else:
+        options = sufficient.Options(float(level), control, _kept(wanted, table), ranks)
+        study = Study(table, _as_clusters(clusters, X, table), options, seed, dtype)
+        study = _without_copies(study, notices)
 
-    def over_all_columns(values: np.ndarray) -> np.ndarray:
-        spread = np.zeros(len(table.names), values.dtype)
-        spread[[name not in table.set_aside for name in table.names]] = values
-        return spread
+    with stages("Selecting", progress and method == "auto") as begin:
+        verdict = study.run(notices, progress)
+        begin("Resampling")
+        frequency = study.frequency(resamples) if resamples else verdict.frequency
+        begin("Trying decoys")
+        decoys_kept = study.decoys_kept(decoys) if decoys else 0
 
+    schema, names = table.schema, [variable.name for variable in table.variables]
+    evidence = np.array([verdict.evidence.get(index, np.nan) for index in range(len(names))])
+    near_misses = sorted(verdict.near_misses.items(), key=lambda item: -item[1])
+    if fixed.get("kernel") is not None:
+        fixed["kernel"] = _on_columns(fixed["kernel"], verdict.support[table.owners])
     return Selection(
-        names=table.names,
-        support=over_all_columns(verdict.support),
-        importance=over_all_columns(verdict.importance),
-        frequency=over_all_columns(verdict.frequency),
-        target=table.target,
+        support=schema.over_all_columns(verdict.support),
+        evidence=schema.over_all_columns(evidence, np.nan),
+        stand_ins={names[i]: [names[j] for j in js] for i, js in verdict.stand_ins.items()},
+        near_misses={names[index]: gain for index, gain in near_misses},
+        frequency=schema.over_all_columns(frequency, np.nan),
+        decoys=decoys,
+        decoys_kept=decoys_kept,
         rows=verdict.rows,
-        method="gradient",
+        method=method,
         choices=verdict.choices,
-        set_aside=table.set_aside,
         notices=tuple(notices),
+        _schema=schema.keeping(()),
+        _source=Source(study, table.keeping(verdict.support), fixed),
+        _known={"importance": schema.over_all_columns(verdict.importance)}
+        if method == "gradient"
+        else {},
     )
+
+
+def _kept(wanted: list[Any], table: Table) -> tuple[int, ...]:
+    schema, used = table.schema, [variable.name for variable in table.variables]
+    kept = set()
+    for each in wanted:
+        if isinstance(each, bool | np.bool_):
+            raise ValueError("keep takes names or positions, not a mask.")
+        is_position = isinstance(each, numbers.Integral) and 0 <= int(each) < len(schema.names)
+        name = (
+            schema.names[each] if is_position else find_column(each, schema.names, "column to keep")
+        )
+        if name in schema.set_aside:
+            raise ValueError(f"{quoted(name)} cannot be kept: it is {schema.set_aside[name]}.")
+        kept.add(used.index(name))
+    return tuple(sorted(kept))
+
+
+def _as_clusters(clusters: Any, X: Any, table: Table) -> np.ndarray | None:
+    if clusters is None:
+        return None
+    frame = as_frame(X)
+    if isinstance(clusters, str):
+        clusters = frame[find_column(clusters, frame.columns, "clusters column")]
+    if np.shape(clusters) != (len(frame),):
+        raise ValueError(
+            f"clusters needs one label per row, {len(frame)} in all; got {np.shape(clusters)}."
+        )
+    labels = as_labels(pd.Series(np.asarray(clusters, object)), ignore_case=False)[table.given_rows]
+    if (labels == "").any():
+        raise ValueError(f"clusters has no label in data row {labels.index[labels == ''][0] + 1}.")
+    codes = pd.factorize(labels)[0]
+    if codes.max() + 1 < _FEWEST_CLUSTERS:
+        raise ValueError(
+            f"clusters has only {codes.max() + 1} labels, and needs {_FEWEST_CLUSTERS}. "
+            "With so few, make them a categorical column and keep it."
+        )
+    return codes
+
+
+def _without_copies(study: Study, notices: Notices) -> Study:
+    rows, n = sufficient.first_copies(study.table), len(study.table.y)
+    if len(rows) < MIN_ROWS:
+        raise ValueError(f"Too few rows: {len(rows)} are distinct, and {MIN_ROWS} are needed.")
+    if len(rows) < n:
+        notices.add(
+            f"{n - len(rows):,} of {n:,} rows copy an earlier one, and count once in the search."
+        )
+    return study if len(rows) == n else study.on_rows(rows)
+
+
+def _on_columns(kernel: kernels.Kernel, columns: np.ndarray) -> kernels.Kernel:
+    """The kernel with the lengthscales of the chosen columns only."""
+
+    def restricted(part: Any) -> Any:
+        if isinstance(part, kernels._Stationary) and np.shape(part.lengthscale) == columns.shape:
+            return jax.tree.map(lambda scales: np.asarray(scales)[columns], part)
+        return part
+
+    return jax.tree.map(restricted, kernel, is_leaf=lambda k: isinstance(k, kernels._Stationary))

@@ -7,10 +7,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from .._core.linalg import cholesky, dot, lower_inverse, times_lower_transposed
+from .._core.linalg import dot
 from .._core.tiles import map_tiles
+from .._core.triangular import cholesky, lower_inverse, solve_factored, times_lower_transposed
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,16 @@ def calibrate(
     return float(gains[best] * ratios[best]), float(gains[best])
 
 
-def folds_to_test(n: int, rng: np.random.Generator) -> Bool[np.ndarray, "folds n"]:
+def folds_to_test(fifth: Int[np.ndarray, " n"]) -> Bool[np.ndarray, "folds n"]:
     """Fifths of the rows: as many as it takes to test 400 rows, or all."""
-    fifth = rng.permutation(n) % 5
-    return fifth == np.arange(min(5, -(-2000 // n)))[:, None]
+    return fifth == np.arange(min(5, -(-2000 // len(fifth))))[:, None]
+
+
+@eqx.filter_jit
+def predict_others(kernel: Any, Z: Any, y: Any, known: Any, noise: Any) -> Array:
+    """The posterior mean at every row, given the `known` ones."""
+    K = kernel._gram(Z, Z)
+    L = cholesky(K * (known[:, None] & known) + jnp.diag(jnp.where(known, noise, 1)))
+    ones, target = solve_factored(L, jnp.stack([known, known * y], axis=1)).T
+    level = target.sum() / ones.sum()
+    return level + dot(K, target - level * ones)

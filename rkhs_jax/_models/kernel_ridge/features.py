@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float
 
-from ..._core.linalg import cholesky, cross_product, dot, eps, lower_inverse
-from ..._core.linalg import times_lower_transposed as whiten
+from ..._core.linalg import cross_product, dot, eps
 from ..._core.projections import Projection
 from ..._core.sharding import map_shards, sum_shards
 from ..._core.tiles import map_tiles, sum_tiles
+from ..._core.triangular import jittered_cholesky, lower_inverse, times_lower_transposed
 from .problem import Problem
 
 
@@ -57,7 +57,7 @@ class Features(NamedTuple):
             gram = projection.compress(source.T)
             gram = (gram + gram.T) / 2
         shift = jax.lax.stop_gradient(rows.mean(0) * problem.intercept)
-        lower = _jittered_cholesky(jax.lax.stop_gradient(gram))
+        lower = jittered_cholesky(jax.lax.stop_gradient(gram))
         return cls(problem, mesh, centres, projection, source, gram, shift, lower)
 
     @property
@@ -84,7 +84,7 @@ class Features(NamedTuple):
     def moments(self, whitener: Float[Array, "m m"]) -> Moments:
         def add(share: Array, tile: Array, y: Array) -> Moments:
             root = jnp.sqrt(share)[:, None]
-            features = whiten(root * tile, whitener)
+            features = times_lower_transposed(root * tile, whitener)
             cross, mean = dot((root * y).T, features).T, dot(root[:, 0], features)
             return Moments(cross_product(features), cross, mean * self.problem.intercept)
 
@@ -110,20 +110,3 @@ def whitened_norm(gram: Float[Array, "m m"], whitener: Float[Array, "m m"]) -> F
 
 
 whitened_norm.defjvps(lambda tangent, _, gram, W: dot(W, dot(tangent, W.T)), None)
-
-
-def _jittered_cholesky(gram: Float[Array, "m m"]) -> Float[Array, "m m"]:
-    """With the least addition to the diagonal that outweighs rounding. NaN if none small does."""
-    size = jnp.abs(gram).sum(1).max()
-    size = jnp.where(size == 0, 1, size)
-
-    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        jitter = 8 * carry[0]
-        return jitter, cholesky(gram + jitter * jnp.eye(len(gram), dtype=gram.dtype))
-
-    def failed(carry: tuple[Array, Array]) -> Array:
-        jitter, lower = carry
-        return ~(jnp.diag(lower) ** 2 > jitter / 2).all() & (jitter < 1000 * eps(gram) * size)
-
-    start = eps(gram) * size / 8, jnp.full_like(gram, jnp.nan)
-    return jax.lax.while_loop(failed, attempt, start)[1]

@@ -6,11 +6,11 @@ Falkon (Rudi, Carratino and Rosasco 2017).
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
 from ..._core.linalg import all_finite, cross_product, dot, eps
 from ..._core.status import Status, first_failure
+from ..._core.triangular import solve_lower
 from ..._solvers.conjugate import conjugate_gradients
 from ..._solvers.descent import Settings
 from ..._solvers.implicit import implicit_solution
@@ -26,10 +26,10 @@ def solve_iteratively(
     sample = L - L.mean(0) * problem.intercept  # The rows of L are the centres' features.
     sample_system = cross_product(sample) / len(L)
     cross, mean = features.sum(lambda s, tile, y: (dot(y.T * s, tile).T, dot(s, tile)))
-    cross, mean = solve_triangular(L, cross, lower=True), mean * problem.intercept
+    cross, mean = solve_lower(L, cross), mean * problem.intercept
 
     def to_theta(w: Array) -> Array:
-        return solve_triangular(L, w, lower=True, trans="T")
+        return solve_lower(L, w, transposed=True)
 
     def multiply(w: Array, lam: Array) -> Array:
         theta = to_theta(w)
@@ -37,7 +37,7 @@ def solve_iteratively(
         pushed = features.sum(lambda s, tile, _: dot((dot(tile, theta) - level).T * s, tile).T)
         # This term is zero, but the norm's derivative in the kernel's parameters is not.
         drift = dot(features.gram - jax.lax.stop_gradient(features.gram), theta)
-        return solve_triangular(L, pushed + lam * drift, lower=True) + lam * w
+        return solve_lower(L, pushed + lam * drift) + lam * w
 
     def at(lam: Array) -> tuple[Array, Array, Array, Array]:
         fixed = jax.lax.stop_gradient(lam)

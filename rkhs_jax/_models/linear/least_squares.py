@@ -5,11 +5,11 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
 from ..._core.status import Status, first_failure
+from ..._core.triangular import cholesky, solve_lower
 from .design import Data, as_linear_data, design, like_target
 from .fit import LeastSquaresFit, on_raw_inputs
 
@@ -46,8 +46,8 @@ def _fit(data: Data) -> LeastSquaresFit:
     T, row_space, kept = _whitener(jax.lax.stop_gradient(A))
     # A T is orthonormal up to rounding. Solving with it again refines T, and carries derivatives.
     B = dot(A, T)
-    factor = jnp.linalg.cholesky(cross_product(B) + jnp.diag(~kept))
-    T, B = (solve_triangular(factor, part.T, lower=True).T for part in (T, B))
+    factor = cholesky(cross_product(B) + jnp.diag(~kept))
+    T, B = (solve_lower(factor, part.T).T for part in (T, B))
     along = dot(B.T, b)
     along += dot(B.T, b - dot(A, dot(T, along)))
     w = dot(T, along)

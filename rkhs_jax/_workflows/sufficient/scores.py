@@ -1,0 +1,88 @@
+"""The table as the search sees it: without copied rows, and on the scale of its ranks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from scipy.special import ndtri
+
+from ..._tables.encode import Table
+
+Columns = tuple[int, ...]  # Variables, in rising order.
+
+# With no noise at all, any column could lower the cost by soaking up the kernel's own misfit.
+_NOISE_FLOOR = 0.1
+_LIKENESS = 0.7
+
+
+@dataclass(frozen=True)
+class Scores:
+    X: Float[np.ndarray, "n width"]
+    quantiles: Float[np.ndarray, "n width"]
+    y: Float[np.ndarray, " n"]
+    owners: Int[np.ndarray, " width"]
+    clusters: Int[np.ndarray, " n"] | None
+
+    @cached_property
+    def count(self) -> int:
+        """How many variables there are."""
+        return int(self.owners[-1]) + 1
+
+    @cached_property
+    def units(self) -> Float[np.ndarray, "n width"]:
+        """The quantiles, standardised. Being bounded, their products have light tails."""
+        return standardised(self.quantiles)
+
+    def columns(self, variables: Columns) -> Int[np.ndarray, " columns"]:
+        first, last = (np.searchsorted(self.owners, variables, side) for side in ("left", "right"))
+        return np.array([c for a, b in zip(first, last, strict=True) for c in range(a, b)], int)
+
+    def take(self, rows: Int[np.ndarray, " rows"]) -> "Scores":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        y = standardised(self.y[rows])
+        return Scores(self.X[rows], self.quantiles[rows], y, self.owners, clusters)
+
+    def alike(self, variable: int, among_not: Columns) -> list[int]:
+        """The three other variables that are most correlated with this one, if strongly."""
+        own = self.units[:, self.columns((variable,))]
+        likeness = np.zeros(self.count)
+        np.maximum.at(likeness, self.owners, np.abs(own.T @ self.units).max(0) / len(own))
+        likeness[list(among_not)] = 0
+        return [int(j) for j in np.argsort(-likeness, kind="stable")[:3] if likeness[j] > _LIKENESS]
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    values = values - values.mean(0)
+    spread = np.sqrt(np.einsum("i...,i...->...", values, values) / len(values))
+    return values / np.where(spread > 1e-6, spread, np.inf).astype(values.dtype)
+
+
+def first_copies(table: Table) -> Int[np.ndarray, " rows"]:
+    """Each distinct row once, if equal rows are too unlikely to be chance. Otherwise all rows."""
+    n, mix = len(table.y), np.random.default_rng(0).normal(size=table.X.shape[1])
+    _, rows = np.unique(np.einsum("ij,j->i", table.X, mix) + np.pi * table.y, return_index=True)
+    if len(rows) == n:
+        return np.arange(n)
+
+    def log_chance_of_a_tie(values: np.ndarray) -> float:
+        return np.log(np.square(np.unique(values, return_counts=True)[1] / n).sum())
+
+    variables = np.add.reduceat(table.X * mix, np.unique(table.owners, return_index=True)[1], 1)
+    by_chance = sum(map(log_chance_of_a_tie, [table.y, *variables.T])) + 2 * np.log(n)
+    return np.sort(rows) if by_chance < np.log(max(1, (n - len(rows)) / 10)) else np.arange(n)
+
+
+def as_scores(
+    table: Table, clusters: np.ndarray | None, ranks: bool, rng: np.random.Generator
+) -> Scores:
+    X, y, n = table.X, table.y, len(table.y)
+    quantiles = (pd.DataFrame(X, copy=False).rank().to_numpy() - 0.5) / n
+    if ranks:
+        # Halfway between normal and uniform scores suits columns of either shape.
+        is_number = np.bincount(table.owners)[table.owners] == 1
+        X = np.where(is_number, standardised(ndtri(quantiles) + 12**0.5 * quantiles), X)
+        y = ndtri((pd.Series(y).rank().to_numpy() - 0.5) / n)
+    y = standardised(standardised(y) + _NOISE_FLOOR * rng.standard_normal(n))
+    return Scores(X, quantiles.astype(np.float32), y, table.owners, clusters)
