@@ -5,6 +5,8 @@ import pytest
 import rkhs_jax as rk
 from rkhs_jax._cli import main
 
+GRADIENT = "--method", "gradient"
+
 
 @pytest.fixture
 def run(capsys):
@@ -17,8 +19,8 @@ def run(capsys):
 
 
 def test_with_no_file_ozone_gives_the_published_columns(run):
-    code, table, notices = run("select")
-    result = json.loads(run("select", "--json")[1])
+    code, table, notices = run("select", *GRADIENT)
+    result = json.loads(run("select", *GRADIENT, "--json")[1])
     assert code == 0
     assert "Breiman" in notices
     assert set(result["selected"][:4]) == {"ibtp", "sbtp", "hmdt", "day"}
@@ -29,10 +31,10 @@ def test_with_no_file_ozone_gives_the_published_columns(run):
 def test_a_european_file_gives_the_same_answer(run, tmp_path):
     frame, _ = rk.datasets.load("ozone")
     (frame / 8).assign(note="x,y").to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
-    options = ["--target", " UPO3", "--decimal", ",", "--drop", "Note", "--json"]
+    options = ["--target", " UPO3", "--decimal", ",", "--drop", "Note", "--json", *GRADIENT]
     found = json.loads(run("select", tmp_path / "t.csv", *options)[1])
     assert found["importance"] == pytest.approx(
-        json.loads(run("select", "--json")[1])["importance"]
+        json.loads(run("select", *GRADIENT, "--json")[1])["importance"]
     )
 
 
@@ -46,7 +48,9 @@ def test_a_european_file_gives_the_same_answer(run, tmp_path):
     ],
 )
 def test_real_tables_work_as_they_are(run, shared_data, name, target, among, notice):
-    code, out, err = run("select", shared_data / name, "--target", target, "--json", "--splits", 3)
+    code, out, err = run(
+        "select", shared_data / name, "--target", target, "--json", "--splits", 3, *GRADIENT
+    )
     selected = json.loads(out)["selected"]
     assert code == 0
     assert selected
@@ -66,7 +70,11 @@ ROWS = "".join(f"{i},{i * i % 7},word {i}\n" for i in range(12))
         ("a,y,t\n" + ROWS, ["--target", "yy"], "nearest names are 'y'"),
         ("a,y,t\n" + ROWS, ["--target", "t"], "text with 12 levels"),
         ("a,y,t\n" + ROWS, ["--target", "y", "--drop", "Y"], "cannot be dropped"),
-        ("a,y,t\n" + ROWS, ["--target", "y", "--drop", "t", "--sketch-size", 13], "at most 6"),
+        (
+            "a,y,t\n" + ROWS,
+            ["--target", "y", "--drop", "t", "--sketch-size", 13, *GRADIENT],
+            "at most 6",
+        ),
         ("a,y\n1,2\n3,5\n", ["--target", "y"], "Too few rows"),
     ],
 )

@@ -35,3 +35,24 @@ def test_the_benchmark_checks_answers_and_reports_a_missing_peer(tmp_path):
 def test_kappa_finds_the_true_columns_more_often_than_cross_validation(tmp_path):
     shares = run("lasso_stability", tmp_path).groupby("tuner").exact.mean()
     assert shares["kappa"] >= 0.7 > 0.4 >= shares["cross-validation"]
+
+
+def test_parts_keep_the_error_only_if_all_rows_set_lam(tmp_path):
+    errors = run("divide_and_conquer", tmp_path).groupby(["lam set by", "parts"]).error.mean()
+    assert errors["all rows", 16] < 1.5 * errors["all rows", 1] < errors["one part", 16]
+
+
+def test_only_sampled_centres_fail_on_an_uneven_design(tmp_path):
+    errors = run("sketches", tmp_path).groupby("design").mean().drop(columns="n")
+    failed = errors.div(errors.exact, axis=0).stack() > 3
+    assert list(failed[failed].index) == [("uneven", "Subsample")]
+
+
+def test_the_kernel_ridge_study_draws_its_figure(tmp_path):
+    errors = run("kernel_ridge", tmp_path).set_index("method").RMSE
+    assert errors["exact"] < errors["in parts, sketched"]
+    assert (tmp_path / "error_against_time.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_regress_is_compared_with_its_peers(tmp_path):
+    assert run("regress", tmp_path)["over boosting"][0] < 1.2

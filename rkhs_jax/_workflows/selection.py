@@ -144,10 +144,10 @@ class Selection(report.Printable):
         ranking = [i for i in self._ranking() if self.names[i] not in self.set_aside]
         chosen = [i for i in ranking if self.support[i]]
         names, by_gradients = [self.names[i] for i in chosen], self.method == "gradient"
+        method = "gradient learning" if by_gradients else "marginal likelihood"
         headline = (
             f"{len(chosen) or 'None'} of {len(ranking):,} columns chosen for "
-            f"{report.name(self.target)}, by "
-            f"{'gradient learning' if by_gradients else 'marginal likelihood'} on {self.rows:,} rows."
+            f"{report.name(self.target)}, by {method} on {self.rows:,} rows."
         )
         table = report.importances(names, self.importance[chosen])
         if not by_gradients:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -6,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
+
+select = partial(rk.select, method="gradient")
 
 
 def simulate(problem, seed, n=120):
@@ -18,44 +22,45 @@ X, y, TRUTH = simulate(rk.datasets.product, 0)
 @pytest.mark.parametrize("problem", [rk.datasets.additive, rk.datasets.product])
 def test_the_published_examples_are_mostly_recovered(problem):
     runs = [simulate(problem, seed) for seed in range(10)]
-    assert sum((rk.select(X, y, "gradient").support == truth).all() for X, y, truth in runs) >= 8
+    assert sum((select(X, y).support == truth).all() for X, y, truth in runs) >= 8
 
 
 def test_noise_gives_an_empty_selection_that_prints():
-    selections = [rk.select(*simulate(rk.datasets.null, seed)[:2], splits=4) for seed in range(40)]
+    selections = [select(*simulate(rk.datasets.null, seed)[:2], splits=4) for seed in range(40)]
     empty = [selection for selection in selections if not selection.selected]
     assert len(empty) >= 35
     assert str(empty[0]).startswith("None of 8 columns")
+    assert np.ptp(empty[0].predict(X)) == 0
     assert not empty[0].to_frame().importance.any()
 
 
 def test_one_wild_target_does_not_hide_the_rest():
     wild = np.where(np.arange(120) == np.square(X).sum(1).argmax(), 300, y)
-    assert rk.select(X, wild).choices["p_value"] == 0.005
+    assert select(X, wild).choices["p_value"] == 0.005
 
 
 def test_a_constant_target_selects_nothing():
-    assert rk.select(X, np.ones(120)).selected == []
+    assert select(X, np.ones(120)).selected == []
 
 
 def test_units_order_and_the_x64_setting_change_nothing():
-    expected = rk.select(X, y)
+    expected = select(X, y)
     with computing_in("float32"):
-        changed = rk.select(X[:, ::-1] * np.logspace(-3, 4, 8) + 1e4, 7 * y - 3)
+        changed = select(X[:, ::-1] * np.logspace(-3, 4, 8) + 1e4, 7 * y - 3)
     assert_allclose(changed.importance[::-1], expected.importance, atol=1e-3)
     assert isinstance(changed.support, np.ndarray)
-    assert_array_equal(rk.select(X, y).importance, expected.importance)
+    assert_array_equal(select(X, y).importance, expected.importance)
 
 
 def test_float32_finds_the_same_columns():
-    assert_array_equal(rk.select(X, y, dtype="float32").support, TRUTH)
+    assert_array_equal(select(X, y, dtype="float32").support, TRUTH)
 
 
 def test_a_text_column_is_reported_under_its_own_name_as_plain_text():
     name = "[red]site\x1b[2J"
     frame = pd.DataFrame(X[:, :5], columns=list("abcde")).assign(id=[f"u{i}" for i in range(120)])
     frame[name] = ["north", "south", "west"] * 40
-    selection = rk.select(frame, X[:, 0] + 2 * (frame[name] == "south") + 0.3 * X[:, 7])
+    selection = select(frame, X[:, 0] + 2 * (frame[name] == "south") + 0.3 * X[:, 7])
     assert sorted(selection.selected) == [name, "a"]
     assert selection.to_frame().selected.tolist() == [True, False, False, False, False, False, True]
     assert "[red]site\\x1b[2J" in str(selection)
@@ -64,12 +69,12 @@ def test_a_text_column_is_reported_under_its_own_name_as_plain_text():
 def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     options = {"kernel": rk.kernels.Matern32(3.0), "sketch": rk.sketches.Rows(np.arange(15))}
     fit = rk.adaptive_gradient_learning((X - X.mean(0)) / X.std(0), y / y.std(), 0.01, **options)
-    assert_allclose(rk.select(X, y, lam=0.01, **options).importance, fit.importance, atol=2e-3)
+    assert_allclose(select(X, y, lam=0.01, **options).importance, fit.importance, atol=2e-3)
 
 
 def test_a_long_table_is_sampled_and_paired_with_neighbours_and_says_so(caplog):
     X, y, truth = simulate(rk.datasets.product, 0, n=3000)
-    selection = rk.select(X, y, max_rows=2100, splits=3)
+    selection = select(X, y, max_rows=2100, splits=3)
     assert_array_equal(selection.support, truth)
     assert selection.rows == 2100
     assert "2,100 of the 3,000 rows" in caplog.text
@@ -89,4 +94,4 @@ def test_a_long_table_is_sampled_and_paired_with_neighbours_and_says_so(caplog):
 )
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
-        rk.select(X, y, **mistake)
+        select(X, y, **mistake)

@@ -1,0 +1,2 @@
+tables:
+  - {name: prostate, splits: 1}

@@ -1,0 +1,100 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import rkhs_jax as rk
+from rkhs_jax._core.precision import computing_in
+
+
+def table(n, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 3)), columns=["a", "b", "idle"])
+    frame = frame.assign(size=rng.lognormal(size=n), site=rng.choice(["north", "south"], n))
+    mean = frame.a * frame.b + np.log(frame["size"]) + (frame.site == "south")
+    return frame, 100 + 10 * (mean + 0.3 * rng.normal(size=n))
+
+
+X, y = table(200, 0)
+NEW, TRUTH = table(2000, 1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return rk.regress(X, y)
+
+
+def rmse(predicted):
+    return np.sqrt(np.mean((predicted - TRUTH) ** 2))
+
+
+def test_it_nears_the_noise_and_knows_its_own_error(model):
+    mean, std = model.predict(NEW, return_std=True)
+    assert rmse(mean) < 1.25 * 3
+    assert model.held_out_rmse == pytest.approx(rmse(mean), rel=0.2)
+    assert 0.92 < np.mean(np.abs(mean - TRUTH) < 1.96 * std) < 0.98
+    assert model.predict(NEW.assign(a=30), return_std=True)[1].min() > 5 * np.median(std)
+
+
+def test_importances_and_interactions_are_those_of_the_function(model):
+    importance = model.to_frame().importance
+    assert_allclose(importance[["a", "b", "site"]], 10 * np.array([1, 1, 0.5]) / y.std(), rtol=0.2)
+    assert importance["idle"] < 0.05
+    assert list(model.interactions) == [("a", "b")]
+    assert model.interactions["a", "b"] == pytest.approx(10 / y.std(), rel=0.2)
+    assert "a x b" in str(model)
+
+
+def test_new_rows_may_be_reordered_padded_empty_or_new(model, caplog):
+    expected = model.predict(NEW[:5])
+    assert_allclose(model.predict(NEW[:5].iloc[:, ::-1].assign(extra="x")), expected)
+    assert_allclose(model.predict(NEW[:5].to_numpy()), expected)
+    assert model.predict(NEW[:0]).shape == (0,)
+    odd = model.predict(NEW[:5].assign(a=np.nan, site="east"))
+    assert np.isfinite(odd).all()
+    assert "'east' in 'site'" in caplog.text
+    assert "median: 'a' (5)" in caplog.text
+    with pytest.raises(ValueError, match="Unknown column 'b'"):
+        model.predict(NEW.drop(columns="b"))
+
+
+def test_unix_times_and_the_x64_setting_change_nothing():
+    seconds = np.arange(200.0)
+    expected = rk.regress(X.assign(idle=seconds), y).predict(X.assign(idle=seconds))
+    stamped = X.assign(idle=seconds + 1.7e9)
+    with computing_in("float32"):
+        assert_allclose(rk.regress(stamped, y).predict(stamped), expected, rtol=1e-6)
+
+
+def test_float32_is_as_accurate(model):
+    assert rmse(rk.regress(X, y, dtype="float32").predict(NEW)) < 1.1 * rmse(model.predict(NEW))
+
+
+def test_a_given_kernel_sketch_and_lam_are_held_fixed():
+    A, options = (
+        X[["a", "b"]],
+        {"kernel": rk.kernels.Matern32(2.0), "sketch": rk.sketches.Subsample(30)},
+    )
+    Z = (A - A.mean()) / A.std(ddof=0)
+    expected = rk.kernel_ridge(Z, y, 1e-3, key=jax.random.key(0), **options).predict(Z)
+    assert_allclose(rk.regress(A, y, lam=1e-3, **options).predict(A), expected)
+
+
+def test_a_long_table_is_sketched_and_tested_on_rows_to_spare(monkeypatch):
+    from rkhs_jax._workflows import regress
+
+    monkeypatch.setattr(regress, "_LEARNING_ROWS", 200)
+    monkeypatch.setattr(regress, "_EXACT_ROWS", 400)
+    model = rk.regress(*table(1500, 2))
+    mean, std = model.predict(NEW, return_std=True)
+    assert model.choices["sketch"].startswith("Subsample")
+    assert model.held_out_rows == 1300
+    assert rmse(mean) < 1.1 * 3
+    assert 0.92 < np.mean(np.abs(mean - TRUTH) < 1.96 * std) < 0.98
+
+
+def test_constant_and_two_valued_targets():
+    assert_allclose(rk.regress(X, np.full(200, 7.5)).predict(NEW), 7.5)
+    shares = rk.regress(X, np.where(X.a > 0, "yes", "no")).predict(NEW)
+    assert np.mean((shares > 0.5) == (NEW.a > 0)) > 0.95
