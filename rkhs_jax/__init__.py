@@ -23,8 +23,10 @@ from ._tuning.marginal_likelihood import marginal_likelihood
 from ._tuning.stability import stability
 
 if TYPE_CHECKING:
-    from . import datasets
+    from . import datasets, plot
+    from . import sklearn as sklearn
     from ._runs.config import read_config
+    from ._storage import load, save
     from ._tables.read import read_table
     from ._workflows.regress import regress
     from ._workflows.select import select
@@ -47,13 +49,16 @@ __all__ = [
     "lasso",
     "least_squares",
     "leave_one_out",
+    "load",
     "marginal_likelihood",
     "penalized",
     "penalties",
+    "plot",
     "read_config",
     "read_table",
     "regress",
     "ridge",
+    "save",
     "select",
     "sketches",
     "stability",
@@ -63,6 +68,8 @@ __all__ = [
 _LAZY = {
     "read_config": "._runs.config",
     "read_table": "._tables.read",
+    "load": "._storage",
+    "save": "._storage",
     "regress": "._workflows.regress",
     "select": "._workflows.select",
 }
@@ -71,7 +78,7 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name in _LAZY:
         return getattr(importlib.import_module(_LAZY[name], __name__), name)
-    if name in __all__:
+    if name in (*__all__, "sklearn"):  # scikit-learn is optional, so `import *` leaves it out.
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

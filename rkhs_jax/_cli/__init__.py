@@ -2,19 +2,25 @@
 
 import io
 import logging
+import os
+import platform
 import sys
+from pathlib import Path
 from typing import Annotated
 
+import jax
 import typer
 
 from .. import __version__
 from .._core.text import printable
+from .predict import predict
 from .regress import regress
+from .run import run
 from .select import select
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(select)
-app.command()(regress)
+for command in select, regress, predict, run:
+    app.command()(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -22,10 +28,31 @@ def _overview(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Find which columns of a table drive its target."""
+    """Find which columns of a table drive its target, and predict from them."""
     if version or context.invoked_subcommand is None:
         print(__version__ if version else context.get_help())
         raise typer.Exit
+
+
+def script() -> None:
+    """The installed command. Unlike a caller of `main`, it owns the process and JAX's settings."""
+    _keep_compiled_programs()
+    main()
+
+
+def _keep_compiled_programs() -> None:
+    """Most of a first run is compilation, so later ones load it from the user's cache folder."""
+    if jax.config.jax_compilation_cache_dir:  # pyright: ignore[reportAttributeAccessIssue]
+        return
+    # A program holds one processor's instructions, and a home folder may serve many machines.
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    folder = home / "rkhs-jax" / platform.node()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def main(arguments: list[str] | None = None) -> None:

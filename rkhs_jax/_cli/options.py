@@ -6,8 +6,9 @@ from typing import Annotated
 import pandas as pd
 from typer import Option
 
+from .._core.files import require_writable
 from .._core.text import listed, quoted
-from .._tables.frames import find_column
+from .._tables.frames import without_dropped
 from .._tables.read import read_table
 
 Target = Annotated[str | None, Option(metavar="COL", help="The column to explain.")]
@@ -16,6 +17,8 @@ Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="A column whose cells are codes. Repeatable.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
+Save = Annotated[Path | None, Option(metavar="FILE", help="Store the result, for predict.")]
+Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw a one-page summary.")]
 Seed = Annotated[int, Option(help="The same seed gives the same answer.")]
 Dtype = Annotated[str, Option(help="float64, or float32 for a GPU that is slow at it.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if not a point.")]
@@ -42,13 +45,20 @@ def read(
     return read_table(file, skip_rows=skip_rows, na_values=na_values, encoding=encoding, **marks)
 
 
-def without_dropped(
-    frame: pd.DataFrame, target: str | None, drop: list[str] | None
-) -> pd.DataFrame:
+def training_table(frame: pd.DataFrame, target: str | None, drop: list[str] | None) -> pd.DataFrame:
     if target is None:
         names = listed([*map(quoted, frame)])
         raise ValueError(f"Name the column to explain with --target: {names}.")
-    dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
-    if find_column(target, frame.columns, "target") in dropped:
-        raise ValueError(f"{quoted(target)} is the target, so it cannot be dropped.")
-    return frame.drop(columns=dropped)
+    return without_dropped(frame, target, drop)
+
+
+def check_outputs(save: Path | None, plot: Path | None, *inputs: Path | None) -> None:
+    """Before the work, so that neither it nor a table is lost."""
+    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--plot writes .png, .pdf or .svg; got {quoted(plot)}.")
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, (save, plot)):
+        require_writable(path)
+        if path.resolve() in taken:
+            raise ValueError(f"{quoted(path)} is named twice, and would be overwritten.")
+        taken.append(path.resolve())

@@ -1,13 +1,16 @@
-"""Print a selection or a regressor, as a table or as JSON."""
+"""Hand over a selection or a regressor: as a table, as JSON, as a file and as a figure."""
 
 import json
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .._storage import save
 from .._workflows.held_out import HeldOut
 from .._workflows.progress import stages
 from .._workflows.selection import ADVICE
@@ -36,3 +39,17 @@ def _as_document(result: Any, fields: Iterable[str]) -> dict[str, Any]:
         pairs = document["interactions"].items()
         document["interactions"] = [{"columns": pair, "size": size} for pair, size in pairs]
     return document
+
+
+def store(result: Any, frame: pd.DataFrame, model: Path | None, picture: Path | None) -> None:
+    with stages("Writing", True):
+        if model:
+            save(result, model)
+        if picture:
+            from matplotlib.figure import Figure  # Slow to import.
+
+            from .. import plot
+            from ..plot._style import write_png
+
+            figure = Figure(layout="constrained")
+            write_png(plot.summary(result, frame, result.target, figure=figure), picture)

@@ -15,6 +15,8 @@ def regress(
     target: options.Target = None,
     drop: options.Drop = None,
     as_json: options.Json = False,
+    save: options.Save = None,
+    plot: options.Plot = None,
     seed: options.Seed = 0,
     sketch_size: Annotated[
         int | None, Option(help="How many centres to sample. By default none up to 4,000 rows.")
@@ -30,9 +32,11 @@ def regress(
     date_format: options.DateFormat = None,
 ) -> None:
     """Fit a tuned predictor of the target, and report its held-out error."""
+    options.check_outputs(save, plot, file)
     frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
+    frame = options.training_table(frame, target, drop)
     model = fit_regressor(
-        options.without_dropped(frame, target, drop),
+        frame,
         target,
         seed,
         sketch="auto" if sketch_size is None else sketches.Subsample(sketch_size),
@@ -44,3 +48,4 @@ def regress(
     )
     fields = "importance", "lengthscales", "interactions", "held_out_rmse", "held_out_rows"
     output.show(model, fields, as_json)
+    output.store(model, frame, save, plot)

@@ -19,6 +19,8 @@ def select(
     target: options.Target = None,
     drop: options.Drop = None,
     as_json: options.Json = False,
+    save: options.Save = None,
+    plot: options.Plot = None,
     method: Annotated[str, Option(help="auto or gradient.")] = "auto",
     level: Annotated[float, Option(help="The chance of keeping a false column.")] = 0.05,
     seed: options.Seed = 0,
@@ -51,12 +53,13 @@ def select(
     date_format: options.DateFormat = None,
 ) -> None:
     """Say which columns of FILE drive the target."""
+    options.check_outputs(save, plot, file)
     if file is None:
         frame, usual_target = datasets.load("ozone")
         target = target or usual_target
     else:
         frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
-    frame = options.without_dropped(frame, target, drop)
+    frame = options.training_table(frame, target, drop)
     if file is None:
         Notices().add(
             "No file given: using the Los Angeles ozone data (Breiman and Friedman 1985)."
@@ -88,3 +91,4 @@ def select(
     if method == "auto":
         fields += ["evidence", "stand_ins", "near_misses", "interactions", "held_out"]
     output.show(selection, fields, as_json)
+    output.store(selection, frame, save, plot)

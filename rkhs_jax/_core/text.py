@@ -1,6 +1,8 @@
 """Notices, and users' text made safe to print."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _LOG = logging.getLogger("rkhs_jax")
 
@@ -33,3 +35,17 @@ class Pending(Notices):
 
     def add(self, message: str) -> None:
         self.append(message)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For work that would only repeat notices that were given already."""
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    _LOG.addFilter(drop)
+    try:
+        yield
+    finally:
+        _LOG.removeFilter(drop)

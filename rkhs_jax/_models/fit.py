@@ -14,13 +14,14 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from .._core.checks import is_traced
+from .._core.report import Printable, Report, by_lam
 from .._core.status import FitWarning, Status
 
 # Marks a field that all fits of a grid share, and which so has no grid axis.
 SHARED = {"shared": True}
 
 
-class Fit(eqx.Module):
+class Fit(Printable, eqx.Module):
     """A model fitted at one lam, or at each of a grid. A grid is a leading axis."""
 
     lam: Float[Array, "*grid"]
@@ -59,12 +60,34 @@ class Fit(eqx.Module):
     def __bool__(self) -> bool:
         return True
 
+    def _is_printable(self) -> bool:
+        """A fit that is traced, or was returned by vmap, is not."""
+        return eqx.is_array(self.lam) and not is_traced(self) and self.lam.ndim <= 1
+
+    def _columns_to_print(self) -> dict[str, Any]:
+        return {}
+
+    def _report(self) -> Report:
+        lam = np.atleast_1d(self.lam)
+        columns = {"lam": lam, "status": [Status(each).name for each in np.ravel(self.status)]}
+        values = f"{len(lam)} values" if len(lam) > 1 else "one value"
+        return by_lam(
+            f"{type(self).__name__} at {values} of lam", columns | self._columns_to_print()
+        )
+
 
 class IterativeFit(Fit):
     objective: Float[Array, "*grid"]
     gap: Float[Array, "*grid"]  # Relative to the loss at zero.
     steps: Int[Array, "*grid"]
     lam_max: Float[Array, ""] = eqx.field(metadata=SHARED)
+
+    def _columns_to_print(self) -> dict[str, Any]:
+        def flat(values: Any) -> np.ndarray:
+            return np.reshape(np.asarray(values), (self.lam.size, -1))
+
+        columns = {"nonzero": flat(self.support).sum(1)}  # pyright: ignore[reportAttributeAccessIssue]
+        return columns | {"objective": flat(self.objective).sum(1), "gap": flat(self.gap).max(1)}
 
 
 AnyFit = TypeVar("AnyFit", bound=Fit)

@@ -67,7 +67,7 @@ def encode(
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
     frame, target = frame.loc[~missing], target.loc[~missing]
     named = has_names(X)
-    y, meaning = _encode_target(target, date_format, said)
+    y, meaning = encode_target(target, date_format, said)
 
     variables, set_aside, gaps = [], {}, {Number: [], Category: []}
     for name, column in frame.items():
@@ -101,7 +101,7 @@ def encode(
     return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named), ~missing)
 
 
-def _encode_target(
+def encode_target(
     column: pd.Series, date_format: str | None, notices: Notices
 ) -> tuple[Float[np.ndarray, " n"], Target]:
     name, distinct = str(column.name), column.nunique()

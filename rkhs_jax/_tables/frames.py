@@ -74,3 +74,10 @@ def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
     if y.name in frame.columns and frame[y.name].equals(y):
         raise ValueError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
     return frame, y.rename("y" if y.name is None else y.name)
+
+
+def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
+    dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
+    if find_column(target, frame.columns, "target") in dropped:
+        raise ValueError(f"{quoted(target)} is the target, so it cannot be dropped.")
+    return frame.drop(columns=dropped)

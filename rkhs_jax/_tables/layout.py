@@ -170,7 +170,9 @@ def wrongly_grouped(found: Layout, thousands: str | None, decimal: str) -> list[
 
 def tidied(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop what is empty, name what is unnamed, and refuse repeated names and a row of totals."""
-    frame = frame.dropna(how="all").reset_index(drop=True).infer_objects()
+    rows, frame = len(frame), frame.dropna(how="all").reset_index(drop=True).infer_objects()
+    if 0 < len(frame) < rows:
+        Notices().add(f"Skipped {rows - len(frame):,} of {rows:,} rows, which are wholly empty.")
     if frame.empty:
         raise ValueError("the table is empty: it has a header but no rows.")
     names = [str(name).strip() for name in frame.columns]

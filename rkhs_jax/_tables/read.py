@@ -91,7 +91,8 @@ def _read_delimited(
         layout.refuse_ambiguous_points(found)
     as_text = layout.wrongly_grouped(found, parsing["thousands"], parsing["decimal"])
     frame = pd.read_csv(
-        io.StringIO("\n".join(lines[found.header_end :])),
+        io.StringIO("\n".join(lines[found.header_end :]).rstrip("\n")),
+        skip_blank_lines=len(found.header) > 1,  # With one column, a blank line may be a gap.
         sep=r"\s+" if found.separator == " " else found.separator,
         header=None,
         names=range(len(found.header)),

@@ -50,8 +50,11 @@ class Schema:
             if size >= least
         }
 
-    def encode(self, X: Any, notices: Notices) -> Float[np.ndarray, "n width"]:
-        columns = self.columns_of(X)
+    def encode(
+        self, X: Any, notices: Notices, aligned: bool = False
+    ) -> Float[np.ndarray, "n width"]:
+        """`aligned` says that X came from `columns_of`."""
+        columns = X if aligned else self.columns_of(X)
         gaps, unseen = [], []
         for variable in self.variables:
             column = columns[variable.name]
@@ -75,7 +78,7 @@ class Schema:
             if frame.shape[1] != len(self.names):
                 given, fitted = frame.shape[1], len(self.names)
                 raise ValueError(f"X has {given} columns, but the model was fitted on {fitted}.")
-            if has_names(X) and not isinstance(frame.columns, pd.RangeIndex):
+            if has_names(X):
                 Notices().add("The model was fitted without names, so columns are taken in order.")
             return frame.set_axis(list(self.names), axis=1).loc[:, used]
         found = [find_column(name, frame.columns, "column") for name in used]

@@ -8,10 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .._core.checks import is_traced
+from .._core.report import Printable, Report, by_lam
 from .._models.fit import warn
 
 
-class Tuning(eqx.Module):
+class Tuning(Printable, eqx.Module):
     """A score for each lam, NaN where any fit failed, and the choice that follows."""
 
     lam: Float[Array, " grid"]
@@ -29,6 +30,15 @@ class Tuning(eqx.Module):
     def best(self) -> Any:
         """The fit on all rows at `best_lam`."""
         return self.path[self.best_index]
+
+    def _is_printable(self) -> bool:
+        return eqx.is_array(self.lam) and not is_traced(self) and self.lam.ndim == 1
+
+    def _report(self) -> Report:
+        best = int(self.best_index)
+        columns = {"lam": self.lam, "score": self.score, "score_se": self.score_se}
+        columns[""] = ["best" * (index == best) for index in range(len(self.lam))]  # pyright: ignore[reportArgumentType]
+        return by_lam(f"{type(self).__name__} over {len(self.lam)} values of lam", columns, best)
 
     def _lam_at(self, index: Int[Array, ""]) -> Float[Array, ""]:
         lam, score = (

@@ -22,7 +22,7 @@ from .._tables.encode import Table
 from .._tuning.stability import fit_halves, judge
 from .._tuning.trial import Trial, as_trial
 from .dependence import independence_p_value
-from .progress import run_jobs
+from .progress import counting, in_threads
 
 _FRACTIONS = np.logspace(-0.02, -4, 25)
 _TOL = 1e-4  # Only the zeros matter here, and they settle long before the objective does.
@@ -87,7 +87,8 @@ def select_by_gradients(
         path = _fit_quietly(trial, fractions, for_fit)
         return path, independence_p_value(path, level, rng)
 
-    (path, p_value), *results = run_jobs([on_all_rows, *halves], "Selecting", progress)
+    with counting("Selecting", len(halves) + 1, progress) as advance:
+        (path, p_value), *results = in_threads([on_all_rows, *halves], advance)
     supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
     tuning = judge(fractions.values, path, supports @ membership, ok, _KAPPA_SHARE)
     best = int(tuning.best_index)

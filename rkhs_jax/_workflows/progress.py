@@ -60,7 +60,9 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
 
 
-def run_jobs(jobs: Sequence[Callable[[], Any]], label: str, show_progress: bool) -> list[Any]:
+@contextmanager
+def counting(label: str, total: int, show_progress: bool) -> Iterator[Callable[..., None]]:
+    """For work of known length. Call what this yields with how much was just done."""
     with _bar(show_progress) as bar:
-        task = bar.add_task(label, total=len(jobs))
-        return in_threads(jobs, lambda: bar.advance(task))
+        task = bar.add_task(label, total=total)
+        yield lambda done=1: bar.advance(task, done)

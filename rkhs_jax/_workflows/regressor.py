@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from .._core.precision import computing_in
+from .._core.report import Printable, Report
 from .._core.text import Notices, listed, printable
 from .._tables.schema import Schema
 from . import report
@@ -18,7 +19,7 @@ _SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Regressor(report.Printable):
+class Regressor(Printable):
     """A tuned kernel ridge predictor. Each array has one entry for every column given.
 
     Attributes:
@@ -79,7 +80,10 @@ class Regressor(report.Printable):
 
         With `return_std`, also the standard deviation of a new observation about each.
         """
-        X, target = self._schema.encode(X, Notices()), self._schema.target
+        return self._predict(self._schema.encode(X, Notices()), return_std)
+
+    def _predict(self, X: Float[np.ndarray, "n width"], return_std: bool) -> Any:
+        target = self._schema.target
         mean, std = np.zeros(len(X)), np.full(len(X), self.held_out_rmse)
         if self._f is not None and self._spread is not None and len(X):
             with computing_in(self.dtype):
@@ -96,7 +100,7 @@ class Regressor(report.Printable):
         columns = {"importance": self.importance, "lengthscale": self.lengthscales}
         return pd.DataFrame(columns, index=pd.Index(self.names, name="column"))
 
-    def _report(self) -> report.Report:
+    def _report(self) -> Report:
         ranking = [i for i in np.argsort(-self.importance, kind="stable") if self.importance[i] > 0]
         kernel, lam, sketch = (self.choices[name] for name in ("kernel", "lam", "sketch"))
         above = [
@@ -113,4 +117,4 @@ class Regressor(report.Printable):
         table = report.importances([self.names[i] for i in shown], self.importance[shown])
         table["lengthscale"] = [report.number(self.lengthscales[i], ".3g") for i in shown]
         below = report.pairs(self.interactions) + [f"Less important: {listed(rest)}"] * bool(rest)
-        return report.Report(above, table, below)
+        return Report(above, table, below)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from .._core.report import Printable, Report
 from .._core.text import Pending, listed
 from .._tables.encode import Table
 from .._tables.schema import Schema
@@ -33,7 +34,7 @@ class Source:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Selection(report.Printable):
+class Selection(Printable):
     """Which columns drive the target. Each array has one entry for every column given.
 
     `regressor`, and so `predict`, `interactions` and the default method's `importance`, are worked
@@ -140,7 +141,7 @@ class Selection(report.Printable):
         strength = self.importance if self.method == "gradient" else np.nan_to_num(self.evidence)
         return np.lexsort((-np.nan_to_num(self.frequency), -strength, ~self.support))
 
-    def _report(self) -> report.Report:
+    def _report(self) -> Report:
         ranking = [i for i in self._ranking() if self.names[i] not in self.set_aside]
         chosen = [i for i in ranking if self.support[i]]
         names, by_gradients = [self.names[i] for i in chosen], self.method == "gradient"
@@ -161,7 +162,7 @@ class Selection(report.Printable):
         below = [] if by_gradients else self._findings()
         below += [f"Not chosen: {listed(others)}"] * bool(others)
         below += [f"Decoys kept: {self.decoys_kept} of {self.decoys}"] * bool(self.decoys)
-        return report.Report([headline], table, below)
+        return Report([headline], table, below)
 
     def _findings(self) -> list[str]:
         near = [f"{report.name(name)} ({gain:.1f})" for name, gain in self.near_misses.items()]

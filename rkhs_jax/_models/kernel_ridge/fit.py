@@ -1,5 +1,7 @@
 """The result of kernel ridge regression."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -40,6 +42,13 @@ class KernelFit(Fit):
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
         """The slope of f in each column, at each row of X."""
         return _gradient(self, self._as_rows(X))
+
+    def _columns_to_print(self) -> dict[str, Any]:
+        kernel = type(self.kernel).__name__.lstrip("_")
+        return {
+            "kernel": [kernel] * self.lam.size,
+            "centres": [self.centres.shape[-2]] * self.lam.size,
+        }
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
         X = as_matrix(X, self.centres.shape[-1], self.centres.dtype)

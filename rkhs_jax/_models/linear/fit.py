@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..._core.checks import as_matrix
 from ..._core.linalg import einsum
+from ..._core.text import listed
 from ..fit import SHARED, Fit, IterativeFit, reported
 from .design import Inputs, expanded
 
@@ -31,6 +33,14 @@ class LinearFit(Fit):
     @property
     def support(self) -> Bool[Array, "..."]:
         return jnp.abs(self.coef) > 0
+
+    def _columns_to_print(self) -> dict[str, Any]:
+        columns = super()._columns_to_print()
+        if self.coef.ndim > self.lam.ndim + 1:
+            return columns
+        rows = np.reshape(np.asarray(self.coef), (self.lam.size, -1))
+        coef = [listed([f"{value:.3g}" for value in row], 5) for row in rows]
+        return columns | {"intercept": np.ravel(self.intercept), "coef": coef}
 
     def predict(self, X: ArrayLike) -> Float[Array, "..."]:
         features = expanded(self.basis, as_matrix(X, self._columns, self.coef.dtype))

@@ -1,0 +1,56 @@
+"""`rkhs-jax predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from typer import Argument, Option
+
+from .._core.precision import computing_in
+from .._core.text import Notices
+from .._models.fit import Fit
+from .._storage import load
+from .._tables.variables import as_numbers
+from .._tuning.result import Tuning
+from . import options
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A file from --save or rk.save.")],
+    file: Annotated[Path, Argument(help="The rows to predict. Columns are found by name.")],
+    std: Annotated[bool, Option("--std", help="Add each prediction's standard deviation.")] = False,
+    decimal: options.Decimal = None,
+    thousands: options.Thousands = None,
+    skip_rows: options.SkipRows = 0,
+    na_values: options.NaValues = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Print a CSV with one prediction for each row of FILE."""
+    with computing_in("float64"):
+        result = load(model)
+        frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
+        if isinstance(result, Fit | Tuning):
+            if std:
+                raise ValueError("--std needs a model from select or regress.")
+            columns = _by_position(result.best if isinstance(result, Tuning) else result, frame)
+        elif std:
+            columns = dict(zip(("prediction", "std"), result.predict(frame, True), strict=True))
+        else:
+            columns = {"prediction": result.predict(frame)}
+    pd.DataFrame(columns).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def _by_position(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    if np.ndim(fit.lam):
+        raise ValueError(
+            "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
+        )
+    frame = frame.reset_index(drop=True)
+    X = np.column_stack([as_numbers(str(name), column, None) for name, column in frame.items()])
+    predicted = np.asarray(fit.predict(X))
+    Notices().add("The model was fitted without names, so columns are taken in order.")
+    if predicted.ndim == 1:
+        return {"prediction": predicted}
+    return {f"prediction_{index + 1}": each for index, each in enumerate(predicted.T)}

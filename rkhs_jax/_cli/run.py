@@ -1,0 +1,23 @@
+"""`rkhs-jax run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .._core.text import printable
+
+
+def run(
+    config: Annotated[Path, Argument(help="A YAML file; see docs/configs.md.")],
+    overrides: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default, runs/ and the config's name.")
+    ] = None,
+) -> None:
+    """Run the experiment in CONFIG, or resume it."""
+    from .._runs.runner import run_config  # It draws, and matplotlib is slow to import.
+
+    folder = out or Path("runs") / config.stem
+    print(run_config(config, overrides or [], folder))
+    print(f"\nResults are in {printable(str(folder))}")

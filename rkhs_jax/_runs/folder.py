@@ -1,0 +1,105 @@
+"""A run's folder: what it belongs to, the results so far, and the results in the end."""
+
+import dataclasses
+import hashlib
+import importlib.metadata
+import json
+import platform
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import pandas as pd
+import yaml
+
+from .. import __version__
+from .._core.files import UNFINISHED, replacing
+from .._core.text import Notices, quoted
+from .schema import Run
+
+FORMAT = 1
+_PACKAGES = "jax", "jaxlib", "optax", "equinox", "numpy", "pandas"
+
+
+class Folder:
+    def __init__(self, path: Path, run: Run, files: set[Path]) -> None:
+        """Claim `path` for this run, unless it holds anything else."""
+        self.path, self._parts, record = path, path / "unfinished", path / "run.json"
+        # Data files count by content, so that a project can move and an edited table cannot hide.
+        identity = [_plain(run, lambda file: file.name), sorted(map(_digest, files))]
+        fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        environment = _environment()
+        if record.is_file():
+            self._check_owner(record, fingerprint, environment)
+        elif path.exists() and any(not f.name.startswith(UNFINISHED) for f in path.iterdir()):
+            raise ValueError(f"{quoted(path)} holds other files. Choose another folder with --out.")
+        else:
+            path.mkdir(parents=True, exist_ok=True)
+            document = {"format": FORMAT, "fingerprint": fingerprint} | environment
+            self.write("run.json", json.dumps(document, indent=2))
+        config = _plain(run, lambda file: str(file.resolve()))
+        self.write("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def _check_owner(self, record: Path, fingerprint: str, environment: dict[str, Any]) -> None:
+        try:
+            found = dict(json.loads(record.read_bytes()))
+        except (ValueError, TypeError):
+            found = {}
+        if found.get("fingerprint") != fingerprint:
+            raise ValueError(
+                f"{quoted(self.path)} holds the results of another config, or of other data. "
+                "Choose another folder with --out."
+            )
+        if not self.finished and any(found.get(key) != environment[key] for key in environment):
+            Notices().add("This run began with other versions or another device; see run.json.")
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "results.csv").is_file()
+
+    def write(self, name: str, text: str) -> None:
+        with replacing(self.path / name) as file:
+            file.write(text.encode())
+
+    def done(self) -> dict[int, pd.DataFrame]:
+        """The results of each fit that an earlier attempt completed."""
+        parts = (json.loads(file.read_bytes()) for file in self._parts.glob("*.json"))
+        return {int(fit): pd.DataFrame(table) for part in parts for fit, table in part.items()}
+
+    def keep(self, results: dict[int, pd.DataFrame]) -> None:
+        self._parts.mkdir(exist_ok=True)
+        document = {fit: table.to_dict("list") for fit, table in results.items()}
+        self.write(f"{self._parts.name}/{min(results)}.json", json.dumps(document))
+
+    def finish(self, results: pd.DataFrame) -> None:
+        self.write("results.csv", results.map(_as_text).to_csv(index=False, lineterminator="\n"))
+        shutil.rmtree(self._parts)
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _plain(value: Any, spell: Any) -> Any:
+    """A config as YAML and JSON can hold it."""
+    if dataclasses.is_dataclass(value):
+        fields = {
+            f.name.removesuffix("_"): getattr(value, f.name) for f in dataclasses.fields(value)
+        }
+        return {key: _plain(each, spell) for key, each in fields.items() if each is not None}
+    if isinstance(value, dict):
+        return {key: _plain(each, spell) for key, each in value.items()}
+    return spell(value) if isinstance(value, Path) else value
+
+
+def _environment() -> dict[str, Any]:
+    versions = {"python": platform.python_version(), "rkhs-jax": __version__}
+    versions |= {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {"versions": versions, "device": jax.devices()[0].device_kind}

@@ -1,0 +1,278 @@
+"""What a run's config may say."""
+
+import dataclasses
+import inspect
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import bases, datasets, kernels, penalties, sketches
+from .._core.checks import as_count, nearest, one_of
+from .._core.text import quoted
+from .._models import linear
+from .._models.gradient_learning import adaptive_gradient_learning, gradient_learning
+from .._models.kernel_ridge import kernel_ridge
+from .._tuning.cross_validation import cross_validate
+from .._tuning.leave_one_out import leave_one_out
+from .._tuning.stability import stability
+from .._workflows.regress import regress
+from .._workflows.select import select
+
+MAX_GRID, MAX_FITS, MAX_SETTINGS = 10_000, 100_000, 2000
+_SPARSE = linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized
+_GRADIENTS = gradient_learning, adaptive_gradient_learning
+MODELS: dict[str, Any] = {
+    model.__name__: model
+    for model in (
+        linear.least_squares,
+        linear.ridge,
+        *_SPARSE,
+        kernel_ridge,
+        *_GRADIENTS,
+        select,
+        regress,
+    )
+}
+TUNERS: dict[str, Any] = {f.__name__: f for f in (cross_validate, leave_one_out, stability)}
+SIMULATIONS = [name for name in datasets.__all__ if name not in ("NAMES", "load")]
+
+
+def _known(name: str, among: Any, what: str) -> str:
+    """The spelling of `name` that the library uses."""
+    match = nearest(name, among, 1)[0]
+    if match.casefold() != name.casefold():
+        raise ValueError(
+            f"unknown {what} {quoted(name)}; the nearest valid one is {quoted(match)}."
+        )
+    return match
+
+
+@dataclass
+class Call:
+    """A function or class by `name`. The other keys are its keywords, where they are given."""
+
+    name: str
+
+    def given(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)[1:]}
+        return {key: value for key, value in values.items() if value is not None}
+
+    def _resolve(self, known: dict[str, Any], *also: Any) -> Any:
+        self.name = _known(self.name, known, "name")
+        taken = {key for f in (known[self.name], *also) for key in inspect.signature(f).parameters}
+        valid = [each.name for each in dataclasses.fields(self)[1:] if each.name in taken]
+        if unknown := [key for key in self.given() if key not in valid]:
+            takes = f"; it takes {', '.join(valid)}" if valid else ""
+            raise ValueError(f"{self.name} has no option {quoted(unknown[0])}{takes}.")
+        return known[self.name]
+
+
+@dataclass
+class Part(Call):
+    def __post_init__(self) -> None:
+        self.build()
+
+    def choices(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def build(self) -> Any:
+        return self._resolve(self.choices())(**self.given())
+
+
+def _public(module: Any, *but: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in module.__all__ if name not in but}
+
+
+@dataclass
+class Kernel(Part):
+    lengthscale: float | list[float] | None = None
+    degree: int | None = None
+    offset: float | None = None
+
+    def choices(self) -> dict[str, Any]:
+        return _public(kernels, "Kernel", "median_distance")
+
+
+@dataclass
+class Sketch(Part):
+    m: int = dataclasses.field(kw_only=True)
+
+    def choices(self) -> dict[str, Any]:
+        return _public(sketches, "Rows", "Matrix")
+
+
+@dataclass
+class Penalty(Part):
+    a: float | None = None
+    gamma: float | None = None
+    l1_ratio: float | None = None
+
+    def choices(self) -> dict[str, Any]:
+        return _public(penalties, "Group")
+
+
+@dataclass
+class Basis(Part):
+    degree: int | None = None
+    interactions: bool | None = None
+    knots: int | None = None
+    count: int | None = None
+    width: float | None = None
+    harmonics: int | None = None
+    period: float | None = None
+
+    def choices(self) -> dict[str, Any]:
+        return _public(bases)
+
+
+@dataclass
+class Model(Call):
+    kernel: Kernel | None = None
+    sketch: Sketch | None = None
+    penalty: Penalty | None = None
+    basis: Basis | None = None
+    intercept: bool | None = None
+    standardize: bool | None = None
+    l1_ratio: float | None = None
+    groups: list[str] | None = None
+    penalty_weights: list[float] | None = None
+    penalty_matrix: list[list[float]] | None = None
+    parts: int | None = None
+    solver: Literal["auto", "direct", "cg"] | None = None
+    bandwidth: float | None = None
+    neighbors: int | None = None
+    norm: Literal["coefficients", "rkhs"] | None = None
+    pilot_fraction: float | None = None
+    tol: float | None = None
+    max_steps: int | None = None
+    driver: Literal["auto", "sequential", "parallel"] | None = None
+    method: Literal["auto", "gradient"] | None = None
+    level: float | None = None
+    control: Literal["fwer", "fdr"] | None = None
+    keep: list[str] | None = None
+    clusters: str | None = None
+    ranks: bool | None = None
+    splits: int | None = None
+    max_rows: int | None = None
+
+    def __post_init__(self) -> None:
+        self.name = _known(self.name, MODELS, "name")
+        self._resolve(MODELS, *[linear.penalized] * (MODELS[self.name] in _SPARSE))
+        if self.penalty and self.name != "penalized":
+            raise ValueError(f"{self.name} has its own penalty; use name: penalized.")
+        for key in "bandwidth", "pilot_fraction", "tol":
+            if self.given().get(key, 1) <= 0:
+                raise ValueError(f"{key} must be positive; got {getattr(self, key)}.")
+        for key, least in ("l1_ratio", 0), ("level", 1e-4):
+            if not least <= self.given().get(key, 1) <= 1:
+                raise ValueError(f"{key} must be between {least} and 1; got {getattr(self, key)}.")
+
+    @property
+    def takes_tables(self) -> bool:
+        return MODELS[self.name] in (select, regress)
+
+    def options(self) -> dict[str, Any]:
+        return {key: v.build() if isinstance(v, Part) else v for key, v in self.given().items()}
+
+
+@dataclass
+class Tuner(Call):
+    folds: int | None = None
+    splits: int | None = None
+    relative: bool | None = None
+
+    def __post_init__(self) -> None:
+        self._resolve(TUNERS)
+
+
+@dataclass
+class Data:
+    file: Path | None = None
+    dataset: str | None = None
+    simulation: str | None = None
+    target: str | None = None
+    drop: list[str] | None = None
+    categorical: list[str] | None = None
+    n: int | None = None
+    p: int | None = None
+    eta: float | None = None
+    test_share: float = 0.2
+    standardize: bool = True
+    decimal: str | None = None
+    thousands: str | None = None
+    skip_rows: int = 0
+    na_values: str | list[str] | None = None
+    encoding: str = "utf-8"
+    date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.file, self.dataset, self.simulation)) != 1:
+            raise ValueError("give exactly one of file, dataset and simulation.")
+        if self.file and self.target is None:
+            raise ValueError("a file needs a target.")
+        if self.dataset:
+            self.dataset = _known(self.dataset, datasets.NAMES, "dataset")
+        if self.simulation:
+            self.simulation = _known(self.simulation, SIMULATIONS, "simulation")
+            as_count(self.n, "n", least=10, most=10**8), as_count(self.p, "p", most=100_000)  # pyright: ignore[reportUnusedExpression]
+            takes_eta = "eta" in inspect.signature(getattr(datasets, self.simulation)).parameters
+            if self.target or self.drop or (self.eta is not None and not takes_eta):
+                raise ValueError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
+        elif (self.n, self.p, self.eta) != (None, None, None):
+            raise ValueError("n, p and eta belong to a simulation.")
+        if not 0 <= self.test_share < 1:
+            raise ValueError(f"test_share must be from 0 to below 1; got {self.test_share}.")
+
+
+@dataclass
+class Range:
+    from_: float
+    to: float
+    count: int
+    spacing: Literal["log", "linear"] = "log"
+
+    def __post_init__(self) -> None:
+        as_count(self.count, "count", most=MAX_GRID)
+        if self.spacing == "log" and min(self.from_, self.to) <= 0:
+            raise ValueError("from and to must be positive, unless spacing is linear.")
+
+    def values(self) -> list[float]:
+        space = np.geomspace if self.spacing == "log" else np.linspace
+        return space(self.from_, self.to, self.count).tolist()
+
+
+@dataclass
+class Run:
+    data: Data
+    model: Model
+    lam: float | list[float] | Range | None = None
+    tuning: Tuner | None = None
+    sweep: dict[str, list[str | None] | Range] = field(default_factory=dict)
+    repeats: int = 1
+    seed: int = 0
+    dtype: str = "float64"
+
+    def __post_init__(self) -> None:
+        as_count(self.repeats, "repeats", most=MAX_FITS)
+        as_count(self.seed, "seed", least=0, most=2**32 - 1)
+        one_of(self.dtype, "dtype", ("float64", "float32"))
+        grid, name = self.grid(), self.model.name
+        if grid is not None and not (0 < len(grid) <= MAX_GRID and grid.min() >= 0):
+            raise ValueError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
+        if self.model.takes_tables and (self.tuning or (grid is not None and len(grid) > 1)):
+            raise ValueError(f"{name} tunes itself: it takes no tuning, and at most one lam.")
+        if name == "least_squares" and grid is not None:
+            raise ValueError("least_squares has no lam.")
+        for key, values in self.sweep.items():
+            if key.split(".")[0] not in ("data", "model", "lam", "tuning"):
+                raise ValueError(
+                    f"sweep: {quoted(key)} must start with data, model, lam or tuning."
+                )
+            if not values:
+                raise ValueError(f"sweep: {quoted(key)} has no values.")
+
+    def grid(self) -> np.ndarray | None:
+        lam = self.lam.values() if isinstance(self.lam, Range) else self.lam
+        return None if lam is None else np.atleast_1d(np.asarray(lam, float))

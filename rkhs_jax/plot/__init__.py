@@ -1,0 +1,15 @@
+"""Figures, in matplotlib. Each draws on `ax` if it is given one, and returns what it drew on."""
+
+from ._fits import path, tuning
+from ._tables import effect, effects, importance, interactions, predictions, summary
+
+__all__ = [
+    "effect",
+    "effects",
+    "importance",
+    "interactions",
+    "path",
+    "predictions",
+    "summary",
+    "tuning",
+]

@@ -1,0 +1,152 @@
+"""Figures of a selection or a regressor."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .._core.text import Pending, quoted, silenced
+from .._tables.encode import encode_target
+from .._tables.frames import find_column, frame_and_target
+from .._tables.variables import Category, Number, as_numbers, is_empty
+from .._workflows.regressor import Regressor
+from .._workflows.selection import Selection
+from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, say, styled
+
+Result = Selection | Regressor
+_ROWS, _STEPS, _POINTS, _PANELS, _LEVELS = 100, 30, 3000, 6, 12
+
+
+def _regressor(result: Any) -> Regressor:
+    if not isinstance(result, Selection | Regressor):
+        raise ValueError(
+            f"This needs the result of select or regress; got {type(result).__name__}."
+        )
+    return result.regressor if isinstance(result, Selection) else result
+
+
+def importance(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The twenty most important columns."""
+    _regressor(result)
+    if not result.importance.any():
+        return say(styled(ax), "No column was chosen")
+    ax = bars(styled(ax), result.names, result.importance)
+    ax.set_xlabel("Importance (standardised slope)")
+    return ax
+
+
+def interactions(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The strongest pairs of columns."""
+    pairs = _regressor(result).interactions
+    if not pairs:
+        return say(styled(ax), "No interaction stands out")
+    labels = [
+        " × ".join(name if len(name) <= 16 else f"{name[:9]}…{name[-6:]}" for name in p)
+        for p in pairs
+    ]
+    ax = bars(styled(ax), labels, np.array(list(pairs.values())), width=36)
+    ax.set_xlabel("Interaction (standardised second slope)")
+    return ax
+
+
+def effect(result: Result, X: Any, column: str, *, ax: Axes | None = None) -> Axes:
+    """The prediction as one column varies: faintly for some rows of X, and their mean."""
+    model = _regressor(result)
+    schema, name = model._schema, find_column(column, model.names, "column")
+    variable = next((each for each in schema.variables if each.name == name), None)
+    if variable is None:
+        raise ValueError(f"The model does not use the column {quoted(name)}.")
+    table, ax = schema.columns_of(X), styled(ax)
+    rows = schema.encode(table.iloc[:: -(-len(table) // _ROWS)], Pending(), aligned=True)
+    if isinstance(variable, Category):
+        common = np.sort(np.argsort(variable.shares)[-_LEVELS:])
+        levels = [variable.levels[i] for i in common]
+        places, codes = np.arange(len(levels)), variable.encode(pd.Series(levels, dtype=object))
+        labels = [as_label(level or "(empty)", 12) for level in levels]
+        ax.set_xticks(
+            places,
+            labels,
+            rotation=30 * (len(levels) > 2),
+            ha="right" if len(levels) > 2 else "center",
+        )
+    else:
+        places, codes = _along(variable, table.loc[:, name])
+    first = sum(each.width for each in schema.variables[: schema.variables.index(variable)])
+    varied = np.repeat(rows[None], len(codes), axis=0)
+    varied[:, :, first : first + variable.width] = codes[:, None]
+    curves = model._predict(varied.reshape(-1, rows.shape[1]), False).reshape(len(codes), -1)
+    ax.plot(places, curves[:, ::3], color=FAINT, linewidth=0.5)
+    ax.plot(
+        places, curves.mean(1), color=MAIN, linewidth=2.2, marker="o" * (len(places) < _STEPS // 2)
+    )
+    ax.set(xlabel=as_label(name, 36), ylabel=as_label(model.target))
+    if places.dtype.kind == "M":
+        ax.tick_params(axis="x", labelrotation=30)
+    return ax
+
+
+def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Places on the axis, and their encoded values."""
+    values = as_numbers(variable.name, column, variable.date_format)
+    values = np.append(values[~np.isnan(values)], variable.median)
+    places = np.unique(values)
+    if len(places) > _STEPS:
+        places = np.linspace(*np.quantile(values, [0.01, 0.99]), _STEPS)
+    codes = ((places - variable.mean) / variable.sd)[:, None]
+    is_date = column.dtype.kind == "M" or "%y" in (variable.date_format or "").lower()
+    is_date |= variable.date_format == "ISO8601"
+    return places.astype("datetime64[s]") if is_date else places, codes
+
+
+def effects(result: Result, X: Any, *, ax: Any = None) -> np.ndarray:
+    """`effect` for the most important columns: six, or one for each of the axes in `ax`."""
+    model = _regressor(result)
+    ranking = [i for i in np.argsort(-result.importance, kind="stable") if result.importance[i] > 0]
+    if ax is None:
+        count = max(min(len(ranking), _PANELS), 1)
+        shape = -(-count // 3), min(count, 3)
+        ax = new_figure(3.3 * shape[1], 2.8 * shape[0]).subplots(*shape, sharey=True)
+    axes = np.ravel(ax)
+    for panel, index in zip(axes, ranking, strict=False):
+        effect(model, X, model.names[index], ax=panel)
+    for panel in axes[len(ranking) :]:
+        panel.set_axis_off()
+    return axes
+
+
+def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Predicted against actual, for any one fit. `y` may be the name of a column of X."""
+    frame, column = frame_and_target(X, y)
+    rows = np.flatnonzero(~is_empty(column))
+    scaled, target = encode_target(column.iloc[rows], None, Pending())
+    step = -(-len(rows) // _POINTS)
+    actual, rows = target.mean + target.sd * scaled[::step], rows[::step]
+    with silenced():
+        given = frame.iloc[rows] if isinstance(X, pd.DataFrame | dict) else np.asarray(X)[rows]
+        predicted = np.asarray(result.predict(given))
+    if predicted.shape != actual.shape:
+        raise ValueError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
+    ax, name = styled(ax), as_label(getattr(result, "target", target.name), 22)
+    ax.scatter(actual, predicted, s=9, color=MAIN, alpha=min(0.6, 400 / len(rows)), linewidths=0)
+    ax.axline((actual.mean(),) * 2, slope=1, color=ACCENT, linewidth=1)
+    ax.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}")
+    return ax
+
+
+def summary(result: Result, X: Any, y: Any, *, figure: Figure | None = None) -> Figure:
+    """One page: importances, interactions, the fit to these rows, and the main effects."""
+    count = min(np.count_nonzero(_regressor(result).importance), _PANELS)
+    lines = -(-count // 3)
+    figure = new_figure() if figure is None else figure
+    figure.set_size_inches(13, 4.6 + 2.8 * lines)
+    top, bottom = figure.subfigures(2, 1, height_ratios=[4.2, 2.8 * lines + 0.01])
+    left, middle, right = top.subplots(1, 3)
+    importance(result, ax=left)
+    interactions(result, ax=middle)
+    predictions(result, X, y, ax=right).set_title("On the rows given", fontsize="medium")
+    if count:
+        effects(result, X, ax=bottom.subplots(lines, 3, sharey=True))
+    figure.suptitle(f"What drives {as_label(result.target, 60)}", fontsize="x-large")
+    return figure

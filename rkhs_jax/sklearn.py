@@ -1,0 +1,278 @@
+"""The models as scikit-learn estimators. They compute in float64 whatever JAX's setting.
+
+`lam` is this library's penalty, not scikit-learn's `alpha`; docs/linear.md converts them.
+"""
+
+# pyright: reportAttributeAccessIssue=false, reportArgumentType=false
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+import pandas as pd
+
+try:
+    from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "rk.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn"
+    ) from error
+
+from ._core.checks import as_labels
+from ._core.precision import computing_in
+from ._models import linear
+from ._models.kernel_ridge import kernel_ridge
+from ._tables.encode import MIN_ROWS
+from ._workflows.regress import regress
+from ._workflows.select import select
+
+__all__ = ["AutoRegressor", "ElasticNet", "GroupLasso", "KernelRidge", "Lasso", "Ridge", "Selector"]
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _padded(array: np.ndarray, shape: tuple[int, ...], mode: Any = "constant") -> np.ndarray:
+    extra = [(0, size - now) for size, now in zip(shape, array.shape, strict=False)]
+    return np.pad(array, extra + [(0, 0)] * (array.ndim - len(extra)), mode)
+
+
+def _rounded_up(size: int, least: int) -> int:
+    """Within an eighth of `size`. Folds of nearly equal size then share a compiled program."""
+    return size + -size % max(least, 2 ** (size.bit_length() - 4))
+
+
+class _Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, ...]:
+        if np.ndim(self.lam) or self.lam is None:
+            raise ValueError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
+        X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
+        self._targets = y.shape[1:]
+        return X, y.astype(float), _check_sample_weight(sample_weight, X, dtype=float)
+
+    def _new(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=float, reset=False)
+
+
+class _Linear(_Model):
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._training(X, y, sample_weight)
+        p, shape = X.shape[1], (_rounded_up(len(X), 64), _rounded_up(X.shape[1], 16))
+        options = {"intercept": self.fit_intercept, "standardize": self.standardize}
+        options["sample_weight"] = _padded(weights, shape[:1])
+        with computing_in("float64"):
+            fit = jax.device_get(self._solve(_padded(X, shape), _padded(y, shape[:1]), **options))
+        self.coef_ = fit.coef[:p].reshape(p, *self._targets).T.copy()
+        self.intercept_ = fit.intercept.reshape(self._targets).copy()[()]
+        if hasattr(fit, "steps"):
+            self.n_iter_ = int(fit.steps.max())
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._new(X) @ self.coef_.T + self.intercept_
+
+
+class Ridge(_Linear):
+    """`rk.ridge`."""
+
+    def __init__(
+        self, lam: float = 0.01, *, fit_intercept: bool = True, standardize: bool = False
+    ) -> None:
+        self.lam, self.fit_intercept, self.standardize = lam, fit_intercept, standardize
+
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        return linear.ridge(X, y, self.lam, **options)
+
+
+class Lasso(_Linear):
+    """`rk.lasso`."""
+
+    def __init__(
+        self,
+        lam: float = 0.01,
+        *,
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_steps: int = 10_000,
+    ) -> None:
+        self.lam, self.fit_intercept, self.standardize = lam, fit_intercept, standardize
+        self.penalty_weights, self.tol, self.max_steps = penalty_weights, tol, max_steps
+
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        options |= self._iterative(self.n_features_in_, X.shape[1] - self.n_features_in_)
+        return linear.elastic_net(
+            X, y, self.lam, l1_ratio=getattr(self, "l1_ratio", 1.0), **options
+        )
+
+    def _iterative(self, count: int, padding: int) -> dict[str, Any]:
+        weights = self.penalty_weights
+        if weights is not None:
+            if np.shape(weights) != (count,):
+                raise ValueError(f"penalty_weights needs {count} values; got {np.shape(weights)}.")
+            weights = np.r_[weights, np.ones(padding)]
+        return {"penalty_weights": weights, "tol": self.tol, "max_steps": self.max_steps}
+
+
+class ElasticNet(Lasso):
+    """`rk.elastic_net`."""
+
+    def __init__(
+        self,
+        lam: float = 0.01,
+        *,
+        l1_ratio: float = 0.5,
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_steps: int = 10_000,
+    ) -> None:
+        super().__init__(lam, penalty_weights=penalty_weights, tol=tol, max_steps=max_steps)
+        self.l1_ratio, self.fit_intercept, self.standardize = l1_ratio, fit_intercept, standardize
+
+
+class GroupLasso(Lasso):
+    """`rk.group_lasso`. With no `groups`, each column is its own."""
+
+    def __init__(
+        self,
+        lam: float = 0.01,
+        *,
+        groups: Any = None,
+        penalty_weights: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        tol: float = 1e-6,
+        max_steps: int = 10_000,
+    ) -> None:
+        super().__init__(lam, penalty_weights=penalty_weights, tol=tol, max_steps=max_steps)
+        self.groups, self.fit_intercept, self.standardize = groups, fit_intercept, standardize
+
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        p = self.n_features_in_
+        labels = as_labels(
+            np.arange(p) if self.groups is None else self.groups, "groups", p, "column"
+        )
+        options |= self._iterative(labels.max() + 1, X.shape[1] - p)
+        return linear.group_lasso(X, y, self.lam, groups=np.r_[labels, p : X.shape[1]], **options)
+
+
+class KernelRidge(_Model):
+    """`rk.kernel_ridge`. The fit is in `fit_`."""
+
+    def __init__(
+        self,
+        lam: float = 1e-3,
+        *,
+        kernel: Any = None,
+        sketch: Any = None,
+        parts: int = 1,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.lam, self.kernel, self.sketch, self.parts = lam, kernel, sketch, parts
+        self.fit_intercept, self.random_state = fit_intercept, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._training(X, y, sample_weight)
+        if self.sketch is None and self.parts == 1 and len(X) < 1900:
+            rows = (_rounded_up(len(X), 64),)
+            X, y, weights = _padded(X, rows, "edge"), _padded(y, rows), _padded(weights, rows)
+        options = {"kernel": self.kernel, "sketch": self.sketch, "parts": self.parts}
+        options |= {"intercept": self.fit_intercept, "sample_weight": weights}
+        with computing_in("float64"):
+            key = jax.random.key(_seed(self.random_state))
+            self.fit_ = jax.device_get(kernel_ridge(X, y, self.lam, key=key, **options))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._new(X)
+        with computing_in("float64"):
+            predicted = np.array(self.fit_.predict(_padded(X, (_rounded_up(len(X), 64),), "edge")))
+        return predicted[: len(X)].reshape(len(X), *self._targets)
+
+
+class _OnTables(BaseEstimator):
+    """Data frames pass through as they are, with their text, dates and gaps."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+    def _training(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if isinstance(X, pd.DataFrame):
+            X, y = validate_data(self, X, y, skip_check_array=True)
+            return X, y if isinstance(y, pd.Series) else np.asarray(y)
+        checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": MIN_ROWS}
+        return validate_data(self, X, y, dtype=float, **checks)
+
+    def _keywords(self) -> dict[str, Any]:
+        keywords = self.get_params(deep=False)
+        return {"seed": _seed(keywords.pop("random_state"))} | keywords
+
+
+class AutoRegressor(RegressorMixin, _OnTables):
+    """`rk.regress`. The result is in `regressor_`."""
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = None,
+        sketch: Any = "auto",
+        lam: float | None = None,
+        categorical: Any = (),
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel, self.sketch, self.lam = kernel, sketch, lam
+        self.categorical, self.random_state = categorical, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.regressor_ = regress(*self._training(X, y), **self._keywords())
+        self.feature_importances_ = self.regressor_.importance
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        check_is_fitted(self)
+        is_table = isinstance(X, pd.DataFrame)
+        checks = {"dtype": float, "ensure_all_finite": "allow-nan"}
+        X = validate_data(self, X, reset=False, skip_check_array=is_table, **checks)
+        return self.regressor_.predict(X, return_std)
+
+
+class Selector(SelectorMixin, _OnTables):
+    """`rk.select`, as a feature selector. The result is in `selection_`."""
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        level: float = 0.05,
+        control: str = "fwer",
+        keep: Any = (),
+        ranks: bool = True,
+        categorical: Any = (),
+        random_state: Any = 0,
+    ) -> None:
+        self.method, self.level, self.control, self.keep = method, level, control, keep
+        self.ranks, self.categorical, self.random_state = ranks, categorical, random_state
+
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+        self.selection_ = select(*self._training(X, y), clusters=clusters, **self._keywords())
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.selection_.support
