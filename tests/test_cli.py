@@ -84,3 +84,23 @@ def test_a_mistake_exits_2_with_one_line(run, tmp_path, content, options, messag
     code, out, err = run("select", tmp_path / "t.csv", *options)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("command", "field"), [("select", "held_out"), ("regress", "lengthscales")]
+)
+def test_a_saved_model_predicts_one_row_for_each(run, tmp_path, command, field):
+    frame, target = rk.datasets.load("prostate")
+    table, model, picture = (tmp_path / name for name in ("t.csv", "model", "page.png"))
+    frame.to_csv(table, index=False)
+    options = "--target", target, "--json", "--save", model, "--plot", picture
+    assert field in json.loads(run(command, table, *options)[1])
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    new = frame[:7].iloc[:, ::-1].assign(extra="a", lcavol=[None, *frame.lcavol[1:7]])
+    new.to_csv(table, sep=";", index=False)
+    code, out, err = run("predict", model, table)
+    heading, *values = out.splitlines()
+    assert (code, heading) == (0, "prediction")
+    assert list(map(float, values)) == pytest.approx(rk.load(model).predict(new))
+    assert "training median" in err
+    assert "would be overwritten" in run(command, table, "--target", target, "--save", table)[2]

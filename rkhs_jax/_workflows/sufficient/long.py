@@ -32,11 +32,11 @@ class _Model(NamedTuple):
 
 
 class LongSearch:
-    def __init__(self, scores: Scores, sample: np.ndarray, prices: Prices, keep: Columns) -> None:
+    def __init__(self, scores: Scores, sample: Scores, prices: Prices, keep: Columns) -> None:
         # The sample and the screens each get half of the level.
         self.scores, self.keep = scores, keep
         self.prices = prices._replace(level=prices.level / 2)
-        self.on_sample = Search(Scorer(scores.take(sample)), self.prices, keep)
+        self.on_sample = Search(Scorer(sample), self.prices, keep)
         self.inflation: dict[Term, float] = {}  # Of each nominated term's χ², by uneven noise.
         self._sums: dict[Columns, Sums] = {}
 

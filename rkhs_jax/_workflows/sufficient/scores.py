@@ -1,6 +1,6 @@
 """The table as the search sees it: without copied rows, and on the scale of its ranks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..._tables.encode import Table
 Columns = tuple[int, ...]  # Variables, in rising order.
 
 # With no noise at all, any column could lower the cost by soaking up the kernel's own misfit.
-_NOISE_FLOOR = 0.1
+_NOISE_FLOOR = 0.15
+_ROWS_PER_KURTOSIS = 200
 _LIKENESS = 0.7
 
 
@@ -43,6 +44,16 @@ class Scores:
         clusters = None if self.clusters is None else self.clusters[rows]
         y = standardised(self.y[rows])
         return Scores(self.X[rows], self.quantiles[rows], y, self.owners, clusters)
+
+    def tamed(self, rng: np.random.Generator) -> "Scores":
+        """With enough noise in the target to shorten its tails, if it is rarely far from its mean.
+
+        Among many columns a few rare rows always lie close together in some, and a normal
+        likelihood would take that for an effect.
+        """
+        excess = (np.mean(self.y**4) - 3) / (len(self.y) / _ROWS_PER_KURTOSIS)
+        noise = np.sqrt(np.sqrt(max(excess, 1)) - 1) * rng.standard_normal(len(self.y))
+        return replace(self, y=standardised(self.y + noise))
 
     def alike(self, variable: int, among_not: Columns) -> list[int]:
         """The three other variables that are most correlated with this one, if strongly."""

@@ -8,11 +8,13 @@ from scipy.special import chdtrc
 
 from . import screens
 from .evidence import Evidence, Scorer
+from .linear import forward_set
 from .prices import Prices
 from .scores import Columns, standardised
 
 _ROUNDS, _SLACK = 20, 4
 _ALL_AT_ONCE = 128
+_TAILS = 3
 
 
 class Finding(NamedTuple):
@@ -50,6 +52,24 @@ class Search:
         return min(sets, key=self.cost)
 
     def run(self) -> Columns:
+        best = self._climb()
+        if not self.prices.fdr:
+            return best
+        # If straight lines do as well as the kernel, their tests are the more powerful. They
+        # then get most of the level, and the kernel looks for what they have missed.
+        level = self.prices.level
+        lines, deviance = forward_set(
+            self.scores, self.keep, self.prices._replace(level=0.8 * level)
+        )
+        if (
+            lines == self.keep
+            or deviance > self.scorer[lines].deviance
+            or deviance + self._price(len(lines)) > self.cost(best)
+        ):
+            return best
+        return Search(self.scorer, self.prices._replace(level=0.2 * level), lines)._climb()
+
+    def _climb(self) -> Columns:
         best = self.keep
         for _ in range(_ROUNDS):
             # The dearer moves run only once the cheaper ones have stalled.
@@ -107,22 +127,7 @@ class Search:
         return [*alone, *owners[columns]]
 
     def _linear(self, best: Columns) -> Columns:
-        """The best set along forward least squares. Many small effects show only together."""
-        X, y, owners = standardised(self.scores.X), self.scores.y, self.scores.owners
-        n, forced = len(y), list(self.scores.columns(self.keep))
-        left, basis, path = np.full(X.shape[1], float(n)), np.zeros((n, 0)), self.keep
-        found, least = self.keep, np.inf
-        for step in range(min(X.shape[1], n // 4 + len(forced))):
-            gains = np.square(y @ X) / np.maximum(left, 1e-6 * n)
-            column = forced[step] if step < len(forced) else gains.argmax()
-            direction = X[:, column] - basis @ (X[:, column] @ basis)
-            direction /= max(np.linalg.norm(direction), 1e-3)
-            basis, path = np.c_[basis, direction], with_(path, owners[column])
-            left, y = left - np.square(direction @ X), y - direction * (direction @ y)
-            if (cost := n * np.log(y @ y) + self._price(len(path))) < least:
-                found, least = path, cost
-            if cost > least + 10 * self.prices.of(1):
-                break
+        found, _ = forward_set(self.scores, self.keep, self.prices)
         if set(found) <= set(best):
             return best
         return self._narrowed(with_(best, *found), self._cheapest([best, found]))
@@ -142,7 +147,15 @@ class Search:
 
     def _from_all(self, best: Columns) -> Columns:
         """Columns that all interact may show only when all are in the kernel together."""
-        return best
+        if not best or len(self.scores.owners) > _ALL_AT_ONCE:
+            return best
+        scorer, every = self.scorer, with_(range(self.scores.count))
+        faint = dict.fromkeys(every, -np.log(len(every)) / 2 - 0.5)
+        scorer.fit([every], scorer[best]._replace(scales=faint | scorer[best].scales), again=True)
+        scales = scorer[every].scales
+        wide = with_(best, *sorted(set(every) - set(best), key=lambda each: -scales[each])[:8])
+        scorer.fit([wide], scorer[every], again=True)
+        return self._narrowed(wide, best)
 
     def _drops(self, variables: Columns) -> dict[int, Columns]:
         drops = {each: without(variables, each) for each in variables if each not in self.keep}
@@ -155,17 +168,24 @@ class Search:
         return best
 
     def _robust(self, best: Columns) -> Columns:
-        """Drop a column whose whole gain in leave-one-out error rests on two rows."""
-
-        def gain(smaller: Columns) -> float:
-            losses = self.scorer[smaller].residuals ** 2 - self.scorer[best].residuals ** 2
-            return np.sort(losses)[:-2].sum()
-
-        if self.scores.clusters is not None:  # A row's own cluster predicts it, whatever is in.
-            return best
-        while (drops := self._drops(best)) and gain(weakest := min(drops.values(), key=gain)) < 0:
-            best = weakest
+        """Drop columns whose gain may be an accident of a few extreme rows."""
+        while frail := [each for each in self._drops(best).values() if self._is_frail(best, each)]:
+            best = min(frail, key=self.cost)
         return best
+
+    def _is_frail(self, larger: Columns, smaller: Columns) -> bool:
+        whole, less = self.scorer[larger], self.scorer[smaller]
+        # The χ² price assumes normal noise. With long tails, chance gains are larger.
+        excess = np.clip(np.mean(standardised(less.residuals) ** 4) - 4, 0, 10)
+        price = self._price(len(larger)) - self._price(len(smaller))
+        surcharge = price * _TAILS * excess / len(less.residuals) ** 0.5
+        if less.deviance - whole.deviance < price + surcharge:
+            return True
+        # A likelihood also gains by doubting the right rows, so the errors themselves must fall,
+        # and not on two rows alone. With clusters they need not: a row's own cluster predicts it.
+        gains = np.sort(less.residuals**2 - whole.residuals**2)[:-2]
+        fall = gains.sum() / np.mean(less.residuals**2)
+        return self.scores.clusters is None and fall < min(surcharge, price / 2)
 
     def finding(self, best: Columns) -> Finding:
         fit, scorer = self.scorer[best], self.scorer

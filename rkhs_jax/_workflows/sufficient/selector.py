@@ -37,6 +37,8 @@ def select_sufficient(
     scores = as_scores(table, clusters, options.ranks, rng)
     prices = Prices(options.level, scores.count - len(keep), options.control == "fdr")
     if n > EXACT_ROWS:
-        return LongSearch(scores, rng.permutation(n)[:EXACT_ROWS], prices, keep).run()
-    search = Search(Scorer(scores, min(least_rows, EXACT_ROWS)), prices, keep)
+        return LongSearch(
+            scores, scores.take(rng.permutation(n)[:EXACT_ROWS]).tamed(rng), prices, keep
+        ).run()
+    search = Search(Scorer(scores.tamed(rng), min(least_rows, EXACT_ROWS)), prices, keep)
     return search.finding(search.run())

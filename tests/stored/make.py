@@ -1,0 +1,46 @@
+"""Write one file of each kind in today's format: `python -m tests.stored.make`.
+
+Run it once for each new format. The folders of released formats must never change.
+"""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import rkhs_jax as rk
+from rkhs_jax._storage import FORMAT
+
+
+def results():
+    table, target = rk.datasets.load("prostate")
+    table = table.assign(svi=table.svi.map({0: "no", 1: "yes"}))
+    X, y = table[["lcavol", "lweight", "age"]].to_numpy()[::3], table[target].to_numpy()[::3]
+    k, grid = rk.kernels, [0.01, 0.1, 1]
+    kernel = 2 * k.Gaussian([1, 2, 9]) * k.Matern12(9) + k.Matern32() + k.Matern52() * k.Linear()
+    sketched = {"sketch": rk.sketches.Subsample(8), "key": jax.random.key(0)}
+    fits = {
+        "least_squares": rk.least_squares(X, y, basis=rk.bases.Polynomial(2)),
+        "ridge": rk.ridge(X, np.c_[y, -y], grid, basis=rk.bases.Fourier(2)),
+        "group_lasso": rk.group_lasso(X, y, 0.01, basis=rk.bases.Spline()),
+        "kernel_ridge": rk.kernel_ridge(X, y, grid, kernel=kernel),
+        "sketched": rk.kernel_ridge(X, y, 0.1, kernel=k.Polynomial(), **sketched),
+        "gradient_learning": rk.gradient_learning(X, y, grid, neighbors=9, **sketched),
+        "cross_validation": rk.cross_validate(rk.ridge, X, y, basis=rk.bases.Gaussian(3)),
+        "leave_one_out": rk.leave_one_out(rk.ridge, X, y),
+        "stability": rk.stability(rk.lasso, X, y, splits=3),
+    }
+    yield from ((name, fit, X[:5]) for name, fit in fits.items())
+    yield "regressor", rk.regress(table, target), table[:5]
+    yield "selection", rk.select(table, target, keep="svi"), table[:5]
+    yield "gradient_selection", rk.select(table, target, "gradient"), table[:5]
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_enable_x64", True)
+    folder, expected = Path(__file__).parent / f"format_{FORMAT}", {}
+    folder.mkdir()
+    for name, result, rows in results():
+        rk.save(result, folder / f"{name}.rkhs")
+        expected[name] = getattr(result, "best", result).predict(rows)
+    np.savez(folder / "predictions.npz", **expected)

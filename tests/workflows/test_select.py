@@ -1,0 +1,152 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rkhs_jax as rk
+from rkhs_jax._core.precision import computing_in
+from rkhs_jax._workflows.sufficient import evidence
+from rkhs_jax._workflows.sufficient.scores import Scores
+
+
+def noise(seed, n=200, p=20):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, p)), rng.normal(size=n)
+
+
+def chosen(*data, **options):
+    return np.flatnonzero(rk.select(*data, **options).support).tolist()
+
+
+X, NOISE = noise(0)
+y = 2 * X[:, 0] * X[:, 1] + X[:, 2] ** 2 + NOISE
+FRAME = pd.DataFrame(X).add_prefix("x")
+
+
+@pytest.mark.parametrize("name", ["additive", "interaction", "squares", "friedman", "heavy_tails"])
+def test_simulations_are_recovered(name):
+    runs = [
+        jax.device_get(getattr(rk.datasets, name)(jax.random.key(s), 200, 20)) for s in range(4)
+    ]
+    assert sum((rk.select(X, y).support == truth).all() for X, y, truth in runs) >= 3
+
+
+@pytest.mark.parametrize(
+    ("target", "truth"),
+    [
+        (2 * X[:, :3].prod(1) + NOISE, [0, 1, 2]),
+        (np.where(np.arange(200) < 2, 1000, y), [0, 1, 2]),
+        (np.sin(X[:, 0]) + X[:, 1] * X[:, 2], [0, 1, 2]),
+        (X[:, :14].sum(1) + NOISE, list(range(14))),
+    ],
+    ids=["three-way", "outliers", "no noise", "many strong"],
+)
+def test_hard_targets(target, truth):
+    assert chosen(X, target) == truth
+
+
+@pytest.mark.parametrize(
+    "shape", [np.asarray, np.exp, lambda y: y > 1.3], ids=["", "skewed", "rare"]
+)
+def test_noise_is_seldom_chosen(shape):
+    runs = [noise(seed) for seed in range(20)]
+    assert sum(bool(chosen(X, shape(y))) for X, y in runs) <= 2
+
+
+def test_the_false_discovery_rate_finds_many_weak_effects():
+    target = 0.35 * X[:, :12].sum(1) + NOISE
+    found = chosen(X, target, control="fdr")
+    assert len(set(found) & set(range(12))) >= 11
+    assert len(found) <= 13
+
+
+def test_copied_rows_count_once_and_near_copies_need_clusters():
+    A, b = (np.repeat(part[:50], 4, axis=0) for part in (X, NOISE))
+    copies = rk.select(np.tile(X, (3, 1)), np.tile(NOISE, 3))
+    assert (copies.rows, copies.selected) == (200, [])
+    A, b, labels = A + 0.01 * X, b + 0.1 * NOISE, np.repeat(np.arange(50), 4)
+    assert chosen(A, b)
+    assert chosen(A, b, clusters=labels) == []
+    named = pd.DataFrame(A).add_prefix("x").assign(who=labels)
+    assert rk.select(named, b + 2 * A[:, 3], clusters="WHO").selected == ["x3"]
+
+
+def test_units_order_and_the_x64_setting_change_nothing():
+    expected = rk.select(X, y)
+    with computing_in("float32"):
+        changed = rk.select(X[:, ::-1] * np.logspace(-3, 4, 20) + 1e4, 7 * y - 3)
+    assert_allclose(changed.evidence[::-1], expected.evidence, rtol=1e-6)
+    assert_array_equal(rk.select(X, y).evidence, expected.evidence)
+
+
+def test_the_search_compiles_nothing_more_as_it_goes(compilations):
+    chosen(X, y)
+    compilations.clear()
+    assert chosen(X, X[:, 5:12].sum(1) + NOISE) == list(range(5, 12))
+    assert not compilations
+
+
+def test_the_report_has_stand_ins_pairs_kept_columns_and_errors():
+    frame = FRAME.assign(x19=X[:, 2] + 0.01 * X[:, 19], x18=["n", "s", "e", "w"] * 50)
+    selection = rk.select(frame, y + 3 * (frame.x18 == "s"), keep="x7", resamples=3, decoys=6)
+    twin, other = ("x2", "x19") if "x2" in selection.selected else ("x19", "x2")
+    assert set(selection.selected) == {"x0", "x1", twin, "x7", "x18"}
+    assert selection.stand_ins[twin] == [other]
+    assert next(iter(selection.interactions)) == ("x0", "x1")
+    table = selection.to_frame()
+    assert table.evidence["x0"] > 20 > 2 > table.evidence["x7"]
+    assert (table.frequency["x0"], table.frequency["x5"], selection.decoys_kept) == (1, 0, 0)
+    assert 0.9 < selection.held_out.with_selection < selection.held_out.without_selection
+    assert "Decoys kept: 0 of 6" in str(selection)
+    assert "<td>x18</td>" in selection._repr_html_()
+    assert_allclose(selection.predict(frame[selection.selected]), selection.predict(frame))
+
+
+def test_a_selection_that_costs_accuracy_says_so():
+    selection = rk.select(X, 0.25 * X.sum(1) + NOISE)
+    assert selection.held_out.costly
+    assert 'control="fdr"' in str(selection)
+
+
+def test_an_empty_selection_prints_saves_and_predicts_the_mean(tmp_path):
+    rk.save(rk.select(X, NOISE), tmp_path / "none")
+    selection = rk.load(tmp_path / "none")
+    assert str(selection).startswith("None of 20 columns")
+    assert_allclose(selection.predict(X), NOISE.mean())
+    assert chosen(X, np.ones(200)) == []
+
+
+def test_a_long_table_finds_what_no_sample_of_it_would():
+    X, e = noise(1, 20_000)
+    X[:, 19] = X[:, 0] + 0.3 * X[:, 19]
+    selection = rk.select(X, np.sin(2 * X[:, 0]) + 0.07 * X[:, 1] * X[:, 2] + e)
+    assert (sorted(selection.selected), selection.rows) == (["x0", "x1", "x2"], 20_000)
+
+
+def test_the_search_scores_the_librarys_marginal_likelihood_alone_or_in_batches():
+    scorer = evidence.Scorer(Scores(X, X, y - y.mean(), np.arange(20), None))
+    fit = scorer[0, 1, 2]
+    kernel = rk.kernels.Gaussian(np.exp(-np.array([*fit.scales.values()])))
+    lam = np.exp(fit.variances[0]) / 200
+    expected = rk.marginal_likelihood(X[:, :3], y - y.mean(), lam, kernel=kernel, intercept=False)
+    assert_allclose(-(fit.deviance + 200 * np.log(2 * np.pi * np.e)) / 2, expected)
+    jobs = [scorer._job(each, None) for each in [(4,), (0, 1, 2)]]
+    assert_allclose(evidence._in_batches(scorer._target, jobs)[1][1], fit.deviance)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"control": "bh"}, "'fwer', 'fdr'"),
+        ({"keep": "x99"}, "Unknown column to keep"),
+        ({"clusters": [1, 2]}, "one label per row"),
+        ({"clusters": np.arange(200) % 2}, "only 2 labels"),
+        ({"splits": 5}, 'option of method="gradient"'),
+        ({"method": "gradient", "keep": "x1"}, 'option of method="auto"'),
+        ({"decoys": 10**6}, "past the limit"),
+    ],
+)
+def test_mistakes_are_named(mistake, message):
+    with pytest.raises(ValueError, match=message):
+        rk.select(X, y, **mistake)
