@@ -21,7 +21,7 @@ def ax():
 def test_a_path_draws_the_coefficients_under_names_that_are_not_mathematics(ax):
     tuned = stored("stability")
     rk.plot.path(tuned, [r"$\cost$ in $", "_b", "c" * 200], ax=ax).figure.draw_without_rendering()
-    assert_allclose(ax.lines[0].get_ydata(), tuned.path.coef[::-1, 0])
+    assert_allclose(ax.lines[0].get_ydata(), tuned.path.coef[::-1, 1])
     assert [len(text.get_text()) < 25 for text in ax.get_legend().get_texts()] == [True] * 3
 
 

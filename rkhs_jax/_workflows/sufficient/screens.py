@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from ... import kernels
 from ..._core.linalg import divide, dot
-from ..._core.tiles import map_tiles
+from ..._core.tiles import map_tiles, sum_tiles
 
 WAVES, TRIPLE_POOL = 8, 100
 _COLUMNS_PER_TILE = 256
@@ -22,8 +22,8 @@ class Screens(NamedTuple):
     waves: Float[np.ndarray, "waves width"]  # Each column alone, through cos(πk · quantile).
     pair: Float[np.ndarray, " width"]  # Each column's best product with another,
     partner: Int[np.ndarray, " width"]  # and which that is.
-    triple: Float[np.ndarray, " pool"]  # The best products of three,
-    triples: Int[np.ndarray, "pool 3"]  # and their columns.
+    triple: Float[np.ndarray, " few"]  # The best products of three,
+    triples: Int[np.ndarray, "few 3"]  # and their columns.
 
 
 def screen(
@@ -60,16 +60,18 @@ def _screen(quantiles: Array, U: Array, r: Array, spread: Array, real: Array) ->
 
     # A column in a pure interaction moves the size of the residual, if not its mean.
     pool = jax.lax.top_k(dot(spread, U2), min(width, TRIPLE_POOL))[1]
-    P, P2, place = U[:, pool], U2[:, pool], jnp.arange(len(pool))
+    first, second = np.triu_indices(len(pool), 1) if width > 1 else np.zeros((2, 1), int)
 
-    def best_with(first: Array) -> tuple[Array, Array]:
-        weights = r * P[:, first]
-        chi = _chi_square(dot(P.T * weights, P), dot(P2.T * jnp.square(weights), P2))
-        chi = jnp.where((first < place[:, None]) & (place[:, None] < place), chi, 0)
-        return chi.max(), pool[jnp.array([first, *jnp.unravel_index(chi.argmax(), chi.shape)])]
+    def products(r: Array, P: Array) -> tuple[Array, Array]:
+        pairs, third = P.T[first] * P.T[second], r[:, None] * P
+        return dot(pairs, third), dot(jnp.square(pairs), jnp.square(third))
 
+    chi = _chi_square(*sum_tiles(products, r, U[:, pool], width=len(first)))
+    chi = jnp.where(second[:, None] < np.arange(len(pool)), chi, 0)
+    triple, place = jax.lax.top_k(chi.max(1), min(3, len(first)))
+    triples = jnp.stack([jnp.asarray(first), jnp.asarray(second), chi.argmax(1)], axis=1)[place]
     waves = jax.lax.map(wave, jnp.arange(1, WAVES + 1, dtype=U.dtype))
-    return Screens(waves, pair, partner, *jax.lax.map(best_with, place))  # pyright: ignore[reportArgumentType]
+    return Screens(waves, pair, partner, triple, pool[triples])  # pyright: ignore[reportArgumentType]
 
 
 @jax.jit
