@@ -1,20 +1,26 @@
-import os
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.usefixtures("as_a_script")
+
+
+@pytest.fixture
+def as_a_script(monkeypatch, caplog):
+    caplog.set_level("WARNING", "rkhs_jax")  # It puts back the level that scripts change.
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
 def run(name, folder):
-    script, config = (
-        ROOT / "experiments" / f"{name}.py",
-        ROOT / "configs" / "quick" / f"{name}.yaml",
-    )
-    environment = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "PYTHONPATH": str(ROOT)}
-    subprocess.run([sys.executable, script, config, "--out", folder], check=True, env=environment)
+    sys.argv[:] = [name, str(ROOT / "configs" / "quick" / f"{name}.yaml"), "--out", str(folder)]
+    runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
     return pd.read_csv(folder / "results.csv")
 
 
@@ -56,3 +62,26 @@ def test_the_kernel_ridge_study_draws_its_figure(tmp_path):
 
 def test_regress_is_compared_with_its_peers(tmp_path):
     assert run("regress", tmp_path)["over boosting"][0] < 1.2
+
+
+def test_the_default_selector_sees_an_interaction_that_the_lasso_cannot(tmp_path):
+    assert run("selection", tmp_path).groupby("method").exact.sum().to_dict() == {
+        "auto": 2,
+        "LassoCV": 0,
+    }
+
+
+def test_the_stress_study_shows_what_fdr_is_for(tmp_path):
+    missed = run("selection_stress", tmp_path).missed
+    assert missed[1] < missed[0]
+
+
+def test_rebuilding_replaces_a_marked_table_and_finds_a_script_for_each_config(tmp_path):
+    rebuild = runpy.run_path(str(ROOT / "experiments" / "rebuild_docs.py"))
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "t.md").write_text("| new |\n")
+    (tmp_path / "page.md").write_text("<!-- run/t.md -->\n| old |\n| older |\n\n| other |\n")
+    rebuild["fill_in"](tmp_path, tmp_path)
+    assert (tmp_path / "page.md").read_text() == "<!-- run/t.md -->\n| new |\n\n| other |\n"
+    for config in (ROOT / "configs").glob("*.yaml"):
+        assert (ROOT / "configs" / "quick" / f"{rebuild['script_for'](config).stem}.yaml").exists()

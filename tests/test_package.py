@@ -1,8 +1,10 @@
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 import rkhs_jax as rk
@@ -39,3 +41,12 @@ def test_examples_print_what_the_manual_says(page, capsys, monkeypatch, tmp_path
     for code, shown in EXAMPLE.findall(page.read_text("utf-8")):
         exec(code, scope)
         assert capsys.readouterr().out == shown
+
+
+def test_the_notebook_runs_and_each_step_improves_on_the_last():
+    matplotlib.use("agg")
+    cells = json.loads((ROOT / "notebooks" / "tour.ipynb").read_text("utf-8"))["cells"]
+    code, scope = ["".join(c["source"]) for c in cells if c["cell_type"] == "code"], {}
+    exec("\n".join(cell for cell in code if not cell.startswith("%pip")), scope)
+    assert scope["rmse"](scope["tuned"]) < 0.6 * scope["rmse"](scope["ridge"].best)
+    assert scope["selection"].support.tolist() == scope["truth"].tolist()

@@ -1,0 +1,2 @@
+runs: 1
+null_runs: 1
