@@ -2,13 +2,25 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+# One BLAS thread for each of the two workers, or they would spin against each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+.PHONY: demo test test-quick lint results
 
 demo: $(VENV)/installed
+	@$(BIN)/rkhs-jax select --method gradient
+	@echo
 	@$(BIN)/rkhs-jax select
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(PYTEST)
+
+test-quick: $(VENV)/installed-test
+	$(PYTEST) tests/core tests/solvers tests/stored tests/tables tests/runs \
+		tests/models/kernel_ridge/test_mesh.py tests/tuning/test_cross_validation.py
+
+results: $(VENV)/installed-test $(VENV)/installed-peers
+	$(BIN)/python experiments/rebuild_docs.py
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -24,5 +36,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.[$*]' $(PINS)
 	@touch $@ $(VENV)/installed

@@ -1,4 +1,4 @@
-"""The default selector where it is most likely to fail: awkward noise, many effects, real tables."""
+"""The default selector where it may fail: awkward noise, many effects and real tables."""
 
 import logging
 from dataclasses import dataclass, field
