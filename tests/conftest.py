@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -7,6 +8,8 @@ from hypothesis import settings
 jax.config.update("jax_enable_x64", True)
 # The suite's problems are small, so its time goes to compiling them.
 jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__ < (0, 11):  # The older code generator, gone since, takes half as long.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -60,7 +60,7 @@ def test_gaps_identifiers_and_constants_are_handled_and_counted():
     assert_allclose(table.X[:, 0], standard([np.median(STEPS[1:11]), *STEPS[1:11]]))
     assert_array_equal(table.owners, [0, 1, 1, 1])
     assert_allclose(table.X[:, 1:].var(0).sum(), 1)
-    assert table.set_aside == {"id": "an identifier", "same": "constant"}
+    assert table.schema.set_aside == {"id": "an identifier", "same": "constant"}
     for part in ("Dropped 1 of 12", "median: 'a' (1)", "own: 'kind' (2)", "only in case"):
         assert part in notices
 
