@@ -39,10 +39,13 @@ def main() -> None:
     )
     parser.add_argument("--no-run", action="store_true", help="use the results that runs/ holds")
     arguments, runs = parser.parse_args(), ROOT / "runs"
-    every = [c for c in sorted((ROOT / "configs").glob("*.yaml")) if "gpu" not in c.stem]
+    every = sorted((ROOT / "configs").glob("*.yaml"))
     for config in [] if arguments.no_run else arguments.configs or every:
         command = [sys.executable, script_for(config), config, "--out", runs / config.stem]
         subprocess.run(command, check=True)
+    if not (arguments.no_run or arguments.configs):
+        demo = ["select", "--plot", ROOT / "docs" / "ozone.png"]
+        subprocess.run([sys.executable, "-m", "rkhs_jax", *demo], check=True)
     fill_in(runs, ROOT / "docs")
 
 

@@ -74,7 +74,7 @@ class Kernel(eqx.Module):
 class _Stationary(Kernel):
     """A function of r = ‖(x − z) / lengthscale‖, with one lengthscale or one for each column."""
 
-    lengthscale: Float[Array, "*p"]
+    lengthscale: Float[Any, "*p"]
 
     def __init__(self, lengthscale: ArrayLike | list[float] = 1.0) -> None:
         self.lengthscale = as_parameter(lengthscale)

@@ -156,14 +156,14 @@ class Group(eqx.Module):
         self._index = tuple(as_labels(groups, "groups").tolist())
 
     def value(self, w: ArrayLike, lam: ArrayLike) -> Float[Array, ""]:
-        return lam * jnp.sum(self._norms(as_float(w, "w")) * self._root_sizes())
+        return jnp.sum(lam * self._norms(as_float(w, "w")) * self._root_sizes())
 
     def prox(self, w: ArrayLike, lam: ArrayLike, step: ArrayLike) -> Float[Array, " p"]:
         """The u that minimises ‖u − w‖² / (2 step) + value(u, lam)."""
         w = as_float(w, "w")
         norms = self._norms(w)
         kept = linalg.divide(jnp.maximum(norms - step * lam * self._root_sizes(), 0), norms)
-        return w * kept[np.array(self._index)].astype(w.dtype)
+        return w * jnp.asarray(kept[np.array(self._index)], w.dtype)
 
     def _root_sizes(self) -> Any:
         return np.sqrt(np.bincount(self._index))

@@ -3,7 +3,9 @@
 `lam` is this library's penalty, not scikit-learn's `alpha`; docs/linear.md converts them.
 """
 
-# pyright: reportAttributeAccessIssue=false, reportArgumentType=false
+# scikit-learn has no annotations, and what pyright infers for it is often wrong.
+# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
+# pyright: reportIncompatibleMethodOverride=false
 
 from typing import Any, Self
 

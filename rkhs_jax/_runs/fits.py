@@ -28,7 +28,7 @@ class Job(NamedTuple):
     tuner_options: dict[str, Any]
     lam: np.ndarray | None
     data: Arrays
-    seed: np.ndarray
+    seed: Any
 
     @classmethod
     def of(cls, run: Run, data: Arrays, repeat: int) -> "Job":

@@ -48,7 +48,7 @@ def run_config(path: Path, overrides: list[str], out: Path) -> str:
         for i, (each, repeat) in enumerate(fits)
     ]
     results = pd.concat(tables, ignore_index=True)
-    if "ok" in results and (failed := (~results["ok"].astype(bool)).sum()):
+    if "ok" in results and (failed := results["ok"].tolist().count(False)):
         Notices().add(
             f"{failed:,} of {len(results):,} fits are not ok; see that column of the results."
         )

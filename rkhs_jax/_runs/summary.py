@@ -34,11 +34,13 @@ def summarise(results: pd.DataFrame, folder: Path) -> str:
                 _draw_curves(results, column, folder)
         # With no tuner nothing has chosen a lam, and the test rows must not.
         chosen = results.loc[results["best"].eq(True)] if "best" in results else results
-        if "best" not in results and results["step"].any():
+        if "best" not in results and len(results) > runs.ngroups:
             return "With no tuning, no lam is chosen. results.csv has them all."
         table = chosen.set_index("setting").filter(["lam", "score", "test_mse", "nonzero", "exact"])
-    means = table.astype(float).groupby("setting", sort=False).mean().rename_axis(None)
-    return means.to_string(float_format="{:.4g}".format, max_rows=40)
+    means = pd.DataFrame(table.astype(float).groupby("setting", sort=False).mean())
+    return means.to_string(
+        float_format=lambda value: f"{value:.4g}", max_rows=40, index_names=False
+    )
 
 
 def _draw_curves(results: pd.DataFrame, column: str, folder: Path) -> None:
@@ -46,15 +48,12 @@ def _draw_curves(results: pd.DataFrame, column: str, folder: Path) -> None:
     ax, settings = styled(figure.subplots()), list(results.groupby("setting", sort=False))
     for name, rows in settings[:: -(-len(settings) // _MOST_SETTINGS)]:
         steps = rows.assign(value=rows[column].where(rows["ok"].astype(bool))).groupby("step")
-        lam, mean, error = (
-            steps["lam"].mean(),
-            steps["value"].mean(),
-            steps["value"].sem().fillna(0),
-        )
+        lam, mean = (np.asarray(steps[key].mean()) for key in ("lam", "value"))
+        error = np.nan_to_num(np.asarray(steps["value"].sem()))
         ax.plot(lam, mean, marker="o" if len(lam) < 12 else "", label=as_label(name or " ", 60))
         ax.fill_between(lam, mean - error, mean + error, alpha=0.2)
     ax.set(xlabel="lam", ylabel=_CURVES.get(column, "Training MSE"))
-    ax.set_xscale("log" if (results["lam"] > 0).all() else "linear")
+    ax.set_xscale("log" if min(results["lam"]) > 0 else "linear")
     if len(settings) > 1:
         shown = f"Some of {len(settings)} settings" if len(settings) > _MOST_SETTINGS else None
         ax.legend(frameon=False, fontsize="small", title=shown)

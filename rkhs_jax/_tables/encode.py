@@ -110,7 +110,7 @@ def encode_target(
     except Unusable as reason:
         if str(reason) == "constant":
             notices.add(f"The target {quoted(name)} is constant.")
-            value = pd.to_numeric(column.iloc[:1], errors="coerce").fillna(0).iloc[0]
+            value = column.iloc[0] if column.dtype.kind in "biuf" else 0
             return np.zeros(len(column)), Target(name, float(value), 0.0)
         variable = None
     if variable is None or (isinstance(variable, Category) and len(variable.levels) > 2):

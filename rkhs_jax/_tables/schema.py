@@ -57,13 +57,13 @@ class Schema:
         columns = X if aligned else self.columns_of(X)
         gaps, unseen = [], []
         for variable in self.variables:
-            column = columns[variable.name]
+            column = columns.loc[:, variable.name]
             if isinstance(variable, Number) and (empty := is_empty(column).sum()):
                 gaps.append(f"{quoted(variable.name)} ({empty:,})")
             if isinstance(variable, Category):
                 new = sorted(set(as_labels(column, variable.ignore_case)) - set(variable.levels))
                 unseen += [f"{quoted(level)} in {quoted(variable.name)}" for level in new]
-        encoded = [variable.encode(columns[variable.name]) for variable in self.variables]
+        encoded = [variable.encode(columns.loc[:, variable.name]) for variable in self.variables]
         if gaps:
             notices.add(f"Empty cells were given the training median: {listed(gaps)}.")
         if unseen:

@@ -38,7 +38,8 @@ class Expansion:
     ) -> tuple[Float[np.ndarray, " variables"], dict[tuple[int, int], float]]:
         """The root mean square slope in each variable, and mixed second slope in the main pairs.
 
-        A number's slope is a derivative. A category has none, so it is swapped between rows.
+        For the main numbers the slope is over a short step, or a few rows on a steep edge could
+        outweigh all the others. A category has no slope, so it is swapped between rows.
         """
         slopes = np.asarray(_slopes(self.kernel, self.centres, self.alpha, self.warp(X)), float)
         importance = np.sqrt(np.bincount(owners, np.square(slopes * self.warp.slope(X)).mean(0)))
@@ -48,6 +49,10 @@ class Expansion:
             move = moves.get(variable) or _Move.of(X, owners == variable)
             if move.swaps:
                 importance[variable] = np.sqrt(np.square(self(move.up(X)) - self(X)).mean() / 2)
+            elif variable in moves:
+                high, low = (move.by(X, step) for step in (_STEP / 2, -_STEP / 2))
+                secants = (self(high) - self(low)) / (high - low)[:, move.columns][:, 0]
+                importance[variable] = np.sqrt(np.square(secants).mean())
         pairs = list(itertools.combinations(sorted(moves), 2))
         if not pairs:
             return importance, {}
@@ -83,10 +88,13 @@ class _Move:
         return 2**0.5 if self.swaps else 2 * _STEP
 
     def up(self, X: np.ndarray) -> np.ndarray:
-        return self._to(X, self.pool[: len(X)] if self.swaps else X[:, self.columns] + _STEP)
+        return self._to(X, self.pool[: len(X)]) if self.swaps else self.by(X, _STEP)
 
     def down(self, X: np.ndarray) -> np.ndarray:
-        return X if self.swaps else self._to(X, X[:, self.columns] - _STEP)
+        return X if self.swaps else self.by(X, -_STEP)
+
+    def by(self, X: np.ndarray, step: float) -> np.ndarray:
+        return self._to(X, X[:, self.columns] + step)
 
     def _to(self, X: np.ndarray, values: np.ndarray) -> np.ndarray:
         X = X.copy()

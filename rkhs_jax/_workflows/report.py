@@ -1,6 +1,7 @@
 """The lines and cells that a selection and a regressor print alike."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ def name(text: str) -> str:
     return printable(text, _NAME_WIDTH)
 
 
-def number(value: float, form: str) -> str:
+def number(value: Any, form: str) -> str:
     return "-" if np.isnan(value) else format(value, form)
 
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from .. import kernels
-from .._core.checks import as_count, as_flag, one_of
+from .. import kernels, sketches
+from .._core.checks import as_count, as_flag, as_positive, one_of
 from .._core.precision import computing_in
 from .._core.text import Notices, quoted
 from .._tables.encode import MIN_ROWS, Table, encode
@@ -114,6 +114,7 @@ def select(
         study = Study(table, None, GradientOptions(float(level), **fixed | sizes), seed, dtype)
         fixed = {}
     else:
+        _check_for_predictor(sketch, lam, table)
         options = sufficient.Options(float(level), control, _kept(wanted, table), ranks)
         study = Study(table, _as_clusters(clusters, X, table), options, seed, dtype)
         study = _without_copies(study, notices)
@@ -150,6 +151,14 @@ def select(
     )
 
 
+def _check_for_predictor(sketch: Any, lam: float | None, table: Table) -> None:
+    """The predictor is fitted on first use, which would be late for a mistake to show."""
+    if lam is not None:
+        as_positive(lam, "lam", None)
+    if sketch is not None and not (isinstance(sketch, str) and sketch == "auto"):
+        sketches._as_sketch(sketch, jax.random.key(0), table.X)  # pyright: ignore[reportArgumentType]
+
+
 def _kept(wanted: list[Any], table: Table) -> tuple[int, ...]:
     schema, used = table.schema, [variable.name for variable in table.variables]
     kept = set()
@@ -178,7 +187,7 @@ def _as_clusters(clusters: Any, X: Any, table: Table) -> np.ndarray | None:
         )
     labels = as_labels(pd.Series(np.asarray(clusters, object)), ignore_case=False)[table.given_rows]
     if (labels == "").any():
-        raise ValueError(f"clusters has no label in data row {labels.index[labels == ''][0] + 1}.")
+        raise ValueError(f"clusters has no label for {(labels == '').sum():,} of the rows.")
     codes = pd.factorize(labels)[0]
     if codes.max() + 1 < _FEWEST_CLUSTERS:
         raise ValueError(

@@ -65,5 +65,5 @@ def tuning(tuned: Tuning, *, ax: Axes | None = None) -> Axes:
         ax.axvline(float(tuned.one_se_lam), color=ACCENT, linestyle=":", label=label)
     measure = "Held-out mean squared error" if isinstance(tuned, HeldOut) else "Kappa"
     ax.set(xscale="log", xlabel="lam", ylabel=measure)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax

@@ -93,7 +93,7 @@ def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]
     values = np.append(values[~np.isnan(values)], variable.median)
     places = np.unique(values)
     if len(places) > _STEPS:
-        places = np.linspace(*np.quantile(values, [0.01, 0.99]), _STEPS)
+        places = np.linspace(np.quantile(values, 0.01), np.quantile(values, 0.99), _STEPS)
     codes = ((places - variable.mean) / variable.sd)[:, None]
     is_date = column.dtype.kind == "M" or "%y" in (variable.date_format or "").lower()
     is_date |= variable.date_format == "ISO8601"
@@ -130,7 +130,7 @@ def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
     ax, name = styled(ax), as_label(getattr(result, "target", target.name), 22)
     ax.scatter(actual, predicted, s=9, color=MAIN, alpha=min(0.6, 400 / len(rows)), linewidths=0)
-    ax.axline((actual.mean(),) * 2, slope=1, color=ACCENT, linewidth=1)
+    ax.axline((target.mean, target.mean), slope=1, color=ACCENT, linewidth=1)
     ax.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}")
     return ax
 
@@ -141,7 +141,9 @@ def summary(result: Result, X: Any, y: Any, *, figure: Figure | None = None) -> 
     lines = -(-count // 3)
     figure = new_figure() if figure is None else figure
     figure.set_size_inches(13, 4.6 + 2.8 * lines)
-    top, bottom = figure.subfigures(2, 1, height_ratios=[4.2, 2.8 * lines + 0.01])
+    top, bottom = figure.subfigures(
+        2, 1, squeeze=False, height_ratios=[4.2, 2.8 * lines + 0.01]
+    ).flat
     left, middle, right = top.subplots(1, 3)
     importance(result, ax=left)
     interactions(result, ax=middle)

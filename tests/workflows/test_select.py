@@ -144,6 +144,7 @@ def test_the_search_scores_the_librarys_marginal_likelihood_alone_or_in_batches(
         ({"clusters": np.arange(200) % 2}, "only 2 labels"),
         ({"splits": 5}, 'option of method="gradient"'),
         ({"method": "gradient", "keep": "x1"}, 'option of method="auto"'),
+        ({"sketch": rk.sketches.Gaussian(201)}, "at most 200"),
         ({"decoys": 10**6}, "past the limit"),
     ],
 )

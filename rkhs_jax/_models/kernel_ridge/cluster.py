@@ -34,7 +34,7 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> Task:
     if mesh.size != len(counts) * len(mesh.local_devices):
         raise ValueError("The mesh must have the same number of devices from every process.")
     X, y = np.asarray(task.X), np.asarray(task.y)
-    shapes = process_allgather(np.int32([X.shape[1], y[0].size]))
+    shapes = process_allgather(np.array([X.shape[1], y[0].size], np.int32))
     if (shapes != shapes[0]).any():
         raise ValueError(f"The processes differ in their columns and targets: {shapes.tolist()}.")
     given = task.sample_weight

@@ -66,7 +66,7 @@ class Exact(NamedTuple):
             u = self._across(u)
             return root * u, problem.level - dot(self.edge, u), status
 
-        return Solution(problem.X, *at_each(at, self.lam), None)
+        return Solution(problem.X, *at_each(at, self.lam), dimension=None)
 
     def left_out(self, equal_shares: bool) -> LeftOut:
         assert isinstance(self.factors, Eigen)

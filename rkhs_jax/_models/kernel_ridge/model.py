@@ -77,7 +77,8 @@ def kernel_ridge_left_out(
     X: Any, y: Any, lam: Any, rows: Int[Any, " rows"] | None = None, **options: Any
 ) -> tuple[KernelFit, LeftOut]:
     """`kernel_ridge` on a grid, and the leave-one-out residuals of `rows`, by default all."""
-    task = as_task(X, y, lam, **options | {"solver": "direct"})
+    options["solver"] = "direct"
+    task = as_task(X, y, lam, **options)
     if task.parts > 1 or cluster.spans_processes(task.mesh):
         raise ValueError("With parts, or over several processes, use rk.cross_validate.")
     fit, left_out = _fit_and_leave_out(task, rows)
@@ -100,10 +101,16 @@ def _fit(task: Task) -> KernelFit:
 
     data: Any = task.X, task.y, task.sample_weight
     if task.parts == 1:
-        return _as_fit(task, kernel, lam, solve(*data, task.key, task.mesh), task.sample_weight)
+        return _as_fit(
+            task,
+            kernel,
+            lam,
+            solve(task.X, task.y, task.sample_weight, task.key, task.mesh),
+            task.sample_weight,
+        )
     for_rows, for_sketches = jax.random.split(task.key)  # pyright: ignore[reportArgumentType]
     if task.X.ndim == 2:  # Processes have split their own rows already.
-        data = parts.split(*data, task.parts, for_rows)
+        data = parts.split(*data, parts=task.parts, key=for_rows)
     keys = jax.random.split(for_sketches, len(data[0]))
     together = 1 if on_cpu() else batch_size(task.workspace, task.X.dtype)
     return _as_fit(
@@ -115,7 +122,8 @@ def _fit(task: Task) -> KernelFit:
 def _fit_and_leave_out(task: Task, rows: Array | None) -> tuple[KernelFit, LeftOut]:
     kernel, lam = task.with_defaults()
     arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)
-    problem = pose(*eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest), task.intercept)
+    guarded = eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest)
+    problem = pose(*guarded, intercept=task.intercept)
     usable, equal_shares = jnp.where(grid.is_valid(lam), lam, 1), task.sample_weight is None
     if task.sketch is None:
         system = Exact.of(problem, usable)

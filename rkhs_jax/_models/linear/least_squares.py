@@ -71,14 +71,15 @@ def _fit(data: Data) -> LeastSquaresFit:
         "standard_errors": sqrt(jnp.square(T).sum(1))[:, None] * error,
         "intercept_se": sqrt(reach) * error,
     }
+    statistics = {name: like_target(value, data.y) for name, value in statistics.items()}
     return LeastSquaresFit(
         lam=jnp.zeros((), A.dtype),
         status=first_failure(
             (problem.units.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)
         ),
         rank=rank,
-        **problem.units.restore(w, data.y)
-        | {name: like_target(value, data.y) for name, value in statistics.items()},
+        **problem.units.restore(w, data.y),
+        **statistics,
     )
 
 

@@ -119,7 +119,7 @@ def _evaluate(target: _Target, X: Array, slots: Array, theta: Array) -> _Point:
     y, real, clusters = target
     n, A, (noise, shared) = real.sum(), X * jnp.exp(theta[slots]), jnp.exp(theta[-2:])
     both = real[:, None] & real
-    K = jnp.where(both, kernels.Gaussian()._gram(A, A), 0)
+    K = jnp.where(both, kernels.Gaussian(1.0)._gram(A, A), 0)
     same = False if clusters is None else both & (clusters[:, None] == clusters)
     lower = cholesky(K + shared * same + jnp.diag(jnp.where(real, noise, 1)))
     inverse = inverse_from_cholesky(lower)
@@ -165,7 +165,9 @@ def _maximise(target: _Target, X: Array, slots: Array, theta: Array) -> tuple[Ar
 
     zero, unknown = jnp.zeros_like(theta), jnp.full((), jnp.inf, theta.dtype)
     first = _Point(theta, unknown, zero, jnp.diag(zero), target.y)
-    best = jax.lax.while_loop(unfinished, advance, (first, theta, jnp.ones_like(unknown), 0))[0]
+    best = jax.lax.while_loop(
+        unfinished, advance, (first, theta, jnp.ones_like(unknown), jnp.int32(0))
+    )[0]
     return best.theta, best.deviance, best.residuals
 
 

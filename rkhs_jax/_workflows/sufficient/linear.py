@@ -26,4 +26,4 @@ def forward_set(scores: Scores, keep: Columns, prices: Prices) -> tuple[Columns,
         best = min(best, (cost, tuple(sorted(path)), deviance))
         if cost > best[0] + 10 * prices.of(1):
             break
-    return best[1], best[2]
+    return best[1], float(best[2])

@@ -142,7 +142,7 @@ class LongSearch:
         waves, columns = np.unravel_index(top(slow.ravel(), 2 * _NOMINEES), slow.shape)
         terms = [Term((int(c),), int(k) + 1) for k, c in zip(waves, columns, strict=True)]
         terms += [Term((int(c),)) for c in columns[waves == 0]]
-        terms += [Term(with_([c, found.partner[c]])) for c in top(found.pair, _NOMINEES)]
+        terms += [Term(with_([c], int(found.partner[c]))) for c in top(found.pair, _NOMINEES)]
         terms += [Term(with_(found.triples[i])) for i in top(found.triple, 3)]
         # Whatever form a newcomer takes, the columns that are in and like it may take it first.
         active = scores.columns(best.variables)
@@ -164,4 +164,4 @@ class LongSearch:
         pulls = values * residuals
         if self.scores.clusters is not None:
             pulls = np.bincount(self.scores.clusters, pulls - pulls.mean())
-        return max(1, pulls @ pulls / max(residuals.var() * (values @ values), 1e-30))
+        return max(1, float(pulls @ pulls / max(residuals.var() * (values @ values), 1e-30)))

@@ -77,6 +77,6 @@ def _screen(quantiles: Array, U: Array, r: Array, spread: Array, real: Array) ->
 @jax.jit
 def given(scaled: Array, units: Array, residuals: Array) -> Float[Array, " width"]:
     """How well each column explains the residual with a slope that varies with the active ones."""
-    K = kernels.Gaussian()._gram(scaled, scaled).astype(units.dtype)
+    K = kernels.Gaussian(1.0)._gram(scaled, scaled).astype(units.dtype)
     V = units * residuals[:, None].astype(units.dtype)
     return divide((V * dot(K, V)).sum(0), jnp.square(V).sum(0))

@@ -28,11 +28,12 @@ class Term(NamedTuple):
     wave: int = 0
 
     def values(self, scores: Scores, rows: slice = slice(None)) -> Float[np.ndarray, " rows"]:
-        if len(self.columns) > 1:
+        column, *others = self.columns
+        if others:
             return scores.units[rows, self.columns].prod(1)
         if self.wave:
-            return np.cos(np.float32(np.pi * self.wave) * scores.quantiles[rows, self.columns[0]])
-        return scores.X[rows, self.columns[0]]
+            return np.cos(np.float32(np.pi * self.wave) * scores.quantiles[rows, column])
+        return scores.X[rows, column]
 
 
 class Sums:
@@ -96,15 +97,15 @@ def swept(products: Float[np.ndarray, "k k"], index: int) -> Float[np.ndarray, "
 
 @jax.jit
 def _whitener(centres: Array) -> Array:
-    return lower_inverse(jittered_cholesky(kernels.Gaussian()._gram(centres, centres)))
+    return lower_inverse(jittered_cholesky(kernels.Gaussian(1.0)._gram(centres, centres)))
 
 
 @jax.jit
 def _sum_tile(scaled: Array, others: Array, centres: Array, whitener: Array) -> Array:
-    features = dot(kernels.Gaussian()._gram(scaled, centres), whitener.T) * others[-2, :, None]
+    features = dot(kernels.Gaussian(1.0)._gram(scaled, centres), whitener.T) * others[-2, :, None]
     return cross_product(jnp.hstack([features, others.T]))
 
 
 @jax.jit
 def _on_kernel(scaled: Array, centres: Array, whitener: Array, theta: Array) -> Array:
-    return dot(kernels.Gaussian()._gram(scaled, centres), dot(theta, whitener))
+    return dot(kernels.Gaussian(1.0)._gram(scaled, centres), dot(theta, whitener))
