@@ -117,6 +117,7 @@ def main(study: Study, folder: Path) -> None:
     results.to_csv(folder / "results.csv", index=False)
     exact = results.groupby(["case", "method"], sort=False).exact
     table = (exact.sum().astype(str) + "/" + exact.size().astype(str)).unstack(sort=False)
+    table = table.astype(object)
     table.loc["median seconds"] = results.groupby("method").seconds.median()
     table = table.reindex(columns=study.methods, fill_value="not run")
     show(table.reset_index(), folder / "exact.md")

@@ -41,7 +41,7 @@ def errors(study: Study, design: str, n: int, run: int) -> dict[str, float]:
         f, lam, m = x**2 - 1, 0.1 / n, math.ceil(4 * math.log(n) ** 0.5)
     X, y = x[:, None], f + study.noise * rng.standard_normal(n)
     sketches = {"exact": None} | {name: getattr(rk.sketches, name)(m) for name in SKETCHES}
-    options = {"kernel": kernel, "key": jax.random.key(run)}
+    options = {"kernel": kernel, "intercept": False, "key": jax.random.key(run)}
     return {
         name: float(
             np.mean((rk.kernel_ridge(X, y, lam, sketch=sketch, **options).predict(X) - f) ** 2)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("as_a_script")
 def as_a_script(monkeypatch, caplog):
     caplog.set_level("WARNING", "rkhs_jax")  # It puts back the level that scripts change.
     monkeypatch.syspath_prepend(ROOT / "experiments")
-    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "argv", [""])
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 

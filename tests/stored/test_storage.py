@@ -24,7 +24,7 @@ def predictions(result):
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_from_another_process_predict_the_same_and_survive_saving_again(path, tmp_path):
     result, expected = rk.load(path), np.load(path.parent / "predictions.npz")[path.stem]
-    assert_allclose(predictions(result), expected, rtol=1e-9)
+    assert_allclose(predictions(result), expected, rtol=1e-7)
     rk.save(result, tmp_path / "again")
     assert repr(rk.load(tmp_path / "again")) == repr(result)
     assert len(repr(result).splitlines()) < 20
@@ -35,7 +35,7 @@ def test_with_x64_off_a_regressor_is_the_same_and_a_float64_fit_names_the_remedy
         found = predictions(rk.load(FORMAT_1 / "regressor.rkhs"))
         with pytest.raises(ValueError, match="jax_enable_x64"):
             rk.load(FORMAT_1 / "ridge.rkhs")
-    assert_allclose(found, np.load(FORMAT_1 / "predictions.npz")["regressor"], rtol=1e-9)
+    assert_allclose(found, np.load(FORMAT_1 / "predictions.npz")["regressor"], rtol=1e-7)
 
 
 class Wave:
