@@ -42,7 +42,7 @@ def read(tmp_path, content, name="table.csv", **options):
         (FRAME.to_csv(index=False, na_rep="?"), {"na_values": "?"}),
         ("Trial 4\n\n" + CLEAN, {"skip_rows": 2}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-        (gzip.compress(CLEAN.encode()), {"name": "table.CSV.GZ"}),
+        (gzip.compress(CLEAN.encode(), mtime=0), {"name": "table.CSV.GZ"}),
     ],
 )
 def test_other_ways_to_save_a_table_read_the_same(tmp_path, content, options):
