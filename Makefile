@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # One BLAS thread for each of the two workers, or they would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-quick lint results
+.PHONY: demo test test-quick lint results gpu-results
 
 demo: $(VENV)/installed
 	@$(BIN)/rkhs-jax select --method gradient
@@ -21,6 +21,10 @@ test-quick: $(VENV)/installed-test
 
 results: $(VENV)/installed-test $(VENV)/installed-peers
 	$(BIN)/python experiments/rebuild_docs.py
+
+gpu-results: $(VENV)/installed-cuda $(VENV)/installed-peers $(VENV)/installed-torch
+	$(BIN)/python experiments/benchmark.py configs/gpu/benchmark.yaml --out runs/gpu
+	$(BIN)/python experiments/gradient_learning.py configs/gradient_learning.yaml --out runs/gpu_study
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -2,27 +2,34 @@
 
 import importlib
 import json
+import pkgutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import workloads
 from common import launch, require_positive, show, with_progress
 from measure import NOT_INSTALLED
+
+COLUMNS = "work", "who", "first call s", "warm s", "time over ours", "peak GB", "accuracy", "note"
 
 
 @dataclass
 class Job:
-    work: Literal["gradient_path", "lasso_path", "kernel_grid", "kernel_sketch"]
+    work: str  # A module in workloads/.
     settings: dict[str, int | float | str]
     peers: list[str] = field(default_factory=list)
     repeats: int = 3  # Warm calls, of which the fastest counts.
 
     def __post_init__(self) -> None:
+        known = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
+        if self.work not in known:
+            raise ValueError(f"work must be one of {', '.join(known)}; got {self.work!r}.")
         self.workload = importlib.import_module(f"workloads.{self.work}")
         if unknown := set(self.peers) - set(self.workload.PEERS):
             raise ValueError(f"{self.work} has the peers {self.workload.PEERS}, not {unknown}.")
@@ -64,7 +71,7 @@ def contend(
     for tol in getattr(job.workload, "TOLERANCES", {}).get(who, [target]):
         np.savez(scratch / "data.npz", **data, tol=tol)
         row = measure(benchmark, job, who, scratch)
-        if "note" in row:
+        if "note" in row or not hasattr(job.workload, "accuracy"):
             return row
         row["accuracy"] = job.workload.accuracy(data, dict(np.load(scratch / "answer.npz")))
         if row["accuracy"] <= 1.1 * target:
@@ -80,16 +87,25 @@ def compare(benchmark: Benchmark, job: Job) -> list[dict[str, Any]]:
         scratch = Path(folder)
         for who in ["rkhs_jax", *job.peers]:
             rows.append({"work": label, "who": who} | contend(benchmark, job, who, data, scratch))
-    for row in rows:
-        if "warm s" in row and "warm s" in rows[0]:
-            row["time over ours"] = row["warm s"] / rows[0]["warm s"]
+    ours, agreement = rows[0], getattr(job.workload, "AGREEMENT", None)
+    for row in rows[1:]:
+        if "warm s" in row and "warm s" in ours:
+            row["time over ours"] = row["warm s"] / ours["warm s"]
+        if (
+            agreement
+            and abs(row.get("accuracy", np.nan) / ours.get("accuracy", np.nan) - 1) > agreement
+        ):
+            row["note"] = "another error than ours"
     return rows
 
 
 def main(benchmark: Benchmark, folder: Path) -> None:
-    jobs = with_progress(benchmark.jobs, "Timing")
-    table = pd.DataFrame([row for job in jobs for row in compare(benchmark, job)])
-    table.to_csv(folder / "results.csv", index=False)
+    table = pd.DataFrame()
+    for job in with_progress(benchmark.jobs, "Timing"):
+        table = pd.concat([table, pd.DataFrame(compare(benchmark, job))], ignore_index=True)
+        table.to_csv(folder / "results.csv", index=False)  # Jobs are long, so keep each at once.
+    table = table[[name for name in COLUMNS if name in table]]
+    table["work"] = table.work.mask(table.work.duplicated())
     show(table.astype(object).fillna(""), folder / "results.md")
 
 

@@ -10,13 +10,16 @@ from pathlib import Path
 import numpy as np
 
 NOT_INSTALLED = 3
+COMPILERS = ("rkhs_jax", "skglm", "vmap_solve", "products", "torch")
+LONG_SECONDS = 5  # One warm call of this length is enough.
 
 
 def peak_gigabytes() -> float:
     # On Linux getrusage would count the parent's memory at the fork too.
     status = Path("/proc/self/status")
     if status.exists():
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+        own = int(status.read_text().split("VmHWM:")[1].split()[0])
+        return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024 / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
@@ -32,8 +35,11 @@ def main(work: str, who: str, folder: str, repeats: str) -> None:
         start = time.perf_counter()
         answer = run()
         seconds.append(time.perf_counter() - start)
+        if seconds[-1] > LONG_SECONDS and (len(seconds) > 1 or who not in COMPILERS):
+            break
+    warm = seconds[1:] if who in COMPILERS else seconds
     measured = {"first call s": seconds[0], "peak GB": peak_gigabytes()}
-    measured |= {"warm s": min(seconds[1:])} if seconds[1:] else {}
+    measured |= {"warm s": min(warm)} if warm else {}
     np.savez(scratch / "answer.npz", **(answer() if callable(answer) else answer))
     (scratch / "measured.json").write_text(json.dumps(measured))
 

@@ -1,18 +1,25 @@
 """Sketched gradient learning at 30 values of lam. Accuracy is the worst relative duality gap."""
 
+from typing import Any
+
 import numpy as np
 
-from . import Arrays, Call
+from . import Arrays, Call, squared_distances
 
 PEERS = ("adelie",)
 TARGET = 1e-6
 TOLERANCES = {"adelie": [1e-13, 1e-14, 1e-15]}
 
 
-def make(rng: np.random.Generator, n: int, p: int, m: int, smallest: float = 0.01) -> Arrays:
-    """Example 2 of Yang, Lv and Wang (2016), on a grid from lam_max to `smallest` times that."""
+def example(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
+    """Example 2 of Yang, Lv and Wang (2016)."""
     X = rng.standard_normal((n, p))
-    y = (2 * X[:, 0] - 1) * (2 * X[:, 1] - 1) + rng.standard_normal(n)
+    return X, (2 * X[:, 0] - 1) * (2 * X[:, 1] - 1) + rng.standard_normal(n)
+
+
+def make(rng: np.random.Generator, n: int, p: int, m: int, smallest: float = 0.01) -> Arrays:
+    """The grid runs from lam_max to `smallest` times that."""
+    X, y = example(rng, n, p)
     data = {"X": X, "y": y, "S": rng.standard_normal((m, n)) / np.sqrt(m)}
     W, Z = _weights_and_features(data)
     lam_max = _dual_norm(X, Z, W * (y[:, None] - y))
@@ -21,14 +28,20 @@ def make(rng: np.random.Generator, n: int, p: int, m: int, smallest: float = 0.0
 
 def _weights_and_features(data: Arrays) -> tuple[np.ndarray, np.ndarray]:
     X, n = data["X"], len(data["X"])
-    norms = np.square(X).sum(1)
-    squares = norms[:, None] + norms - 2 * X @ X.T
+    squares = squared_distances(X, X)
     squares /= np.median(squares[np.triu_indices(n, 1)])
     return np.exp(-squares) / (n * (n - 1)), np.exp(-squares / 2) @ data["S"].T
 
 
 def _dual_norm(X: np.ndarray, Z: np.ndarray, weighted: np.ndarray) -> float:
     return 2 * np.linalg.norm(Z.T @ (weighted.sum(1)[:, None] * X - weighted @ X), axis=0).max()
+
+
+def gap(W: Any, R: Any, dy: Any, theta: Any, lam: float, dual_norm: float) -> float:
+    """From the pairs' weights, residuals and differences in y."""
+    loss, shrink = np.sum(W * R**2), min(1, lam / dual_norm)
+    dual = 2 * shrink * np.sum(W * R * dy) - shrink**2 * loss
+    return (loss + lam * np.linalg.norm(theta, axis=0).sum() - dual) / np.sum(W * dy**2)
 
 
 def accuracy(data: Arrays, answer: Arrays) -> float:
@@ -38,10 +51,8 @@ def accuracy(data: Arrays, answer: Arrays) -> float:
     for lam, theta in zip(data["lam"], answer["theta"], strict=True):
         G = Z @ theta
         R = dy - (G * X).sum(1)[:, None] + G @ X.T
-        loss, shrink = np.sum(W * R**2), min(1, lam / _dual_norm(X, Z, W * R))
-        dual = 2 * shrink * np.sum(W * R * dy) - shrink**2 * loss
-        gaps.append(loss + lam * np.linalg.norm(theta, axis=0).sum() - dual)
-    return max(gaps) / np.sum(W * dy**2)
+        gaps.append(gap(W, R, dy, theta, lam, _dual_norm(X, Z, W * R)))
+    return max(gaps)
 
 
 def rkhs_jax(data: Arrays) -> Call:
