@@ -8,9 +8,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist workstea
 .PHONY: demo test test-quick lint results gpu-results
 
 demo: $(VENV)/installed
-	@$(BIN)/rkhs-jax select --method gradient
-	@echo
-	@$(BIN)/rkhs-jax select
+	@$(BIN)/rkhs-jax demo
 
 test: $(VENV)/installed-test
 	$(PYTEST)

@@ -1,2 +1,3 @@
 jobs:
-  - {work: demo, settings: {methods: gradient auto}, peers: [smallest_script], repeats: 2}
+  - {work: demo, settings: {command: demo}, peers: [smallest_script]}
+  - {work: demo, settings: {command: select}, peers: [smallest_script]}

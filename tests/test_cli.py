@@ -28,6 +28,13 @@ def test_with_no_file_ozone_gives_the_published_columns(run):
     assert f"{result['importance']['ibtp']:.3f}" in table
 
 
+def test_the_demo_shows_what_each_method_chose(run):
+    rows = [line.split() for line in run("demo")[1].split("\n\n")[1].splitlines()[1:]]
+    assert {row[0] for row in rows if row[-2] != "-"} >= {"ibtp", "sbtp", "hmdt", "day"}
+    default = rk.select(*rk.datasets.load("ozone"))
+    assert [row[0] for row in rows if row[-1] != "-"] == default.selected
+
+
 def test_a_european_file_gives_the_same_answer(run, tmp_path):
     frame, _ = rk.datasets.load("ozone")
     (frame / 8).assign(note="x,y").to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)

@@ -1,4 +1,4 @@
-"""The commands of `make demo`, from an empty cache, beside the least that a JAX script takes."""
+"""What `make demo` runs, from an empty cache, beside the least that a JAX script takes."""
 
 import os
 import subprocess
@@ -13,25 +13,24 @@ PEERS = ("smallest_script",)
 _SMALLEST = "import jax, pandas; jax.jit(jax.numpy.linalg.solve)(*[jax.numpy.eye(9)] * 2).item(0)"
 
 
-def make(rng: np.random.Generator, methods: str) -> Arrays:
-    return {"methods": methods.split()}
+def make(rng: np.random.Generator, command: str) -> Arrays:
+    return {"command": command.split()}
 
 
-def _python(*commands: list[str]) -> Call:
+def _python(*arguments: str) -> Call:
     cache = tempfile.TemporaryDirectory()
 
     def run() -> Arrays:
-        options = {"env": os.environ | {"XDG_CACHE_HOME": cache.name}, "capture_output": True}
-        for command in commands:
-            subprocess.run([sys.executable, *command], check=True, **options)
+        env = os.environ | {"XDG_CACHE_HOME": cache.name}
+        subprocess.run([sys.executable, *arguments], check=True, env=env, capture_output=True)
         return {}
 
     return run
 
 
 def rkhs_jax(data: Arrays) -> Call:
-    return _python(*(["-m", "rkhs_jax", "select", "--method", name] for name in data["methods"]))
+    return _python("-m", "rkhs_jax", *data["command"])
 
 
 def smallest_script(data: Arrays) -> Call:
-    return _python(["-c", _SMALLEST])
+    return _python("-c", _SMALLEST)

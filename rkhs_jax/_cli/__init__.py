@@ -13,13 +13,14 @@ import typer
 
 from .. import __version__
 from .._core.text import printable
+from .demo import demo
 from .predict import predict
 from .regress import regress
 from .run import run
 from .select import select
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in select, regress, predict, run:
+for command in select, regress, predict, run, demo:
     app.command()(command)
 
 

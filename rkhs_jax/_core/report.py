@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_LEFT_ALIGNED = ("column", "", "stand-ins", "coef")
+_LEFT_ALIGNED = ("column", "", "meaning", "stand-ins", "coef")
 _GRID_ROWS = 6
 
 

@@ -1,0 +1,47 @@
+"""`rkhs-jax demo`."""
+
+from .. import datasets
+from .._core.report import Report
+from .._core.text import listed
+from .._workflows import report
+from .._workflows.select import select
+
+_MEANINGS = {
+    "vdht": "height of 500 mb pressure",
+    "wdsp": "wind speed",
+    "hmdt": "humidity",
+    "sbtp": "temperature at Sandburg",
+    "ibht": "inversion base height",
+    "dgpg": "pressure gradient",
+    "ibtp": "inversion base temperature",
+    "vsty": "visibility",
+    "day": "day of the year",
+}
+
+
+def demo() -> None:
+    """Show both selectors side by side, on the ozone data."""
+    frame, target = datasets.load("ozone")
+    by_gradients, default = (
+        select(frame, target, method, progress=True) for method in ("gradient", "auto")
+    )
+    importance, evidence = by_gradients.to_frame().importance, default.evidence
+    chosen = list(dict.fromkeys(default.selected + by_gradients.selected))
+    table = {
+        "column": chosen,
+        "meaning": [_MEANINGS[name] for name in chosen],
+        "gradient learning": [
+            f"{importance[name]:.3f}" if importance[name] else "-" for name in chosen
+        ],
+        "default": [report.number(evidence[default.names.index(name)], ".1f") for name in chosen],
+    }
+    above = [
+        f"What drives ozone in Los Angeles? {len(frame)} days of 1976 (Breiman and Friedman 1985)."
+    ]
+    below = [
+        f"Chosen by neither: {listed([name for name in default.names if name not in chosen])}",
+        "Gradient learning gives a column's typical slope, in standard deviations. The default gives",
+        "the log marginal likelihood lost without it, and keeps only what the other columns lack.",
+        "For interactions and held-out error, run: rkhs-jax select",
+    ]
+    print(Report(above, table, below).text())
