@@ -40,8 +40,8 @@ def demo() -> None:
     ]
     below = [
         f"Chosen by neither: {listed([name for name in default.names if name not in chosen])}",
-        "Gradient learning gives a column's typical slope, in standard deviations. The default gives",
-        "the log marginal likelihood lost without it, and keeps only what the other columns lack.",
+        "Gradient learning gives a column's typical slope, in standard deviations. The default",
+        "keeps only what the other columns lack, and gives the log likelihood lost without it.",
         "For interactions and held-out error, run: rkhs-jax select",
     ]
     print(Report(above, table, below).text())

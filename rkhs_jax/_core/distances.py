@@ -6,11 +6,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .linalg import dot, eps
-from .tiles import map_tiles
+from .tiles import map_tiles, pad_rows
 
 _MEDIAN_ROWS = 2000
 _FEW_COLUMNS = 8
 _SPARE_NEIGHBORS = 4
+_UNGROUPED_ROWS = 2000
 
 
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
@@ -84,11 +85,34 @@ def smallest(squares: Float[Array, "n m"], k: int) -> tuple[Float[Array, "n k"],
 
 
 def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
-    """The indices of each row's k nearest other rows."""
-    index = jnp.arange(len(X))
+    """The indices of each row's k nearest other rows.
 
-    def search(rows: Array, own: Array) -> Array:
-        squares = squared_distances(rows, X)
-        return smallest(jnp.where(own[:, None] == index, jnp.inf, squares), k)[1]
+    Ranking costs far more than measuring, so a long table is dealt into groups. The k nearest rows
+    lie in the k groups that come nearest, and only those groups' members are ranked.
+    """
+    n, p = X.shape
+    size = max(1, int((n / k) ** 0.5 / 2)) if n > _UNGROUPED_ROWS else 1
+    groups = -(-n // size)
+    members = jnp.arange(size * groups).reshape(size, groups)
+    layers = pad_rows(X, members.size).reshape(size, groups, p)
 
-    return map_tiles(search, X, index, width=len(X))
+    def of_others(squares: Array, own: Array, index: Array) -> Array:
+        return jnp.where((index == own[:, None]) | (index >= n), jnp.inf, squares)
+
+    def nearest_groups(rows: Array, own: Array) -> Array:
+        def lowered(layer: Array | int, least: Array) -> Array:
+            squares = of_others(squared_distances(rows, layers[layer]), own, members[layer])
+            return jnp.minimum(least, squares)
+
+        least = jnp.full((len(rows), groups), jnp.inf, X.dtype)
+        return smallest(jax.lax.fori_loop(0, size, lowered, least), k)[1]
+
+    def nearest_members(rows: Array, own: Array, chosen: Array) -> Array:
+        index = members.T[chosen].reshape(len(rows), -1)
+        squares = of_others(jnp.square(rows[:, None] - X[index]).sum(2), own, index)
+        return jnp.take_along_axis(index, smallest(squares, k)[1], 1)
+
+    chosen = map_tiles(nearest_groups, X, jnp.arange(n), width=4 * groups)
+    if size == 1:
+        return chosen
+    return map_tiles(nearest_members, X, jnp.arange(n), chosen, width=k * size * p).astype("int32")

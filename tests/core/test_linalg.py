@@ -16,7 +16,7 @@ def test_tiles_that_do_not_divide_the_rows_give_the_whole_result():
     assert_allclose(map_tiles(lambda x, z: x * z, X, X + 1, width=width), X * (X + 1))
 
 
-@pytest.mark.parametrize(("n", "p"), [(1500, 2), (40, 12)])
+@pytest.mark.parametrize(("n", "p"), [(1500, 2), (40, 12), (2003, 9)])
 def test_nearest_others_match_a_full_sort(n, p):
     X = np.random.default_rng(0).normal(size=(n, p))
     expected = oracles.squared_distances(X, X).argsort(1)[:, 1:6]
