@@ -13,7 +13,7 @@ from rkhs_jax._runs.runner import run_config
 
 # Not `_core.triangular`: its CPU route keeps LAPACK from deadlocking here.
 CHOOSERS = (
-    "_core.linalg _core.tiles _models.kernel_ridge.model _models.linear.losses _runs.fits "
+    "_core.linalg _core.tiles _models.kernel_ridge.model _models.linear.sums _runs.fits "
     "_solvers.descent _tuning.trial _workflows.gradient_selector _workflows.progress "
     "_workflows.sufficient.evidence"
 )

@@ -1,5 +1,6 @@
 """Choose lam by the error on folds that the fit did not see."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from .._core.checks import as_count, as_labels
+from .._core.checks import as_count, as_labels, is_traced
 from .._core.linalg import divide
+from .._core.status import FitWarning
 from .._core.weights import shares
+from .._models.linear.sums import Sums
 from .errors import HeldOut, squared_errors, summary
 from .result import report
 from .trial import Trial, as_grid, as_trial, tuning_key
@@ -47,8 +50,14 @@ def cross_validate(
     trial = as_trial(model, X, y, options, min_rows=2)
     for_path, for_rows, for_folds = jax.random.split(tuning_key(key), 3)
     order, sizes = _arrange(folds, len(trial.X), for_rows)
-    path = trial.fit(as_grid(lam, trial), for_path)
-    fields = _validate(trial, path.lam, path.ok, order, sizes, for_folds)
+    lam = as_grid(lam, trial)
+    if not is_traced(order) and (sums := trial.sums(lam)):
+        path = trial.model(sums, trial.y, lam, **trial.options)
+        predictions, ok = _predict_from_sums(trial, sums, path.lam, order, sizes, for_folds)
+    else:
+        path = trial.fit(lam, for_path)
+        predictions, ok = _predict_by_refits(trial, path.lam, order, sizes, for_folds)
+    fields = _judge(trial, path.lam, predictions, ok & path.ok, order, sizes)
     result = CrossValidation(path=path, **fields)
     report(result)
     return result
@@ -67,16 +76,27 @@ def _arrange(folds: Any, n: int, key: PRNGKeyArray) -> tuple[Int[Array, " n"], t
     return jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
 
 
+def _predict_from_sums(
+    trial: Trial, sums: Sums, lam: Array, order: Array, sizes: tuple[int, ...], key: PRNGKeyArray
+) -> tuple[Float[np.ndarray, "n grid *targets"], Bool[np.ndarray, " grid"]]:
+    """Every fold runs the program of the fit on all rows, and none reads its training rows."""
+    predictions, ok = np.zeros((len(order), len(lam), *trial.y.shape[1:])), np.ones(len(lam), bool)
+    for rows in np.split(np.asarray(order), np.cumsum(sizes)[:-1]):
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            if rest := sums.without(rows):
+                fit = trial.model(rest, trial.y, lam, **trial.options)
+            else:
+                fit = trial.fit(lam, key, jnp.asarray(np.setdiff1d(order, rows)))
+        predictions[rows] = np.tensordot(sums.X[rows], fit.coef, (1, 1)) + np.asarray(fit.intercept)
+        ok &= np.asarray(fit.ok)
+    return predictions, ok
+
+
 @eqx.filter_jit
-def _validate(
-    trial: Trial,
-    lam: Float[Array, " grid"],
-    ok: Bool[Array, " grid"],
-    order: Int[Array, " n"],
-    sizes: tuple[int, ...],
-    key: PRNGKeyArray,
-) -> dict[str, Array]:
-    n, size = len(order), np.array(sizes)
+def _predict_by_refits(
+    trial: Trial, lam: Array, order: Array, sizes: tuple[int, ...], key: PRNGKeyArray
+) -> tuple[Float[Array, "n grid *targets"], Bool[Array, " grid"]]:
+    n, size, ok = len(order), np.array(sizes), jnp.ones(len(lam), bool)
     start, keys = np.cumsum(size) - size, jax.random.split(key, len(size))
     predictions = jnp.zeros((n, len(lam), *trial.y.shape[1:]), trial.X.dtype)
     # Folds of unequal size share a program if rows of weight 0 can pad them.
@@ -88,13 +108,19 @@ def _validate(
         rows, predicted, fitted = trial.map(held_out, jobs)
         predictions = predictions.at[rows].set(predicted.astype(predictions.dtype), mode="drop")
         ok &= fitted.all(0)
+    return predictions, ok
 
+
+@eqx.filter_jit
+def _judge(
+    trial: Trial, lam: Array, predictions: Any, ok: Array, order: Array, sizes: tuple[int, ...]
+) -> dict[str, Array]:
     predictions = predictions.swapaxes(0, 1)
-    numbers = np.repeat(np.arange(len(size), dtype=np.int32), size)
-    folds = jnp.zeros(n, jnp.int32).at[order].set(numbers)
+    numbers = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    folds = jnp.zeros(len(order), jnp.int32).at[order].set(numbers)
     share = shares(trial.sample_weight, trial.X)
     errors = share * squared_errors(predictions, trial.y)
-    totals, fold_share = (jax.ops.segment_sum(v, folds, len(size)) for v in (errors.T, share))
+    totals, fold_share = (jax.ops.segment_sum(v, folds, len(sizes)) for v in (errors.T, share))
     fold_scores = divide(totals.T, fold_share)
     fields = {"predictions": predictions, "folds": folds, "fold_scores": fold_scores}
     return fields | summary(lam, fold_scores, fold_share, ok)

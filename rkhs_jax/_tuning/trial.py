@@ -14,12 +14,14 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from .. import bases, sketches
 from .._core import grid
 from .._core.callables import as_pytree
-from .._core.checks import as_data, as_key, as_labels, numeric
+from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
 from .._core.linalg import on_cpu
 from .._core.memory import batch_size
 from .._core.weights import Weights, as_sample_weight
 from .._models import linear
 from .._models.kernel_ridge import kernel_ridge
+from .._models.linear.design import Data
+from .._models.linear.sums import Sums
 
 _SPARSE = (linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized)
 
@@ -61,6 +63,13 @@ class Trial(eqx.Module):
             return steady and plain
         own_basis = not isinstance(self.options.get("basis"), bases._Basis | None)
         return self.model in (_least_squares, linear.ridge, *_SPARSE) and not own_basis
+
+    def sums(self, lam: Any) -> Sums | None:
+        """The table's sums, if fits on subsets of its rows are best made from them."""
+        if self.model not in _SPARSE or self.options.get("basis") is not None:
+            return None
+        data = Data(self.X, self.y, self.sample_weight, intercept=True, standardize=False)
+        return None if is_traced(self, lam) else Sums.of(data, 100 if lam is None else len(lam))
 
     def map(self, function: Callable[[Any], Any], jobs: Any) -> Any:
         """`function` of each job: side by side on an accelerator, and in turn on a CPU."""

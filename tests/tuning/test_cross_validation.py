@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LassoCV, Ridge
+from sklearn.linear_model import Lasso, LassoCV, Ridge
 from sklearn.model_selection import PredefinedSplit
+from sklearn.preprocessing import StandardScaler
 
 import rkhs_jax as rk
 from tests.models.linear.data import GROUPS, TALL
@@ -25,6 +26,22 @@ def test_the_lasso_agrees_with_scikit_learn():
     assert_allclose(tuned.best.coef, peer.coef_, atol=1e-8)
     within = score <= score.min() + se[score.argmin()]
     assert tuned.one_se_lam == tuned.one_se.lam == pytest.approx(peer.alphas_[within].max())
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_tall_table_whose_first_row_holds_a_columns_whole_spread(intercept):
+    rng = np.random.default_rng(0)
+    X = 1 + rng.standard_normal((100_000, 10))
+    Y = X[:, :2] + rng.standard_normal((100_000, 2)) + 5
+    X[:, 9] = np.arange(len(X)) == 0
+    options = {"folds": 3, "standardize": True, "intercept": intercept}
+    tuned = rk.cross_validate(rk.lasso, X, Y, [0.3, 0.01], **options)
+    for fold in range(3):
+        train = np.asarray(tuned.folds) != fold
+        scaled = X / StandardScaler().fit(X[train]).scale_
+        peer = Lasso(0.01, fit_intercept=intercept, tol=1e-13, precompute=True)
+        expected = peer.fit(scaled[train], Y[train]).predict(scaled[~train])
+        assert_allclose(tuned.predictions[1, ~train], expected, atol=1e-7)
 
 
 def wrapped_ridge(X, y, lam, **options):

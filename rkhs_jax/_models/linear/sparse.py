@@ -20,8 +20,9 @@ from ..._solvers.path import Path, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
 from .design import Data, Inputs, Units, as_linear_data, like_target
 from .fit import LinearFit, SparseFit, on_raw_inputs
-from .losses import Gram, losses_on_host, squared_losses
+from .losses import Gram, squared_losses
 from .penalties import Custom, Folded, Grouped, Net
+from .sums import Sums
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)
 
@@ -64,6 +65,7 @@ def penalized(
         driver: "sequential" warm-starts down the grid, and "parallel" solves it side by side.
             "auto" takes the first on a CPU and the second elsewhere.
     """
+    sums, X = (X, X.X) if isinstance(X, Sums) else (None, X)
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     dtype = data.features.dtype
     penalty = penalties.SCAD() if penalty is None else penalty
@@ -73,7 +75,8 @@ def penalized(
     if unbounded and isinstance(lam, grid.Fractions):
         raise ValueError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
-    source = losses_on_host(data, grid.size(lam)) or data
+    sums = sums or Sums.of(data, grid.size(lam))
+    source = sums.losses(data) if sums else data
     return on_raw_inputs(_fit(source, data.y, weighted, lam, settings), inputs)
 
 
