@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from .._core.precision import computing_in
-from .._core.report import Printable, Report
+from .._core.report import Report
 from .._core.text import Notices, listed, printable
 from .._tables.schema import Schema
 from . import report
@@ -19,7 +19,7 @@ _SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Regressor(Printable):
+class Regressor(report.OfTable):
     """A tuned kernel ridge predictor. Each array has one entry for every column given.
 
     Attributes:
@@ -61,19 +61,6 @@ class Regressor(Printable):
             _f=None,
             _spread=None,
         )
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self._schema.names
-
-    @property
-    def target(self) -> str:
-        return self._schema.target.name
-
-    @property
-    def set_aside(self) -> dict[str, str]:
-        """The reason for each column that was not considered."""
-        return self._schema.set_aside
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """One prediction per row. A data frame's columns are found by name.

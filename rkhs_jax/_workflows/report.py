@@ -1,13 +1,33 @@
-"""The lines and cells that a selection and a regressor print alike."""
+"""What a selection and a regressor report alike."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._core.report import Printable
 from .._core.text import listed, printable
+from .._tables.schema import Schema
 
 _BAR, _NAME_WIDTH = 20, 40
+
+
+class OfTable(Printable):
+    _schema: Schema
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of all the columns given."""
+        return self._schema.names
+
+    @property
+    def target(self) -> str:
+        return self._schema.target.name
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        """The reason for each column that was not considered."""
+        return self._schema.set_aside
 
 
 def name(text: str) -> str:

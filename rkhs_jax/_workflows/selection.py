@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from .._core.report import Printable, Report
+from .._core.report import Report
 from .._core.text import Pending, listed
 from .._tables.encode import Table
 from .._tables.schema import Schema
@@ -34,7 +34,7 @@ class Source:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Selection(Printable):
+class Selection(report.OfTable):
     """Which columns drive the target. Each array has one entry for every column given.
 
     `regressor`, and so `predict`, `interactions` and the default method's `importance`, are worked
@@ -68,20 +68,6 @@ class Selection(Printable):
     _schema: Schema
     _source: Source | None
     _known: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Of all the columns; `selected` has those of the chosen ones."""
-        return self._schema.names
-
-    @property
-    def target(self) -> str:
-        return self._schema.target.name
-
-    @property
-    def set_aside(self) -> dict[str, str]:
-        """The reason for each column that was not considered."""
-        return self._schema.set_aside
 
     @property
     def selected(self) -> list[str]:
