@@ -181,7 +181,9 @@ class _Reader:
 
     def _at(self, node: Node, problem: str) -> str:
         mark: Any = node.start_mark
-        if mark is None or mark.name == _OVERRIDE:
+        if mark is None:  # An empty file, or a mapping that an override rebuilt.
+            return f"{printable(self.path.name)}: {problem}"
+        if mark.name == _OVERRIDE:
             return f"{printable(self.path.name)}, as overridden: {problem}"
         return f"{printable(self.path.name)}, line {mark.line + 1}: {problem}"
 
