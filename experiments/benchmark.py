@@ -100,13 +100,14 @@ def compare(benchmark: Benchmark, job: Job) -> list[dict[str, Any]]:
 
 
 def main(benchmark: Benchmark, folder: Path) -> None:
-    table = pd.DataFrame()
+    rows = []
     for job in with_progress(benchmark.jobs, "Timing"):
-        table = pd.concat([table, pd.DataFrame(compare(benchmark, job))], ignore_index=True)
+        rows += compare(benchmark, job)
+        table = pd.DataFrame(rows)
         table.to_csv(folder / "results.csv", index=False)  # Jobs are long, so keep each at once.
-    table = table[[name for name in COLUMNS if name in table]]
-    table["work"] = table.work.mask(table.work.duplicated())
-    show(table.astype(object).fillna(""), folder / "results.md")
+        table = table[[name for name in COLUMNS if name in table]]
+        table["work"] = table.work.mask(table.work.duplicated())
+        show(table.astype(object).fillna(""), folder / "results.md")
 
 
 if __name__ == "__main__":
