@@ -28,7 +28,8 @@ def _in_turn(function: Callable[..., Array]) -> Callable[..., Array]:
 @jax.custom_jvp
 def cholesky(A: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """The lower factor of a matrix that is known to be symmetric. NaN if it is not definite."""
-    return _in_turn(lambda A: jax.lax.linalg.cholesky(A, symmetrize_input=False))(A)
+    # The transpose is already in LAPACK's order, so XLA copies nothing to get there and back.
+    return _in_turn(lambda A: jax.lax.linalg.cholesky(A.T, symmetrize_input=False))(A)
 
 
 @cholesky.defjvp

@@ -4,6 +4,7 @@ The unknown w has one block per entry of its first axis. A block is in the model
 """
 
 import abc
+from collections.abc import Callable
 from typing import Self
 
 import equinox as eqx
@@ -42,6 +43,10 @@ class Quadratic(eqx.Module):
     @abc.abstractmethod
     def workspace(self) -> int:
         """About how many entries of memory one `curvature` needs."""
+
+    def curvature_from(self, blocks: Int[Array, " size"]) -> Callable[[Array], Array]:
+        """`curvature`, for a w that is zero outside these blocks."""
+        return self.curvature
 
     def gradient(self, w: Array) -> Array:
         return self.curvature(w) - self.slope

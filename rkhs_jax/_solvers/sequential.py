@@ -89,13 +89,14 @@ class _Walk:
             blocks = jnp.sort(jax.lax.top_k(urgency.astype(jnp.float32), size)[1])
             outside = jnp.ones(len(urgency), bool).at[blocks].set(False)
             loss, penalty = self.loss.take(blocks), self.penalty.take(blocks)
+            curvature = self.loss.curvature_from(blocks)
 
             def solve(carry: tuple[_Progress, Array]) -> tuple[_Progress, Array]:
                 now, _ = carry
                 start = jax.tree.map(lambda part: part[blocks], now.point)
                 now, end, _ = self._descend(now, loss, penalty, start, self.settings.tol / 2)
                 w = jnp.zeros_like(now.point.w).at[blocks].set(end.w)
-                point = Point(w, self.loss.gradient(w))
+                point = Point(w, curvature(w) - self.loss.slope)
                 gap = self.penalty.gap(self.loss, *point, self.lams[now.at])
                 now = self._record(now, point, gap)
                 wanted = self._urgency(now) > self.lams[now.at]

@@ -1,5 +1,7 @@
 """The loss ‖b − A w‖² / 2, in the form that the iterative solver finds cheapest."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -22,6 +24,10 @@ class Gram(Explicit):
     def take(self, blocks: Array) -> "Gram":
         return Gram(self.at_zero, self.slope[blocks], self.scale[blocks], self.H[blocks][:, blocks])
 
+    def curvature_from(self, blocks: Array) -> Callable[[Array], Array]:
+        rows = self.H[blocks]
+        return lambda w: dot(w[blocks], rows)
+
     def without(self, excluded: Bool[Array, " p"]) -> "Gram":
         """The loss with these columns zeroed."""
         H = jnp.where(excluded[:, None] | excluded, 0, self.H)
@@ -41,6 +47,10 @@ class Columns(Quadratic):
     def take(self, blocks: Array) -> Gram:
         H = cross_product(self.columns[blocks].T)
         return Gram(self.at_zero, self.slope[blocks], self.scale[blocks], H)
+
+    def curvature_from(self, blocks: Array) -> Callable[[Array], Array]:
+        taken = self.columns[blocks]
+        return lambda w: dot(self.columns, dot(w[blocks], taken))
 
     def without(self, excluded: Bool[Array, " p"]) -> "Columns":
         columns = jnp.where(excluded[:, None], 0, self.columns)
