@@ -97,8 +97,10 @@ def descend(
     def cycle(now: Descent) -> Descent:
         # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
         length = jnp.maximum(max(_SHORTEST_BURST, len(loss.H) // 16), now.steps // 4)
+        before = now.gap
         now = burst(now, now.steps + jnp.minimum(length, max_steps - now.steps))
-        wanted = (now.steps < max_steps) & ((now.gap > tol) | loss.is_small)
+        slow = now.gap**2 > tol * jnp.maximum(before, now.gap)  # Another burst like it would not finish.
+        wanted = (now.steps < max_steps) & (slow | loss.is_small)
         return jax.lax.while_loop(lambda carry: carry[1], solve, (now, wanted))[0]
 
     return jax.lax.while_loop(lambda now: unfinished(now, max_steps), cycle, first)
