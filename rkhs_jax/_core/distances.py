@@ -1,4 +1,4 @@
-"""Distances between rows: all of them, their median, and each row's nearest."""
+"""Distances between rows, and their median."""
 
 import jax
 import jax.numpy as jnp
@@ -6,12 +6,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .linalg import dot, eps
-from .tiles import map_tiles, pad_rows
 
 _MEDIAN_ROWS = 2000
 _FEW_COLUMNS = 8
-_SPARE_NEIGHBORS = 4
-_UNGROUPED_ROWS = 2000
 
 
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
@@ -72,47 +69,3 @@ def _lower_median(values: Array, mass: Array) -> Float[Array, ""]:
 
     found = jax.lax.fori_loop(jnp.int32(0), width - 1, settle_bit, jnp.zeros((), bits.dtype))
     return jnp.where(bits <= found, values, 0).max()  # Read from `values`, for the derivative.
-
-
-def smallest(squares: Float[Array, "n m"], k: int) -> tuple[Float[Array, "n k"], Int[Array, "n k"]]:
-    """The k smallest entries of each row, and where they are."""
-    # top_k is fast on a CPU only in float32, so it draws up a shortlist for the exact ranking.
-    rounded = (squares / jnp.where(jnp.isfinite(squares), squares, 0).max()).astype(jnp.float32)
-    rounded = jnp.where(squares == 0, 0, rounded)
-    _, shortlist = jax.lax.top_k(-rounded, min(k + _SPARE_NEIGHBORS, squares.shape[1]))
-    negated, order = jax.lax.top_k(-jnp.take_along_axis(squares, shortlist, 1), k)
-    return -negated, jnp.take_along_axis(shortlist, order, 1)
-
-
-def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
-    """The indices of each row's k nearest other rows.
-
-    Ranking costs far more than measuring, so a long table is dealt into groups. The k nearest rows
-    lie in the k groups that come nearest, and only those groups' members are ranked.
-    """
-    n, p = X.shape
-    size = max(1, int((n / k) ** 0.5 / 2)) if n > _UNGROUPED_ROWS else 1
-    groups = -(-n // size)
-    members = jnp.arange(size * groups).reshape(size, groups)
-    layers = pad_rows(X, members.size).reshape(size, groups, p)
-
-    def of_others(squares: Array, own: Array, index: Array) -> Array:
-        return jnp.where((index == own[:, None]) | (index >= n), jnp.inf, squares)
-
-    def nearest_groups(rows: Array, own: Array) -> Array:
-        def lowered(layer: Array | int, least: Array) -> Array:
-            squares = of_others(squared_distances(rows, layers[layer]), own, members[layer])
-            return jnp.minimum(least, squares)
-
-        least = jnp.full((len(rows), groups), jnp.inf, X.dtype)
-        return smallest(jax.lax.fori_loop(0, size, lowered, least), k)[1]
-
-    def nearest_members(rows: Array, own: Array, chosen: Array) -> Array:
-        index = members.T[chosen].reshape(len(rows), -1)
-        squares = of_others(jnp.square(rows[:, None] - X[index]).sum(2), own, index)
-        return jnp.take_along_axis(index, smallest(squares, k)[1], 1)
-
-    chosen = map_tiles(nearest_groups, X, jnp.arange(n), width=4 * groups)
-    if size == 1:
-        return chosen
-    return map_tiles(nearest_members, X, jnp.arange(n), chosen, width=k * size * p).astype("int32")

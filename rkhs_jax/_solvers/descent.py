@@ -99,7 +99,8 @@ def descend(
         length = jnp.maximum(max(_SHORTEST_BURST, len(loss.H) // 16), now.steps // 4)
         before = now.gap
         now = burst(now, now.steps + jnp.minimum(length, max_steps - now.steps))
-        slow = now.gap**2 > tol * jnp.maximum(before, now.gap)  # Another burst like it would not finish.
+        # A solve pays only if one more burst like this would not finish.
+        slow = now.gap**2 > tol * jnp.maximum(before, now.gap)
         wanted = (now.steps < max_steps) & (slow | loss.is_small)
         return jax.lax.while_loop(lambda carry: carry[1], solve, (now, wanted))[0]
 

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..._core.checks import as_matrix
-from ..._core.distances import smallest, squared_distances
+from ..._core.distances import squared_distances
 from ..._core.linalg import dot, einsum
+from ..._core.neighbors import smallest
 from ..._core.tiles import map_tiles
 from ...kernels import Kernel
 from ..fit import SHARED, IterativeFit

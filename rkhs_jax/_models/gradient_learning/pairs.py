@@ -12,8 +12,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ..._core.distances import nearest_others, squared_distances
+from ..._core.distances import squared_distances
 from ..._core.linalg import dot, einsum
+from ..._core.neighbors import nearest_others
 from ..._core.tiles import map_tiles
 
 # Up to this many columns, holding every H_i makes a step several times cheaper.
