@@ -1,5 +1,6 @@
 """The `rkhs-jax` command. Results go to standard output, and all else to standard error."""
 
+import gc
 import io
 import logging
 import os
@@ -38,6 +39,7 @@ def _overview(
 def script() -> None:
     """The installed command. Unlike a caller of `main`, it owns the process and JAX's settings."""
     _keep_compiled_programs()
+    gc.freeze()  # Tracing sets off many collections, and each would walk all that was imported.
     main()
 
 
