@@ -1,5 +1,5 @@
 pythons: {adelie: ../.venv-adelie/bin/python}
-timeout: 120
+timeout: 60
 jobs:
   - {work: lasso_path, settings: {n: 500, p: 5000, smallest: 0.01}, peers: &all [sklearn, celer, skglm, adelie]}
   - {work: lasso_path, settings: {n: 500, p: 5000, smallest: 0.001}, peers: [sklearn, celer, adelie]}
