@@ -4,6 +4,7 @@ Each column gets a lengthscale and a warp, and the kernel is a learned blend of 
 Weak priors keep a short table from overfitting all these.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,10 +16,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from .. import kernels
 from .._core.linalg import eps
+from .._core.threads import one_blas_thread
 from .._solvers.quasi_newton import minimise
 from .._solvers.shifted import log_det_and_form
 
 SHAPES = ("Gaussian", "Matern32", "Matern12")
+_FEW_ROWS = 1600  # Past this, a factorisation is long enough to share among many cores.
 _KNEES = np.geomspace(0.05, 5, 9)
 _TOL, _MAX_EVALUATIONS = 0.02, 80
 
@@ -128,7 +131,8 @@ class MetricLearner:
     def learn(self, rows: Bool[np.ndarray, " n"], *, warm: bool = False) -> Metric:
         """`warm` starts from the fit before, which must not have seen rows that this one tests."""
         sample = self._sample
-        found = jax.device_get(_optimise(sample, rows, self._last if warm else sample.prior))
+        with one_blas_thread() if len(rows) <= _FEW_ROWS else nullcontext():
+            found = jax.device_get(_optimise(sample, rows, self._last if warm else sample.prior))
         self._last = found
         width = len(self._owners)
         bends, edge = sample.bends[:width], sample.edge[:width]

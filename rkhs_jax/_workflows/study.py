@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from .._core.precision import computing_in
 from .._core.text import Notices, Pending
+from .._core.threads import one_blas_thread
 from .._tables.encode import Table
 from . import sufficient
 from .gradient_selector import GradientOptions, select_by_gradients
@@ -37,7 +38,7 @@ class Study:
 
     def run(self, notices: Notices, progress: bool = False, least_rows: int = 0) -> Verdict:
         table, options = self.table, self.options
-        with computing_in(self.dtype):
+        with computing_in(self.dtype), one_blas_thread():
             if isinstance(options, GradientOptions):
                 return Verdict(**select_by_gradients(table, options, self.seed, notices, progress))
             found = sufficient.select_sufficient(
