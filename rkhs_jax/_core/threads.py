@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
-_lock, _users, _limit = threading.Lock(), list[None](), ExitStack()
+_lock, _limit = threading.Lock(), ExitStack()
+_users = 0
 
 
 @functools.cache
@@ -24,14 +25,15 @@ def _libraries() -> ThreadpoolController:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, so the last to leave lifts it."""
+    global _users
     with _lock:
         if not _users:
             _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-        _users.append(None)
+        _users += 1
     try:
         yield
     finally:
         with _lock:
-            _users.pop()
+            _users -= 1
             if not _users:
                 _limit.close()
