@@ -27,7 +27,7 @@ def smallest(squares: Float[Array, "n m"], k: int) -> tuple[Float[Array, "n k"],
 class _Search(NamedTuple):
     bounds: Float[Array, "rows groups"]  # Infinite once a group has been measured.
     squares: Float[Array, "rows k"]
-    index: Int[Array, "rows k"]
+    others: Int[Array, "rows k"]
 
 
 def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
@@ -57,13 +57,13 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
             squares = jnp.where(fresh, squares, jnp.inf).reshape(len(rows), -1)
             index = index.reshape(squares.shape)
             squares, best = smallest(jnp.hstack([now.squares, squares]), k)
-            index = jnp.take_along_axis(jnp.hstack([now.index, index]), best, 1)
+            index = jnp.take_along_axis(jnp.hstack([now.others, index]), best, 1)
             bounds = jnp.put_along_axis(now.bounds, chosen, jnp.inf, 1, inplace=False)
             return _Search(bounds, squares, index)
 
         bounds = dot(left, right).reshape(len(rows), groups, size).min(2)
         none = jnp.full((len(rows), k), jnp.inf, X.dtype), jnp.zeros((len(rows), k), jnp.int32)
-        return jax.lax.while_loop(unfinished, measure, _Search(bounds, *none)).index
+        return jax.lax.while_loop(unfinished, measure, _Search(bounds, *none)).others
 
     width = max(n // 3, (k + _SPARE) * size * p // 2)
     return map_tiles(search, X, left, jnp.arange(n), width=width)
