@@ -8,6 +8,8 @@ from jaxtyping import Array, Bool, Float
 
 from .._core.linalg import divide, dot, eps
 
+_MOST_DOUBT = 0.1  # The bound is pessimistic: scores that pass it are within about 1%.
+
 NO_DERIVATIVE = (
     "Leave-one-out error has a derivative in lam only. For the data or a kernel's parameters, "
     "differentiate rk.cross_validate or rk.marginal_likelihood."
@@ -31,6 +33,7 @@ class Smoother(NamedTuple):
     intercept: bool
     complete: Bool[Array, ""]  # Whether U and the intercept span all the rows.
     equal_shares: bool
+    blur: Float[Array, ""] | float = 0.0  # How far rounding may have moved each d.
 
     def dof(self, lams: Float[Array, " grid"]) -> Float[Array, " grid"]:
         return divide(self.d, self.d + lams[:, None] * self.stiffness).sum(1) + self.intercept
@@ -49,14 +52,18 @@ class Smoother(NamedTuple):
         def at(lam: Array) -> Array:
             # The loss is a mean, so a refit on less weight has less penalty beside its sum.
             rest = 1 - (share[0] if self.equal_shares else share[:, None])
-            unfitted = divide(lam * rest * self.stiffness, self.d + lam * rest * self.stiffness)
+            total = self.d + lam * rest * self.stiffness
+            unfitted = divide(lam * rest * self.stiffness, total)
+            doubt = unfitted * divide(self.blur, jnp.abs(total))
             if self.equal_shares:
                 residual = beyond + dot(U, unfitted[:, None] * self.along)
-                room = slack + dot(jnp.square(U), unfitted)
+                room, doubt = slack + dot(jnp.square(U), unfitted), dot(jnp.square(U), doubt)
             else:
                 residual = beyond + dot(U * unfitted, self.along)
                 room = slack + (jnp.square(U) * unfitted).sum(1)
+                doubt = (jnp.square(U) * doubt).sum(1)
             accurate = jnp.where(self.complete, 1 - share, room) > eps(U) ** 0.5
+            accurate &= doubt <= _MOST_DOUBT * room
             left_out = jnp.where(accurate[:, None], residual, jnp.nan) / room[:, None]
             return jnp.where(share[:, None] > 0, left_out / jnp.sqrt(share)[:, None], 0)
 

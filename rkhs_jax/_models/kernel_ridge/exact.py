@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..._core.linalg import all_finite, dot
+from ..._core.linalg import all_finite, dot, eps
 from ..._core.status import Status, first_failure
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
@@ -72,7 +72,9 @@ class Exact(NamedTuple):
         assert isinstance(self.factors, Eigen)
         problem, d, U = self.problem, self.factors.d, self._across(self.factors.V)
         b = jnp.sqrt(problem.share)[:, None] * problem.y
+        blur = eps(d) * (d.max() + dot(self.axis, self.edge))  # Centring rounds at B's own size.
+        along, complete = dot(U.T, b), jnp.array(True)
         smoother = Smoother(
-            d, jnp.ones_like(d), dot(U.T, b), problem.intercept, jnp.array(True), equal_shares
+            d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares, blur
         )
         return LeftOut(smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam))

@@ -102,7 +102,8 @@ def test_leave_one_out_at_the_extremes_agrees_with_refits_or_scores_nan(dtype):
         for lam, score in zip(lams, tuned.score, strict=True):
             left = [by_formula(lam, None, w, True, np.arange(42) != i, X[[i]]) for i in range(42)]
             expected = np.average((np.ravel(left) - y) ** 2, weights=w)
-            assert np.isnan(score) or score == pytest.approx(expected, rel=2e-3)
+            close = pytest.approx(expected, rel=2e-3 if dtype == "float64" else 0.015)
+            assert np.isnan(score) or score == close
     assert np.isfinite(tuned.score[1])
 
 
@@ -138,3 +139,15 @@ def test_a_fit_past_two_to_the_31_entries_is_planned_in_tiles():
 def test_mistakes_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         rk.kernel_ridge(**{"X": X, "y": y, "lam": 0.1} | options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_float32_leave_one_out_gives_no_score_where_lam_is_lost_in_rounding(seed):
+    rng, lams = np.random.default_rng(seed), np.geomspace(1e-9, 1e-3, 13)
+    X = rng.normal(size=(42, 3)).astype("float32")
+    y, wide = np.sin(X[:, 0]) + 0.3 * rng.normal(size=42), rk.kernels.Gaussian(4.0)
+    tune = jax.jit(lambda X: rk.leave_one_out(rk.kernel_ridge, X, y, lams, kernel=wide).score)
+    rough, fine = np.asarray(tune(X)), np.asarray(tune(X.astype(float)))
+    scored = np.isfinite(rough)
+    assert scored[lams > 9e-6].all()
+    assert_allclose(rough[scored], fine[scored], rtol=0.015)
