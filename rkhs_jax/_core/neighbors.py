@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from .linalg import centred, divide, dot, eps
 from .tiles import map_tiles, pad_rows
 
-_SPARE = 3
+_SPARE_NEIGHBORS, _SPARE_GROUPS = 4, 3
 _TIE = 1e-4  # Discrete columns give ties, which no bound could rule out.
 
 
@@ -19,7 +19,7 @@ def smallest(squares: Float[Array, "n m"], k: int) -> tuple[Float[Array, "n k"],
     # top_k is fast on a CPU only in float32, so it draws up a shortlist for the exact ranking.
     rounded = (squares / jnp.where(jnp.isfinite(squares), squares, 0).max()).astype(jnp.float32)
     rounded = jnp.where(squares == 0, 0, rounded)
-    _, shortlist = jax.lax.top_k(-rounded, min(k + _SPARE, squares.shape[1]))
+    _, shortlist = jax.lax.top_k(-rounded, min(k + _SPARE_NEIGHBORS, squares.shape[1]))
     negated, order = jax.lax.top_k(-jnp.take_along_axis(squares, shortlist, 1), k)
     return -negated, jnp.take_along_axis(shortlist, order, 1)
 
@@ -41,6 +41,7 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
     X = divide(X, 2 ** jnp.ceil(jnp.log2(jnp.abs(centred(X)).max())))  # So that float32 holds it.
     size = 2 ** int(math.log2(max(1, (n / k) ** 0.5 / 2)))
     groups = -(-n // size)
+    at_once = min(k + _SPARE_GROUPS, groups)
     left, right = _factors_of_bounds(X)
     members = pad_rows(X, groups * size).reshape(groups, size, p)
     right = pad_rows(right, groups * size).T
@@ -50,7 +51,7 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
             return (jnp.maximum(now.bounds.min(1), 0) < (1 - _TIE) * now.squares[:, -1]).any()
 
         def measure(now: _Search) -> _Search:
-            negated, chosen = jax.lax.top_k(-now.bounds, min(k + _SPARE, groups))
+            negated, chosen = jax.lax.top_k(-now.bounds, at_once)
             index = size * chosen[:, :, None] + jnp.arange(size, dtype=chosen.dtype)
             fresh = jnp.isfinite(negated)[:, :, None] & (index < n) & (index != own[:, None, None])
             squares = jnp.square(rows[:, None, None] - members[chosen]).sum(3)
@@ -65,7 +66,7 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
         none = jnp.full((len(rows), k), jnp.inf, X.dtype), jnp.zeros((len(rows), k), jnp.int32)
         return jax.lax.while_loop(unfinished, measure, _Search(bounds, *none)).others
 
-    width = max(n // 3, (k + _SPARE) * size * p // 2)
+    width = max(n // 3, at_once * size * p // 2)
     return map_tiles(search, X, left, jnp.arange(n), width=width)
 
 
