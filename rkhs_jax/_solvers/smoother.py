@@ -33,7 +33,7 @@ class Smoother(NamedTuple):
     intercept: bool
     complete: Bool[Array, ""]  # Whether U and the intercept span all the rows.
     equal_shares: bool
-    blur: Float[Array, ""] | float = 0.0  # How far rounding may have moved each d.
+    blur: Float[Array, ""] | None = None  # How far rounding may have moved each d.
 
     def dof(self, lams: Float[Array, " grid"]) -> Float[Array, " grid"]:
         return divide(self.d, self.d + lams[:, None] * self.stiffness).sum(1) + self.intercept
@@ -49,21 +49,24 @@ class Smoother(NamedTuple):
         beyond = jnp.where(self.complete, 0, b - dot(U, self.along))
         slack = jnp.where(self.complete, 0, 1 - self.intercept * share - jnp.square(U).sum(1))
 
+        def by_row(factors: Array) -> Float[Array, " rows"]:
+            squares = jnp.square(U)
+            return dot(squares, factors) if self.equal_shares else (squares * factors).sum(1)
+
         def at(lam: Array) -> Array:
             # The loss is a mean, so a refit on less weight has less penalty beside its sum.
             rest = 1 - (share[0] if self.equal_shares else share[:, None])
             total = self.d + lam * rest * self.stiffness
             unfitted = divide(lam * rest * self.stiffness, total)
-            doubt = unfitted * divide(self.blur, jnp.abs(total))
             if self.equal_shares:
                 residual = beyond + dot(U, unfitted[:, None] * self.along)
-                room, doubt = slack + dot(jnp.square(U), unfitted), dot(jnp.square(U), doubt)
             else:
                 residual = beyond + dot(U * unfitted, self.along)
-                room = slack + (jnp.square(U) * unfitted).sum(1)
-                doubt = (jnp.square(U) * doubt).sum(1)
+            room = slack + by_row(unfitted)
             accurate = jnp.where(self.complete, 1 - share, room) > eps(U) ** 0.5
-            accurate &= doubt <= _MOST_DOUBT * room
+            if self.blur is not None:
+                doubt = by_row(unfitted * divide(self.blur, jnp.abs(total)))
+                accurate &= doubt <= _MOST_DOUBT * room
             left_out = jnp.where(accurate[:, None], residual, jnp.nan) / room[:, None]
             return jnp.where(share[:, None] > 0, left_out / jnp.sqrt(share)[:, None], 0)
 
