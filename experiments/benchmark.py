@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import workloads
-from common import launch, require_positive, show, with_progress
+from common import launch, require_positive, save_markdown, with_progress
 from measure import NOT_INSTALLED
 
 COLUMNS = "work", "who", "first call s", "warm s", "time over ours", "peak GB", "accuracy", "note"
@@ -100,14 +100,15 @@ def compare(benchmark: Benchmark, job: Job) -> list[dict[str, Any]]:
 
 
 def main(benchmark: Benchmark, folder: Path) -> None:
-    rows = []
+    rows, text = [], ""
     for job in with_progress(benchmark.jobs, "Timing"):
         rows += compare(benchmark, job)
         table = pd.DataFrame(rows)
         table.to_csv(folder / "results.csv", index=False)  # Jobs are long, so keep each at once.
         table = table[[name for name in COLUMNS if name in table]]
         table["work"] = table.work.mask(table.work.duplicated())
-        show(table.astype(object).fillna(""), folder / "results.md")
+        text = save_markdown(table.astype(object).fillna(""), folder / "results.md")
+    print(text)
 
 
 if __name__ == "__main__":

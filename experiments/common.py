@@ -64,10 +64,14 @@ def with_progress(items: Iterable[Item], label: str) -> Iterable[Item]:
     )
 
 
-def show(table: pd.DataFrame, path: Path) -> None:
-    """Print a table, and save it in Markdown."""
+def save_markdown(table: pd.DataFrame, path: Path) -> str:
     cells = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else str(cell))
     rows = [map(str, table.columns), ["---"] * table.shape[1], *cells.to_numpy()]
     text = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     path.write_text(text, encoding="utf-8")
-    print(text)
+    return text
+
+
+def show(table: pd.DataFrame, path: Path) -> None:
+    """Print a table, and save it in Markdown."""
+    print(save_markdown(table, path))
