@@ -102,7 +102,8 @@ def test_leave_one_out_at_the_extremes_agrees_with_refits_or_scores_nan(dtype):
         for lam, score in zip(lams, tuned.score, strict=True):
             left = [by_formula(lam, None, w, True, np.arange(42) != i, X[[i]]) for i in range(42)]
             expected = np.average((np.ravel(left) - y) ** 2, weights=w)
-            close = pytest.approx(expected, rel=2e-3 if dtype == "float64" else 0.015)
+            at_the_limit = dtype == "float32" and lam < np.finfo(dtype).eps
+            close = pytest.approx(expected, rel=0.015 if at_the_limit else 2e-3)
             assert np.isnan(score) or score == close
     assert np.isfinite(tuned.score[1])
 
