@@ -1,20 +1,26 @@
+import dataclasses
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
+from rkhs_jax._runs.runner import run_config
+from rkhs_jax._storage import records, tree
 
 STORED = sorted(Path(__file__).parent.glob("format_*/*.rkhs"))
 FORMAT_1 = Path(__file__).parent / "format_1"
 TABLE, TARGET = rk.datasets.load("prostate")
 TABLE = TABLE.assign(svi=TABLE.svi.map({0: "no", 1: "yes"}))
 X = TABLE[["lcavol", "lweight", "age"]].to_numpy()[::3]
+FAR = pd.concat([TABLE[:5], TABLE[:1].assign(lcavol=40.0)])
 
 
 def predictions(result):
@@ -23,11 +29,43 @@ def predictions(result):
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_from_another_process_predict_the_same_and_survive_saving_again(path, tmp_path):
-    result, expected = rk.load(path), np.load(path.parent / "predictions.npz")[path.stem]
-    assert_allclose(predictions(result), expected, rtol=1e-7)
-    rk.save(result, tmp_path / "again")
-    assert repr(rk.load(tmp_path / "again")) == repr(result)
-    assert len(repr(result).splitlines()) < 20
+    expected = {k: v for file in path.parent.glob("*.npz") for k, v in np.load(file).items()}
+    rtol, first = 1e-4 if "float32" in path.stem else 1e-7, rk.load(path)
+    rk.save(first, tmp_path / "again")
+    for result in first, rk.load(tmp_path / "again"):
+        assert_allclose(predictions(result), expected[path.stem], rtol=rtol)
+        if hasattr(result, "names"):
+            found = result.predict(FAR, return_std=True)
+            assert_allclose(found, expected[f"{path.stem}.far"], rtol=rtol)
+        assert str(result) == str(first)
+        assert len(str(result).splitlines()) < 25
+
+
+@pytest.mark.parametrize("name", records.RECORDS)
+def test_every_field_has_a_stored_name(name):
+    record = records.RECORDS[name]
+    assert sorted(record.attributes.values()) == sorted(tree._field_names(record.kind))
+
+
+def test_a_class_and_its_fields_can_be_renamed_with_no_change_of_format(monkeypatch):
+    @dataclasses.dataclass
+    class Response:
+        name: str
+        centre: float
+        sd: float
+
+    monkeypatch.setitem(records.RECORDS, "target", records.Record(Response, "name mean=centre sd"))
+    target = rk.load(FORMAT_1 / "regressor.rkhs")._schema.target
+    assert target.centre == pytest.approx(TABLE[TARGET].mean())
+
+
+def test_a_run_that_an_earlier_release_began_is_finished(tmp_path, caplog):
+    folder = shutil.copytree(FORMAT_1 / "killed_run", tmp_path / "run")
+    run_config(FORMAT_1 / "killed_run" / "config.yaml", [], folder)
+    assert "2 of 4 fits done" in caplog.text
+    expected = pd.read_csv(FORMAT_1 / "killed_run_results.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv"), expected)
+    assert "complete already" in run_config(folder / "config.yaml", [], folder)
 
 
 def test_with_x64_off_a_regressor_is_the_same_and_a_float64_fit_names_the_remedy():

@@ -1,0 +1,89 @@
+"""A stored result is a zip of arrays, and a JSON index that says how they fit together."""
+
+import json
+import os
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from .. import __version__
+from .._core.files import replacing
+from .._core.text import quoted
+from .._models.fit import Fit
+from .._tuning.result import Tuning
+from .._workflows.regressor import Regressor
+from .._workflows.selection import Selection
+from .migrations import FORMAT, STEPS
+from .tree import Refusal, built, migrated, parsed, written
+
+_INDEX = "rkhs_jax.json"
+_MAX_INDEX_BYTES = 2**28  # Room for the names and levels of the widest table that can be read.
+_FOREIGN = "was not written by rk.save."
+_SIGNS_OF_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError)
+
+Result = Fit | Tuning | Selection | Regressor
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write a fit, tuning result, selection or regressor. A failure leaves any old file whole.
+
+    Kernel models hold some or all of their training rows, so the file does too.
+    """
+    if not isinstance(result, Result):
+        got = type(result).__name__
+        raise ValueError(f"save(result, path) takes a fit, selection or regressor; got {got}.")
+    with replacing(Path(path).expanduser()) as file, zipfile.ZipFile(file, "w") as archive:
+        result = result._completed() if isinstance(result, Selection) else result
+        index = {"format": FORMAT, "written_by": __version__, "result": written(result, archive)}
+        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, allow_nan=False))
+
+
+def load(path: str | os.PathLike[str], *, classes: Iterable[Callable[..., object]] = ()) -> Any:
+    """Read what `save` wrote, in this release or an earlier one. Nothing in the file is run.
+
+    Args:
+        classes: Your own classes or functions that the result uses, such as a kernel.
+    """
+    path, name = Path(path).expanduser(), quoted(Path(path).name)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {quoted(path)}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _result(archive, {each.__name__: each for each in classes})
+    except Refusal as refusal:
+        raise ValueError(f"{name} {refusal}") from None
+    except (zipfile.BadZipFile, MemoryError, *_SIGNS_OF_DAMAGE):
+        with path.open("rb") as file:
+            started_as_ours = file.read(2) == b"PK"
+        problem = "is truncated or damaged." if started_as_ours else _FOREIGN
+        raise ValueError(f"{name} {problem}") from None
+
+
+def _result(archive: zipfile.ZipFile, own: dict[str, object]) -> Result:
+    if _INDEX not in archive.namelist():
+        raise Refusal(_FOREIGN)
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise Refusal("has been recompressed; load the file as rk.save wrote it.")
+    if archive.getinfo(_INDEX).file_size > _MAX_INDEX_BYTES:
+        raise Refusal("has an index past the limit of 256 MiB.")
+    index = json.loads(archive.read(_INDEX))
+    if index["format"] > FORMAT:
+        raise Refusal(
+            f"is in format {int(index['format'])}, which is newer than this release reads "
+            f"({FORMAT}). Upgrade rkhs-jax."
+        )
+    tree = parsed(index["result"], archive)
+    for step in STEPS[index["format"] - 1 :]:
+        tree = migrated(tree, step)
+    lam = tree.fields.get("lam")  # Fits and tuning results have one, and belong on the device.
+    if lam is not None and lam.dtype != jax.dtypes.canonicalize_dtype(lam.dtype):
+        raise Refusal(
+            "holds a float64 fit, which JAX would silently round. "
+            'First call jax.config.update("jax_enable_x64", True).'
+        )
+    if not isinstance(result := built(tree, own, on_device=lam is not None), Result):
+        raise TypeError
+    return result
