@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bases, kernels, penalties, sketches
-from ._core.status import FitWarning, Status
+from ._core.errors import FitWarning, InputError
+from ._core.status import Status
 from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
 from ._models.kernel_ridge import kernel_ridge
 from ._models.linear import (
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "FitWarning",
+    "InputError",
     "Status",
     "adaptive_gradient_learning",
     "adaptive_weights",

@@ -15,6 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from ._core import linalg
 from ._core.checks import as_count, as_matrix, as_scalar
+from ._core.errors import InputError
 from ._core.memory import require_memory
 
 __all__ = ["Fourier", "Gaussian", "Polynomial", "Spline"]
@@ -31,7 +32,7 @@ class _Basis(eqx.Module):
         width = self._width(X.shape[1])
         job = f"A basis of {width:,} features on {len(X):,} rows"
         if width > _MAX_FEATURES:
-            raise ValueError(f"{job} is past the limit of {_MAX_FEATURES:,}. Use a kernel.")
+            raise InputError(f"{job} is past the limit of {_MAX_FEATURES:,}. Use a kernel.")
         require_memory(2 * len(X) * width, X.dtype, job, "Use fewer features, or a kernel.")
         return _features(self, X)
 
@@ -92,10 +93,10 @@ class _OverRange(_Basis):
 
     def _limits(self, X: Array) -> Float[Array, "2 p"]:
         if self._range is None:
-            raise ValueError("This basis has not seen the training rows: use basis.fit(X)(X).")
+            raise InputError("This basis has not seen the training rows: use basis.fit(X)(X).")
         if X.shape[1] != self._range.shape[1]:
             fitted = self._range.shape[1]
-            raise ValueError(f"X has {X.shape[1]} columns, but the basis was fitted on {fitted}.")
+            raise InputError(f"X has {X.shape[1]} columns, but the basis was fitted on {fitted}.")
         return self._range.astype(X.dtype)
 
     def _position(self, X: Array) -> Float[Array, "n p 1"]:

@@ -17,6 +17,7 @@ from ._core import linalg
 from ._core.callables import as_pytree
 from ._core.checks import as_count, as_float, as_matrix, as_parameter, require
 from ._core.distances import median_squared_distance, squared_distances
+from ._core.errors import InputError
 from ._core.tiles import map_tiles
 
 __all__ = [
@@ -79,7 +80,7 @@ class _Stationary(Kernel):
     def __init__(self, lengthscale: ArrayLike | list[float] = 1.0) -> None:
         self.lengthscale = as_parameter(lengthscale)
         if self.lengthscale.ndim > 1:
-            raise ValueError(
+            raise InputError(
                 f"lengthscale must be one number or one per column; got {self.lengthscale.shape}."
             )
         require(self.lengthscale, lambda scale: scale > 0, "lengthscale must be positive")
@@ -101,7 +102,7 @@ class _Stationary(Kernel):
 
     def _check(self, X: Array) -> None:
         if np.shape(self.lengthscale) not in ((), (1,), X.shape[1:]):
-            raise ValueError(
+            raise InputError(
                 f"The kernel has {np.size(self.lengthscale)} lengthscales "
                 f"but X has {X.shape[1]} columns."
             )
@@ -195,7 +196,7 @@ class Sobolev(Kernel):
 
     def _check(self, X: Array) -> None:
         if X.shape[1] != 1:
-            raise ValueError(f"The Sobolev kernel takes one column; X has {X.shape[1]}.")
+            raise InputError(f"The Sobolev kernel takes one column; X has {X.shape[1]}.")
         require(X, lambda x: x >= 0, "The Sobolev kernel needs X that is not negative")
 
 
@@ -248,7 +249,7 @@ def _as_term(other: Any) -> Kernel:
 def _as_kernel(kernel: Any, X: Float[Array, "n p"] | None = None) -> Kernel:
     """Any function of two points as a `Kernel`, checked against X."""
     if isinstance(kernel, type) or not callable(kernel):
-        raise ValueError(
+        raise InputError(
             "kernel must be a function of two points, such as rk.kernels.Gaussian(1.0); "
             f"got {kernel!r}."
         )

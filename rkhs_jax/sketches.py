@@ -18,6 +18,7 @@ from . import kernels
 from ._core import linalg
 from ._core.callables import as_pytree
 from ._core.checks import as_count, as_key, as_matrix, as_parameter, numeric, require
+from ._core.errors import InputError
 from ._core.memory import require_memory
 from ._core.projections import Dense, Hartley, Picked, Projection
 
@@ -52,7 +53,7 @@ class _Random(_Sketch):
 
     def _check(self, key: Any, X: Array) -> None:
         if self.m > len(X):
-            raise ValueError(
+            raise InputError(
                 f"The sketch size is {self.m} but there are only {len(X)} rows to fit; "
                 f"choose at most {len(X)}."
             )
@@ -128,7 +129,7 @@ class Rows(_Sketch):
     def __init__(self, indices: Any) -> None:
         self.indices = numeric(indices, "indices")
         if self.indices.ndim != 1 or not self.indices.size or self.indices.dtype.kind not in "iu":
-            raise ValueError(
+            raise InputError(
                 "Rows takes a 1-D array of row numbers; "
                 f"got shape {self.indices.shape} and dtype {self.indices.dtype}."
             )
@@ -179,7 +180,7 @@ class _Custom(_Sketch):
 
 def _check_matrix(shape: tuple[int, ...], n: int) -> None:
     if len(shape) != 2 or shape[1] != n or not 1 <= shape[0] <= n:
-        raise ValueError(
+        raise InputError(
             f"A sketch of {n} rows must have shape (m, {n}), with m at most {n}; got {shape}."
         )
 
@@ -191,7 +192,7 @@ def _sample(key: PRNGKeyArray, n: int, m: int) -> Int[Array, " m"]:
 def _as_sketch(sketch: Any, key: Any, X: Float[Array, "n p"]) -> _Sketch:
     """Any function `(key, X) -> S` as a sketch, checked against X."""
     if isinstance(sketch, type) or not callable(sketch):
-        raise ValueError(
+        raise InputError(
             "sketch must be a function (key, X) -> S, such as rk.sketches.Gaussian(30); "
             f"got {sketch!r}."
         )

@@ -24,6 +24,7 @@ except ImportError as error:
     ) from error
 
 from ._core.checks import as_labels
+from ._core.errors import InputError
 from ._core.precision import computing_in
 from ._models import linear
 from ._models.kernel_ridge import kernel_ridge
@@ -53,7 +54,7 @@ def _rounded_up(size: int, least: int) -> int:
 class _Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, ...]:
         if np.ndim(self.lam) or self.lam is None:
-            raise ValueError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
+            raise InputError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
         self._targets = y.shape[1:]
         return X, y.astype(float), _check_sample_weight(sample_weight, X, dtype=float)
@@ -122,7 +123,7 @@ class Lasso(_Linear):
         weights = self.penalty_weights
         if weights is not None:
             if np.shape(weights) != (count,):
-                raise ValueError(f"penalty_weights needs {count} values; got {np.shape(weights)}.")
+                raise InputError(f"penalty_weights needs {count} values; got {np.shape(weights)}.")
             weights = np.r_[weights, np.ones(padding)]
         return {"penalty_weights": weights, "tol": self.tol, "max_steps": self.max_steps}
 

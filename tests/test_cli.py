@@ -111,3 +111,12 @@ def test_a_saved_model_predicts_one_row_for_each(run, tmp_path, command, field):
     assert list(map(float, values)) == pytest.approx(rk.load(model).predict(new))
     assert "training median" in err
     assert "would be overwritten" in run(command, table, "--target", target, "--save", table)[2]
+
+
+def test_a_fault_of_our_own_is_not_shown_as_the_users_mistake(monkeypatch):
+    def broken(name):
+        raise ValueError("operands could not be broadcast")
+
+    monkeypatch.setattr(rk.datasets, "load", broken)
+    with pytest.raises(ValueError, match="broadcast"):
+        main(["select"])

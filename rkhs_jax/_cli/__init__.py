@@ -13,6 +13,7 @@ import jax
 import typer
 
 from .. import __version__
+from .._core.errors import InputError
 from .._core.text import printable
 from .demo import demo
 from .predict import predict
@@ -66,7 +67,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.addHandler(handler)
     try:
         app(arguments, prog_name="rkhs-jax")
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:

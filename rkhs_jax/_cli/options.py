@@ -6,6 +6,7 @@ from typing import Annotated
 import pandas as pd
 from typer import Option
 
+from .._core.errors import InputError
 from .._core.files import require_writable
 from .._core.text import listed, quoted
 from .._tables.frames import without_dropped
@@ -48,17 +49,17 @@ def read(
 def training_table(frame: pd.DataFrame, target: str | None, drop: list[str] | None) -> pd.DataFrame:
     if target is None:
         names = listed([*map(quoted, frame)])
-        raise ValueError(f"Name the column to explain with --target: {names}.")
+        raise InputError(f"Name the column to explain with --target: {names}.")
     return without_dropped(frame, target, drop)
 
 
 def check_outputs(save: Path | None, plot: Path | None, *inputs: Path | None) -> None:
     """Before the work, so that neither it nor a table is lost."""
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--plot writes .png, .pdf or .svg; got {quoted(plot)}.")
+        raise InputError(f"--plot writes .png, .pdf or .svg; got {quoted(plot)}.")
     taken = [path.resolve() for path in inputs if path]
     for path in filter(None, (save, plot)):
         require_writable(path)
         if path.resolve() in taken:
-            raise ValueError(f"{quoted(path)} is named twice, and would be overwritten.")
+            raise InputError(f"{quoted(path)} is named twice, and would be overwritten.")
         taken.append(path.resolve())

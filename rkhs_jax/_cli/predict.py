@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from typer import Argument, Option
 
+from .._core.errors import InputError
 from .._core.precision import computing_in
 from .._core.text import Notices
 from .._models.fit import Fit
@@ -33,7 +34,7 @@ def predict(
         frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
         if isinstance(result, Fit | Tuning):
             if std:
-                raise ValueError("--std needs a model from select or regress.")
+                raise InputError("--std needs a model from select or regress.")
             columns = _by_position(result.best if isinstance(result, Tuning) else result, frame)
         elif std:
             columns = dict(zip(("prediction", "std"), result.predict(frame, True), strict=True))
@@ -44,7 +45,7 @@ def predict(
 
 def _by_position(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     if np.ndim(fit.lam):
-        raise ValueError(
+        raise InputError(
             "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
         )
     frame = frame.reset_index(drop=True)

@@ -15,6 +15,8 @@ import numpy as np
 from jax.core import Tracer
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from .errors import InputError
+
 
 def is_traced(*trees: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
@@ -29,7 +31,7 @@ def require(value: Any, holds: Callable[[np.ndarray], Any], message: str) -> Non
     if not np.all(good):
         index = np.unravel_index(np.argmin(good), value.shape)
         place = f" at index {', '.join(map(str, index))}" if index else ""
-        raise ValueError(f"{message}; got {value[index]}{place}.")
+        raise InputError(f"{message}; got {value[index]}{place}.")
 
 
 def numeric(value: Any, name: str) -> Any:
@@ -41,9 +43,9 @@ def numeric(value: Any, name: str) -> Any:
         if array.dtype == object and value is not None:
             array = array.astype(float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}.") from None
+        raise InputError(f"{name} must be an array of numbers: {error}.") from None
     if array.dtype == object or array.dtype.kind in "cmMSU":
-        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
+        raise InputError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     return array
 
 
@@ -84,12 +86,12 @@ def as_matrix(
 ) -> Float[Array, "n p"]:
     X = _cast(X, "X", dtype)
     if X.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"X must have shape (rows, columns); got {X.shape}. "
             "Use X[:, None] for one column, or X[None] for one row."
         )
     if columns is not None and X.shape[1] != columns:
-        raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
+        raise InputError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
     require(X, np.isfinite, "X must be finite")
     return on_device(X) if transfer else X
 
@@ -108,20 +110,20 @@ def as_data(
         y = y[:, 0]
     if y.ndim not in ((1, 2) if many_targets else (1,)) or 0 in y.shape[1:]:
         expected = "(rows,) or (rows, targets)" if many_targets else "(rows,)"
-        raise ValueError(f"y must have shape {expected}; got {y.shape}.")
+        raise InputError(f"y must have shape {expected}; got {y.shape}.")
     if len(y) != len(X):
-        raise ValueError(f"X has {len(X)} rows but y has {len(y)}.")
+        raise InputError(f"X has {len(X)} rows but y has {len(y)}.")
     if len(X) < min_rows:
-        raise ValueError(f"Too few rows: X has {len(X)}, and at least {min_rows} are needed.")
+        raise InputError(f"Too few rows: X has {len(X)}, and at least {min_rows} are needed.")
     if X.shape[1] == 0:
-        raise ValueError("X has no columns.")
+        raise InputError("X has no columns.")
     return X, y
 
 
 def as_weights(weights: Any, name: str, count: int, of: str, dtype: Any) -> Float[Array, " count"]:
     weights = as_float(weights, name, dtype)
     if weights.shape != (count,):
-        raise ValueError(f"{name} needs one value per {of}, {count} in all; got {weights.shape}.")
+        raise InputError(f"{name} needs one value per {of}, {count} in all; got {weights.shape}.")
     require(weights, lambda w: w >= 0, f"{name} must not be negative or NaN")
     return weights
 
@@ -134,54 +136,54 @@ def as_scalar(value: Any, name: str, holds: Callable[[np.ndarray], Any], wanted:
     """One number that belongs to a part, such as a penalty's shape."""
     value = as_parameter(value)
     if value.ndim:
-        raise ValueError(f"{name} must be one number; got shape {value.shape}. Use vmap to sweep.")
+        raise InputError(f"{name} must be one number; got shape {value.shape}. Use vmap to sweep.")
     require(value, holds, f"{name} must be {wanted}")
     return value
 
 
 def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
+        raise InputError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
 
 
 def as_labels(labels: Any, name: str, count: int | None = None, of: str = "") -> np.ndarray:
     """Each label's rank among the distinct ones. Labels may be numbers or text."""
     if is_traced(labels):
-        raise ValueError(f"{name} fixes shapes, so it cannot be traced; close over it instead.")
+        raise InputError(f"{name} fixes shapes, so it cannot be traced; close over it instead.")
     labels = np.asarray(labels)
     if labels.ndim != 1 or not labels.size or count not in (None, len(labels)):
         wanted = "a list of labels" if count is None else f"one label per {of}, {count} in all"
-        raise ValueError(f"{name} needs {wanted}; got shape {labels.shape}.")
+        raise InputError(f"{name} needs {wanted}; got shape {labels.shape}.")
     try:
         if np.any(labels != labels):
             raise TypeError
         return np.unique(labels, return_inverse=True)[1].astype(np.int32)
     except TypeError:
-        raise ValueError(f"{name} has a missing label, or mixes text with numbers.") from None
+        raise InputError(f"{name} has a missing label, or mixes text with numbers.") from None
 
 
 def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A size that fixes shapes, and so has to be a plain integer."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
     if most is not None and int(value) > most:
-        raise ValueError(f"{name} is {value}, past the limit of {most:,}.")
+        raise InputError(f"{name} is {value}, past the limit of {most:,}.")
     return int(value)
 
 
 def as_key(key: Any, needed_by: str) -> PRNGKeyArray:
     if key is None:
-        raise ValueError(f"{needed_by} is random, so it needs a key: pass key=jax.random.key(0).")
+        raise InputError(f"{needed_by} is random, so it needs a key: pass key=jax.random.key(0).")
     if not hasattr(key, "dtype") or isinstance(key, np.generic):
-        raise ValueError(f"key must come from jax.random.key(seed); got {key!r}.")
+        raise InputError(f"key must come from jax.random.key(seed); got {key!r}.")
     return key
 
 
 def one_of(value: Any, name: str, options: Iterable[str]) -> None:
     options = list(options)
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
 def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .checks import as_float, require
+from .errors import InputError
 
 
 class Fractions(eqx.Module):
@@ -28,7 +29,7 @@ def as_lam(lam: Any, dtype: Any, default: Any = None) -> Any:
         return Fractions(as_lam(lam.values, dtype))
     lam = as_float(lam, "lam", dtype)
     if lam.ndim > 1 or lam.size == 0:
-        raise ValueError(f"lam must be a number or a 1-D grid; got shape {lam.shape}.")
+        raise InputError(f"lam must be a number or a 1-D grid; got shape {lam.shape}.")
     require(lam, lambda v: (v >= 0) & np.isfinite(v), "lam must be finite and not negative")
     return lam
 

@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from .errors import InputError
+
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -28,7 +30,7 @@ def capacity() -> float:
 def require_memory(entries: float, dtype: Any, job: str, remedy: str) -> None:
     needed = entries * np.dtype(dtype).itemsize
     if needed > capacity():
-        raise ValueError(
+        raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
             f"and this device has {capacity() / 1e9:,.1f} GB. {remedy}"
         )

@@ -7,6 +7,7 @@ import jax
 from jax.sharding import AxisType, Mesh, PartitionSpec
 from jaxtyping import Array
 
+from .errors import InputError
 from .tiles import pad_rows
 
 AXIS = "rows"
@@ -17,7 +18,7 @@ def as_mesh(mesh: Any) -> Mesh | None:
     if mesh is None:
         return None
     if not isinstance(mesh, Mesh):
-        raise ValueError(
+        raise InputError(
             "mesh must be a jax.sharding.Mesh, such as "
             f"jax.make_mesh((jax.device_count(),), ('rows',)); got {mesh!r}."
         )

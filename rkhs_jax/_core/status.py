@@ -31,10 +31,6 @@ _MESSAGES = {
 }
 
 
-class FitWarning(UserWarning):
-    """A fit is not `ok`, or tuning ended where its answer deserves a second look."""
-
-
 def first_failure(*checks: tuple[ArrayLike, Status | Array]) -> Int[Array, "..."]:
     """The status paired with the first condition that does not hold, or OK if all do."""
     status = jnp.int32(Status.OK)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from .checks import as_weights, is_traced, require
+from .errors import InputError
 from .linalg import dot
 
 Weights = Float[Array, " n"] | None
@@ -19,7 +20,7 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
     weights = as_weights(weights, "sample_weight", len(X), "row", X.dtype)
     require(weights, np.isfinite, "sample_weight must be finite")
     if not is_traced(weights) and not np.any(weights):
-        raise ValueError("sample_weight is zero for every row.")
+        raise InputError("sample_weight is zero for every row.")
     return weights
 
 

@@ -1,10 +1,7 @@
 """What every fitted model has in common."""
 
 import dataclasses
-import sys
-import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import equinox as eqx
@@ -14,8 +11,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from .._core.checks import is_traced
+from .._core.errors import warn
 from .._core.report import Printable, Report, by_lam
-from .._core.status import FitWarning, Status
+from .._core.status import Status
 
 # Marks a field that all fits of a grid share, and which so has no grid axis.
 SHARED = {"shared": True}
@@ -108,12 +106,3 @@ def reported(fit: AnyFit) -> AnyFit:
             where += f", with a gap of {np.reshape(fit.gap, (status.size, -1))[first].max():.2g}"
         warn(f"The fit is not ok at {where}: {Status(status[first]).message}.")
     return fit
-
-
-def warn(message: str) -> None:
-    """Issue a FitWarning that points at the user's own call."""
-    package = str(Path(__file__).parents[1])
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, FitWarning, stacklevel=level)

@@ -17,6 +17,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from .._core.checks import nearest
+from .._core.errors import InputError
 from .._core.text import printable, quoted
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 2**20, 20, 100_000
@@ -41,12 +42,12 @@ def read_config(
     if not path.is_file():
         raise FileNotFoundError(f"There is no config file {quoted(path)}.")
     if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{quoted(path.name)} is larger than the limit of 1 MiB for a config.")
+        raise InputError(f"{quoted(path.name)} is larger than the limit of 1 MiB for a config.")
     root = _compose(path.read_bytes(), path.name) or _mapping([])
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
-            raise ValueError(f"An override looks like key=value; got {quoted(override)}.")
+            raise InputError(f"An override looks like key=value; got {quoted(override)}.")
         root = _overridden(root, key.strip().split("."), _compose(value or "null", _OVERRIDE))
     return _Reader(path).convert(root, schema, "")
 
@@ -58,16 +59,16 @@ def _compose(source: str | bytes, name: str) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise ValueError(f"{printable(name)} nests deeper than the limit of {MAX_DEPTH}.")
+                raise InputError(f"{printable(name)} nests deeper than the limit of {MAX_DEPTH}.")
         loader = yaml.SafeLoader(source)
         loader.name = name
         return loader.get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise ValueError(f"{printable(name)}, line {line}: not valid YAML: {problem}.") from None
+        raise InputError(f"{printable(name)}, line {line}: not valid YAML: {problem}.") from None
     except yaml.YAMLError:
-        raise ValueError(f"{printable(name)} is not text; save it as UTF-8.") from None
+        raise InputError(f"{printable(name)} is not text; save it as UTF-8.") from None
 
 
 def _mapping(pairs: list[tuple[Node, Node]]) -> MappingNode:
@@ -85,7 +86,7 @@ def _overridden(node: Node | None, keys: list[str], value: Node) -> Node:
     return _mapping(pairs)
 
 
-class _Mismatch(ValueError):
+class _Mismatch(InputError):
     """A value is of the wrong kind altogether, so another member of a union may fit."""
 
     def __init__(self, message: str, node: Node) -> None:
@@ -100,7 +101,7 @@ class _Reader:
     def convert(self, node: Node, kind: Any, key: str) -> Any:
         self.values += 1  # Aliases let a small file stand for a vast one.
         if self.values > MAX_VALUES or key.count(".") + key.count("[") > MAX_DEPTH:
-            raise ValueError(f"{self.path.name} expands past the limit of {MAX_VALUES:,} values.")
+            raise InputError(f"{self.path.name} expands past the limit of {MAX_VALUES:,} values.")
         origin, members = typing.get_origin(kind), typing.get_args(kind)
         if origin in (types.UnionType, typing.Union):
             for member in members:
@@ -149,10 +150,10 @@ class _Reader:
         entries: dict[str, tuple[Node, Node]] = {}
         for name, value in node.value:
             if not isinstance(name, ScalarNode):
-                raise ValueError(self._at(name, "a key must be a plain name."))
+                raise InputError(self._at(name, "a key must be a plain name."))
             if name.value in entries:
                 repeated = quoted(_join(key, name.value))
-                raise ValueError(self._at(name, f"the key {repeated} is repeated."))
+                raise InputError(self._at(name, f"the key {repeated} is repeated."))
             entries[name.value] = name, value
         return entries
 
@@ -167,17 +168,17 @@ class _Reader:
                 problem = (
                     f"unknown key {quoted(unknown)}; the nearest valid one is {quoted(meant)}."
                 )
-                raise ValueError(self._at(name_node, problem))
+                raise InputError(self._at(name_node, problem))
             attribute = fields[name].name
             values[attribute] = self.convert(value, kinds[attribute], _join(key, name))
         for name, field in fields.items():
             required = field.default is field.default_factory is dataclasses.MISSING
             if required and name not in entries:
-                raise ValueError(self._at(node, f"the key {quoted(_join(key, name))} is missing."))
+                raise InputError(self._at(node, f"the key {quoted(_join(key, name))} is missing."))
         try:
             return schema(**values)
         except ValueError as error:
-            raise ValueError(self._at(node, f"{key}: {error}" if key else str(error))) from None
+            raise InputError(self._at(node, f"{key}: {error}" if key else str(error))) from None
 
     def _at(self, node: Node, problem: str) -> str:
         mark: Any = node.start_mark

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
+from .._core.checks import numeric
 from .._core.linalg import on_cpu
 from .._core.memory import batch_size
 from .._core.text import silenced
@@ -35,7 +36,7 @@ class Job(NamedTuple):
         options = run.model.options()
         for key, value in options.items():
             if isinstance(value, float | list):
-                options[key] = tuple(value) if key == "groups" else np.asarray(value)  # pyright: ignore[reportArgumentType]
+                options[key] = tuple(value) if key == "groups" else numeric(value, key)  # pyright: ignore[reportArgumentType]
         if run.model.name == "group_lasso":
             options.setdefault("groups", tuple(data.owners.tolist()))
         tuner = (run.tuning.name, run.tuning.given()) if run.tuning else (None, {})

@@ -14,6 +14,7 @@ import pandas as pd
 import yaml
 
 from .. import __version__
+from .._core.errors import InputError
 from .._core.files import UNFINISHED, replacing
 from .._core.text import Notices, quoted
 from .schema import Run
@@ -33,7 +34,7 @@ class Folder:
         if record.is_file():
             self._check_owner(record, fingerprint, environment)
         elif path.exists() and any(not f.name.startswith(UNFINISHED) for f in path.iterdir()):
-            raise ValueError(f"{quoted(path)} holds other files. Choose another folder with --out.")
+            raise InputError(f"{quoted(path)} holds other files. Choose another folder with --out.")
         else:
             path.mkdir(parents=True, exist_ok=True)
             document = {"format": FORMAT, "fingerprint": fingerprint} | environment
@@ -47,7 +48,7 @@ class Folder:
         except (ValueError, TypeError):
             found = {}
         if found.get("fingerprint") != fingerprint:
-            raise ValueError(
+            raise InputError(
                 f"{quoted(self.path)} holds the results of another config, or of other data. "
                 "Choose another folder with --out."
             )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._core.errors import InputError
 from .._core.precision import computing_in
 from .._core.text import Notices
 from .._workflows.progress import counting
@@ -67,7 +68,7 @@ def _settings(run: Run, path: Path, overrides: list[str]) -> list[Setting]:
     axes = {key: v.values() if isinstance(v, Range) else v for key, v in run.sweep.items()}
     count = math.prod(map(len, axes.values()))
     if count > MAX_SETTINGS or count * run.repeats > MAX_FITS:
-        raise ValueError(
+        raise InputError(
             f"The sweep has {count:,} settings and {run.repeats:,} repeats. "
             f"The limits are {MAX_SETTINGS:,} settings, and {MAX_FITS:,} fits in all."
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import bases, datasets, kernels, penalties, sketches
 from .._core.checks import as_count, nearest, one_of
+from .._core.errors import InputError
 from .._core.text import quoted
 from .._models import linear
 from .._models.gradient_learning import adaptive_gradient_learning, gradient_learning
@@ -43,7 +44,7 @@ def _known(name: str, among: Any, what: str) -> str:
     """The spelling of `name` that the library uses."""
     match = nearest(name, among, 1)[0]
     if match.casefold() != name.casefold():
-        raise ValueError(
+        raise InputError(
             f"unknown {what} {quoted(name)}; the nearest valid one is {quoted(match)}."
         )
     return match
@@ -65,7 +66,7 @@ class Call:
         valid = [each.name for each in dataclasses.fields(self)[1:] if each.name in taken]
         if unknown := [key for key in self.given() if key not in valid]:
             takes = f"; it takes {', '.join(valid)}" if valid else ""
-            raise ValueError(f"{self.name} has no option {quoted(unknown[0])}{takes}.")
+            raise InputError(f"{self.name} has no option {quoted(unknown[0])}{takes}.")
         return known[self.name]
 
 
@@ -161,13 +162,13 @@ class Model(Call):
         self.name = _known(self.name, MODELS, "name")
         self._resolve(MODELS, *[linear.penalized] * (MODELS[self.name] in _SPARSE))
         if self.penalty and self.name != "penalized":
-            raise ValueError(f"{self.name} has its own penalty; use name: penalized.")
+            raise InputError(f"{self.name} has its own penalty; use name: penalized.")
         for key in "bandwidth", "pilot_fraction", "tol":
             if self.given().get(key, 1) <= 0:
-                raise ValueError(f"{key} must be positive; got {getattr(self, key)}.")
+                raise InputError(f"{key} must be positive; got {getattr(self, key)}.")
         for key, least in ("l1_ratio", 0), ("level", 1e-4):
             if not least <= self.given().get(key, 1) <= 1:
-                raise ValueError(f"{key} must be between {least} and 1; got {getattr(self, key)}.")
+                raise InputError(f"{key} must be between {least} and 1; got {getattr(self, key)}.")
 
     @property
     def takes_tables(self) -> bool:
@@ -209,9 +210,9 @@ class Data:
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.file, self.dataset, self.simulation)) != 1:
-            raise ValueError("give exactly one of file, dataset and simulation.")
+            raise InputError("give exactly one of file, dataset and simulation.")
         if self.file and self.target is None:
-            raise ValueError("a file needs a target.")
+            raise InputError("a file needs a target.")
         if self.dataset:
             self.dataset = _known(self.dataset, datasets.NAMES, "dataset")
         if self.simulation:
@@ -219,11 +220,11 @@ class Data:
             as_count(self.n, "n", least=10, most=10**8), as_count(self.p, "p", most=100_000)  # pyright: ignore[reportUnusedExpression]
             takes_eta = "eta" in inspect.signature(getattr(datasets, self.simulation)).parameters
             if self.target or self.drop or (self.eta is not None and not takes_eta):
-                raise ValueError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
+                raise InputError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
         elif (self.n, self.p, self.eta) != (None, None, None):
-            raise ValueError("n, p and eta belong to a simulation.")
+            raise InputError("n, p and eta belong to a simulation.")
         if not 0 <= self.test_share < 1:
-            raise ValueError(f"test_share must be from 0 to below 1; got {self.test_share}.")
+            raise InputError(f"test_share must be from 0 to below 1; got {self.test_share}.")
 
 
 @dataclass
@@ -236,7 +237,7 @@ class Range:
     def __post_init__(self) -> None:
         as_count(self.count, "count", most=MAX_GRID)
         if self.spacing == "log" and min(self.from_, self.to) <= 0:
-            raise ValueError("from and to must be positive, unless spacing is linear.")
+            raise InputError("from and to must be positive, unless spacing is linear.")
 
     def values(self) -> list[float]:
         space = np.geomspace if self.spacing == "log" else np.linspace
@@ -260,18 +261,18 @@ class Run:
         one_of(self.dtype, "dtype", ("float64", "float32"))
         grid, name = self.grid(), self.model.name
         if grid is not None and not (0 < len(grid) <= MAX_GRID and grid.min() >= 0):
-            raise ValueError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
+            raise InputError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
         if self.model.takes_tables and (self.tuning or (grid is not None and len(grid) > 1)):
-            raise ValueError(f"{name} tunes itself: it takes no tuning, and at most one lam.")
+            raise InputError(f"{name} tunes itself: it takes no tuning, and at most one lam.")
         if name == "least_squares" and grid is not None:
-            raise ValueError("least_squares has no lam.")
+            raise InputError("least_squares has no lam.")
         for key, values in self.sweep.items():
             if key.split(".")[0] not in ("data", "model", "lam", "tuning"):
-                raise ValueError(
+                raise InputError(
                     f"sweep: {quoted(key)} must start with data, model, lam or tuning."
                 )
             if not values:
-                raise ValueError(f"sweep: {quoted(key)} has no values.")
+                raise InputError(f"sweep: {quoted(key)} has no values.")
 
     def grid(self) -> np.ndarray | None:
         lam = self.lam.values() if isinstance(self.lam, Range) else self.lam

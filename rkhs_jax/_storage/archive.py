@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from .. import __version__
+from .._core.errors import InputError
 from .._core.files import replacing
 from .._core.text import quoted
 from .._models.fit import Fit
@@ -34,7 +35,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(result, Result):
         got = type(result).__name__
-        raise ValueError(f"save(result, path) takes a fit, selection or regressor; got {got}.")
+        raise InputError(f"save(result, path) takes a fit, selection or regressor; got {got}.")
     with replacing(Path(path).expanduser()) as file, zipfile.ZipFile(file, "w") as archive:
         result = result._completed() if isinstance(result, Selection) else result
         index = {"format": FORMAT, "written_by": __version__, "result": written(result, archive)}
@@ -54,12 +55,12 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[Callable[..., object
         with zipfile.ZipFile(path) as archive:
             return _result(archive, {each.__name__: each for each in classes})
     except Refusal as refusal:
-        raise ValueError(f"{name} {refusal}") from None
+        raise InputError(f"{name} {refusal}") from None
     except (zipfile.BadZipFile, MemoryError, *_SIGNS_OF_DAMAGE):
         with path.open("rb") as file:
             started_as_ours = file.read(2) == b"PK"
         problem = "is truncated or damaged." if started_as_ours else _FOREIGN
-        raise ValueError(f"{name} {problem}") from None
+        raise InputError(f"{name} {problem}") from None
 
 
 def _result(archive: zipfile.ZipFile, own: dict[str, object]) -> Result:

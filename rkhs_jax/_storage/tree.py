@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._core import callables
+from .._core.errors import InputError
 from .._core.text import quoted
 from .migrations import Stored
 from .records import RECORDS
@@ -63,7 +64,7 @@ def written(value: Any, archive: zipfile.ZipFile) -> object:
         tag, name = "own", kind.__name__
         attributes = {each: each for each in (vars(value) if names is None else names)}
     else:
-        raise ValueError(f"Cannot save a {kind.__name__}: it is not made of arrays and text.")
+        raise InputError(f"Cannot save a {kind.__name__}: it is not made of arrays and text.")
     return {tag: [name, {k: written(getattr(value, a), archive) for k, a in attributes.items()}]}
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from .._core.errors import InputError
 from .._core.text import quoted
 
 # A number in any country's spelling, with or without a currency, a bound or a percent sign.
@@ -69,7 +70,7 @@ def refuse_numbers_as_text(name: str, text: pd.Series) -> None:
         remedy = f"If that means missing, read the file with {option('na_values', cell)}."
     else:
         remedy = "Write plain numbers with one decimal mark, and no units, symbols or quotes."
-    raise ValueError(
+    raise InputError(
         f"{describe_cell(name, text, text == cell)}: it looks like numbers but was read as text. "
         f"{remedy} If the numbers are codes, use --categorical (categorical= in Python)."
     )
@@ -96,7 +97,7 @@ def find_date_format(name: str, text: pd.Series, given: str | None) -> str | Non
     for other in others:
         differs = readings[other].fillna(0) != readings[first].fillna(0)
         if differs.any():
-            raise ValueError(
+            raise InputError(
                 f"{describe_cell(name, text, differs)}, and its dates can be read as {first} or "
                 f"as {other}. Say which, as in {option('date_format', first)}."
             )
@@ -106,7 +107,7 @@ def find_date_format(name: str, text: pd.Series, given: str | None) -> str | Non
 def dates_as_seconds(name: str, text: pd.Series, form: str) -> pd.Series:
     seconds = _seconds(text, form)
     if seconds.isna().any():
-        raise ValueError(
+        raise InputError(
             f"{describe_cell(name, text, seconds.isna())}, which is not a date of the form {form} "
             "like the others. Mend the cell, or list it in --na-values."
         )

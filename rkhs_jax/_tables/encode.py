@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from .._core.errors import InputError
 from .._core.memory import require_memory
 from .._core.text import Notices, Pending, listed, quoted
 from .frames import find_column, frame_and_target
@@ -58,7 +59,7 @@ def encode(
 
     missing = is_empty(target)
     if len(frame) - missing.sum() < MIN_ROWS:
-        raise ValueError(
+        raise InputError(
             f"Too few rows: {len(frame) - missing.sum()} have a target, "
             f"and at least {MIN_ROWS} are needed."
         )
@@ -84,7 +85,7 @@ def encode(
             gaps[type(variable)].append(f"{quoted(name)} ({empty:,})")
     reasons = listed([f"{quoted(name)} ({reason})" for name, reason in set_aside.items()])
     if not variables:
-        raise ValueError(f"No column is left to use beside the target. Set aside: {reasons}.")
+        raise InputError(f"No column is left to use beside the target. Set aside: {reasons}.")
     if set_aside:
         said.add(f"Set aside: {reasons}.")
     if gaps[Number]:
@@ -114,7 +115,7 @@ def encode_target(
             return np.zeros(len(column)), Target(name, float(value), 0.0)
         variable = None
     if variable is None or (isinstance(variable, Category) and len(variable.levels) > 2):
-        raise ValueError(
+        raise InputError(
             f"The target {quoted(name)} is text with {distinct:,} levels. "
             "It must be numbers, or have just two values."
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import nearest
+from .._core.errors import InputError
 from .._core.text import listed, quoted
 from .layout import refuse_repeated_names
 
@@ -20,12 +21,12 @@ def find_column(wanted: object, names: Iterable[str], role: str) -> str:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise ValueError(
+        raise InputError(
             f"The {role} {quoted(wanted)} could be {listed([*map(quoted, matches)])}; "
             "give its exact name."
         )
     suggestions = listed([quoted(name) for name in nearest(wanted, names)])
-    raise ValueError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
+    raise InputError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -37,7 +38,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     else:
         array = np.asarray(X)
         if array.ndim != 2:
-            raise ValueError(
+            raise InputError(
                 f"X must be a data frame or have shape (rows, columns); got shape {array.shape}."
             )
         frame = pd.DataFrame(array).add_prefix("x").infer_objects()
@@ -49,16 +50,16 @@ def as_frame(X: Any) -> pd.DataFrame:
 def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
     frame = as_frame(X)
     if frame.empty:
-        raise ValueError(f"The table is empty: it has shape {frame.shape}.")
+        raise InputError(f"The table is empty: it has shape {frame.shape}.")
     if isinstance(y, str):
         name = find_column(y, frame.columns, "target")
         if frame.shape[1] == 1:
-            raise ValueError(f"The table has no column but the target, {quoted(name)}.")
+            raise InputError(f"The table has no column but the target, {quoted(name)}.")
         return frame.drop(columns=name), frame.loc[:, name]
     if np.ndim(y) not in (1, 2) or np.shape(y)[1:] not in ((), (1,)):
-        raise ValueError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
+        raise InputError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
     if len(y) != len(frame):
-        raise ValueError(f"X has {len(frame)} rows but y has {len(y)}.")
+        raise InputError(f"X has {len(frame)} rows but y has {len(y)}.")
     if isinstance(y, pd.DataFrame):
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
@@ -67,17 +68,17 @@ def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
     elif (
         isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index)
     ):
-        raise ValueError(
+        raise InputError(
             "X and y have the same row labels in different orders; use y.loc[X.index]."
         )
     y = y.reset_index(drop=True)
     if y.name in frame.columns and frame[y.name].equals(y):
-        raise ValueError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
+        raise InputError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
     return frame, y.rename("y" if y.name is None else y.name)
 
 
 def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
     dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
     if find_column(target, frame.columns, "target") in dropped:
-        raise ValueError(f"{quoted(target)} is the target, so it cannot be dropped.")
+        raise InputError(f"{quoted(target)} is the target, so it cannot be dropped.")
     return frame.drop(columns=dropped)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._core.errors import InputError
 from .._core.text import Notices, quoted
 from .cells import NUMBER, option
 
@@ -44,13 +45,13 @@ def inspect_lines(lines: list[str], skipped: int) -> Layout:
             if len(row.cells) < len(names) or any(map(str.strip, row.cells[len(names) :])):
                 if not any(map(str.strip, names[len(row.cells) :] or ["too long"])):
                     continue  # Only the header ends in a separator.
-                raise ValueError(
+                raise InputError(
                     f"line {row.first} has {len(row.cells)} cells but the header has {len(names)}. "
                     f"It starts {quoted(row.cells[0])}. Remove it if it is a note; otherwise look "
                     "for a missing cell, or a separator that needs quotes around it."
                 )
     except csv.Error as error:
-        raise ValueError(f"a quotation mark is never closed ({error}).") from None
+        raise InputError(f"a quotation mark is never closed ({error}).") from None
     return Layout(separator, names, header.last - skipped, head)
 
 
@@ -93,7 +94,7 @@ def _widened(names: list[str], rows: list[Record]) -> list[str]:
 def header_of(records: list[Record]) -> Record:
     """The first row, unless it looks like a title or like data."""
     if not records:
-        raise ValueError("the table is empty.")
+        raise InputError("the table is empty.")
     filled = [sum(bool(cell.strip()) for cell in row.cells) for row in records]
     widths = [len(row.cells) for row in records]
     usual, usual_width = np.median(filled[1:] or filled), Counter(widths).most_common(1)[0][0]
@@ -105,14 +106,14 @@ def header_of(records: list[Record]) -> Record:
         header = next((row for i, row in enumerate(records) if not is_title(i)), records[0])
         if header is not records[0] and not _looks_like_data(header.cells, share=0.5):
             title = next(cell for cell in records[0].cells if cell.strip())
-            raise ValueError(
+            raise InputError(
                 f"line {records[0].first} ({quoted(title)}) looks like a title, not a header. "
                 f"Skip it with {option('skip_rows', header.first - 1)}."
             )
     if len(records[0].cells) > MAX_COLUMNS:
-        raise ValueError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
+        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
     if len(records) > 1 and _is_like_the_rest(records[0], records[1:]):
-        raise ValueError(
+        raise InputError(
             f"line {records[0].first} looks like data, not a header. Add a line of column names."
         )
     return records[0]
@@ -148,7 +149,7 @@ def refuse_ambiguous_points(found: Layout) -> None:
         whole = [cell for cell in cells if re.fullmatch(r"-?\d{1,3}", cell)]
         large = any(abs(int(cell)) >= 100 for cell in whole)
         if grouped and large and len(grouped) + len(whole) == len(cells):
-            raise ValueError(
+            raise InputError(
                 f"in column {quoted(found.header[index])}, the point of {quoted(grouped[0])} may "
                 "mark decimals or thousands. Say which, with --decimal . or with "
                 "--decimal , --thousands . (the same options in read_table)."
@@ -174,7 +175,7 @@ def tidied(frame: pd.DataFrame) -> pd.DataFrame:
     if 0 < len(frame) < rows:
         Notices().add(f"Skipped {rows - len(frame):,} of {rows:,} rows, which are wholly empty.")
     if frame.empty:
-        raise ValueError("the table is empty: it has a header but no rows.")
+        raise InputError("the table is empty: it has a header but no rows.")
     names = [str(name).strip() for name in frame.columns]
     kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
     frame = frame.iloc[:, kept].set_axis([names[i] or f"column {i + 1}" for i in kept], axis=1)
@@ -190,7 +191,7 @@ def tidied(frame: pd.DataFrame) -> pd.DataFrame:
 def refuse_repeated_names(names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise ValueError(f"{count} columns are named {quoted(name)}. Rename all but one.")
+            raise InputError(f"{count} columns are named {quoted(name)}. Rename all but one.")
 
 
 def _refuse_summary_row(frame: pd.DataFrame) -> None:
@@ -204,4 +205,4 @@ def _refuse_summary_row(frame: pd.DataFrame) -> None:
     label = frame.iloc[-1, 0]
     labelled = _SUMMARY.fullmatch(str(label).strip()) and (frame.iloc[:, 0] == label).sum() == 1
     if sums or labelled:
-        raise ValueError("the last row looks like a total of the others, not data. Remove it.")
+        raise InputError("the last row looks like a total of the others, not data. Remove it.")

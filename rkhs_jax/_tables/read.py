@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from .._core.checks import as_count
+from .._core.errors import InputError
 from .._core.text import Notices, quoted
 from . import layout
 from .cells import option
@@ -49,9 +50,9 @@ def read_table(
     if path.is_dir():
         raise IsADirectoryError(f"{name} is a folder, not a table.")
     if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{name} is larger than the limit of 1 GiB.")
+        raise InputError(f"{name} is larger than the limit of 1 GiB.")
     if thousands == (decimal or "."):
-        raise ValueError(f"The decimal and thousands marks are both {thousands!r}; set --decimal.")
+        raise InputError(f"The decimal and thousands marks are both {thousands!r}; set --decimal.")
     parsing = {"decimal": decimal or ".", "thousands": thousands, "na_values": na_values}
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
@@ -63,12 +64,12 @@ def read_table(
         return layout.tidied(frame)
     except ImportError as error:
         extra = "For Parquet and .xlsx files, install pyarrow and openpyxl."
-        raise ValueError(f"Cannot read {name}: {str(error).splitlines()[0]} {extra}") from None
+        raise InputError(f"Cannot read {name}: {str(error).splitlines()[0]} {extra}") from None
     except UnicodeError:
         remedy = f"{option('encoding', 'cp1252')}, or utf-16 for Excel's Unicode text"
-        raise ValueError(f"{name} is not {encoding} text. Name its encoding: {remedy}.") from None
+        raise InputError(f"{name} is not {encoding} text. Name its encoding: {remedy}.") from None
     except (ValueError, LookupError, EOFError, OSError, zlib.error, zipfile.BadZipFile) as error:
-        raise ValueError(f"Cannot read {name}: {str(error).strip()}") from None
+        raise InputError(f"Cannot read {name}: {str(error).strip()}") from None
 
 
 def _text(path: Path, encoding: str) -> str:
@@ -76,7 +77,7 @@ def _text(path: Path, encoding: str) -> str:
     with opener(path, "rt", encoding=encoding) as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
-        raise ValueError("it unpacks to more than the limit of 1 GiB.")
+        raise InputError("it unpacks to more than the limit of 1 GiB.")
     if "\0" in text:
         raise UnicodeError
     return text.removeprefix("\ufeff")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from .._core.errors import InputError
 from .._core.text import Notices, listed, quoted
 from .frames import as_frame, find_column
 from .variables import Category, Number, Variable, as_labels, is_empty
@@ -77,14 +78,14 @@ class Schema:
         if not by_name:
             if frame.shape[1] != len(self.names):
                 given, fitted = frame.shape[1], len(self.names)
-                raise ValueError(f"X has {given} columns, but the model was fitted on {fitted}.")
+                raise InputError(f"X has {given} columns, but the model was fitted on {fitted}.")
             if has_names(X):
                 Notices().add("The model was fitted without names, so columns are taken in order.")
             return frame.set_axis(list(self.names), axis=1).loc[:, used]
         found = [find_column(name, frame.columns, "column") for name in used]
         for name, match in zip(used, found, strict=True):
             if match != name and match in self.names:
-                raise ValueError(f"The model needs the column {quoted(name)}, which is missing.")
+                raise InputError(f"The model needs the column {quoted(name)}, which is missing.")
         return frame.loc[:, found].set_axis(used, axis=1)
 
 

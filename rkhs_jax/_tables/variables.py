@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from .._core.errors import InputError
 from .._core.text import Notices, listed, quoted
 from . import cells
 
@@ -92,7 +93,7 @@ def as_numbers(name: str, column: pd.Series, date_format: str | None) -> Float[n
         if text.empty:
             return np.full(len(column), np.nan)
         cells.refuse_numbers_as_text(name, text)
-        raise ValueError(f"{cells.describe_cell(name, text, text != '')}, where a number belongs.")
+        raise InputError(f"{cells.describe_cell(name, text, text != '')}, where a number belongs.")
     if column.dtype.kind == "M":
         column = cells.seconds_since_1970(column)
     elif column.dtype.kind == "m":
@@ -100,7 +101,7 @@ def as_numbers(name: str, column: pd.Series, date_format: str | None) -> Float[n
     values = column.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         place = cells.describe_cell(name, column, pd.Series(np.isinf(values)))
-        raise ValueError(f"{place}. Mend the cell, or empty it to mark it as missing.")
+        raise InputError(f"{place}. Mend the cell, or empty it to mark it as missing.")
     return values
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core.checks import as_count, as_labels, is_traced
+from .._core.errors import FitWarning, InputError
 from .._core.linalg import divide
-from .._core.status import FitWarning
 from .._core.weights import shares
 from .._models.linear.sums import Sums
 from .errors import HeldOut, squared_errors, summary
@@ -67,12 +67,12 @@ def _arrange(folds: Any, n: int, key: PRNGKeyArray) -> tuple[Int[Array, " n"], t
     """The rows, one fold after another, and the size of each fold."""
     if np.ndim(folds) == 0:
         if (count := as_count(folds, "folds", least=2)) > n:
-            raise ValueError(f"folds is {count} but X has {n} rows; choose at most {n}.")
+            raise InputError(f"folds is {count} but X has {n} rows; choose at most {n}.")
         sizes = np.bincount(np.arange(n) % count)
         return jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32)), tuple(sizes.tolist())
     labels = as_labels(folds, "folds", n, "row")
     if labels.max() == 0:
-        raise ValueError("folds needs at least two different labels.")
+        raise InputError("folds needs at least two different labels.")
     return jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
 
 

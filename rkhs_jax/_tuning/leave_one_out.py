@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from .._core.errors import InputError
 from .._core.linalg import dot
 from .._core.weights import Weights, shares
 from .._models.kernel_ridge import kernel_ridge, kernel_ridge_left_out
@@ -54,7 +55,7 @@ def leave_one_out(
     """
     trial = as_trial(model, X, y, options, min_rows=2)
     if trial.model not in _CLOSED_FORMS:
-        raise ValueError(
+        raise InputError(
             "leave_one_out has a closed form for rk.ridge and rk.kernel_ridge only; give their "
             "options as keywords. For any other model, use rk.cross_validate with folds=len(y)."
         )

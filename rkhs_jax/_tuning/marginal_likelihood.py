@@ -9,8 +9,8 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_positive, is_traced
+from .._core.errors import InputError, warn
 from .._core.linalg import dot
-from .._models.fit import warn
 from .._models.kernel_ridge.exact import scaled_gram
 from .._models.kernel_ridge.features import Features, whitened_norm
 from .._models.kernel_ridge.problem import Problem, pose
@@ -42,7 +42,7 @@ def marginal_likelihood(
         sample_weight: A weight of 2 counts a row twice.
     """
     if lam is None:
-        raise ValueError("marginal_likelihood needs lam: a number, or a grid.")
+        raise InputError("marginal_likelihood needs lam: a number, or a grid.")
     options = {"kernel": kernel, "sketch": sketch, "key": key, "sample_weight": sample_weight}
     task = as_task(X, y, lam, intercept=intercept, solver="direct", **options)
     value = _log_density(task, None if scale is None else as_positive(scale, "scale", task.X.dtype))

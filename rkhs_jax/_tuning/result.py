@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .._core.checks import is_traced
+from .._core.errors import InputError, warn
 from .._core.report import Printable, Report, by_lam
-from .._models.fit import warn
 
 
 class Tuning(Printable, eqx.Module):
@@ -54,7 +54,7 @@ def report(tuning: Tuning) -> None:
         return
     lam, failed = np.asarray(tuning.lam), np.isnan(tuning.score)
     if failed.all():
-        raise ValueError(
+        raise InputError(
             "No lam can be chosen: at each one, a fit on all rows or on a subset is not ok. "
             "Fit the model alone, and see its status."
         )

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_count
+from .._core.errors import InputError
 from .result import Tuning, report
 from .trial import Trial, as_grid, as_trial, tuning_key
 
@@ -49,7 +50,7 @@ def stability(
     lam = as_grid(lam, trial)
     path = trial.fit(grid.Fractions(lam) if relative and lam is not None else lam, for_path)
     if not hasattr(path, "support"):
-        raise ValueError("stability needs a model whose fit has a `support`, such as rk.lasso.")
+        raise InputError("stability needs a model whose fit has a `support`, such as rk.lasso.")
     if lam is None:
         lam = path.lam / path.lam.max() if relative else path.lam
     rows = jnp.tile(jnp.arange(len(trial.X)), (splits, 1))

@@ -15,6 +15,7 @@ from .. import bases, sketches
 from .._core import grid
 from .._core.callables import as_pytree
 from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
+from .._core.errors import InputError
 from .._core.linalg import on_cpu
 from .._core.memory import batch_size
 from .._core.weights import Weights, as_sample_weight
@@ -85,7 +86,7 @@ class Trial(eqx.Module):
 
 def as_trial(model: Any, X: Any, y: Any, options: dict[str, Any], *, min_rows: int) -> Trial:
     if not callable(model):
-        raise ValueError(f"model must be a function (X, y, lam), such as rk.lasso; got {model!r}.")
+        raise InputError(f"model must be a function (X, y, lam), such as rk.lasso; got {model!r}.")
     if isinstance(model, functools.partial) and not model.args:
         model, options = model.func, model.keywords | options  # Its weights need subsetting too.
     if model is linear.least_squares:
@@ -94,7 +95,7 @@ def as_trial(model: Any, X: Any, y: Any, options: dict[str, Any], *, min_rows: i
     parameters = inspect.signature(model).parameters
     sketch = options.get("sketch", getattr(parameters.get("sketch"), "default", None))
     if isinstance(sketch, sketches.Rows | sketches.Matrix):
-        raise ValueError(
+        raise InputError(
             f"sketches.{type(sketch).__name__} is tied to all the rows, and tuning fits subsets "
             "of them. Use a random sketch, such as Subsample(m) or Gaussian(m)."
         )
@@ -120,7 +121,7 @@ def tuning_key(key: Any) -> PRNGKeyArray:
 def _least_squares(X: Array, y: Array, lam: Any, **options: Any) -> Any:
     """Least squares as a grid of one fit."""
     if lam is not None and np.size(lam) > 1:
-        raise ValueError("least_squares has no lam to tune; leave lam out, or use rk.ridge.")
+        raise InputError("least_squares has no lam to tune; leave lam out, or use rk.ridge.")
     return linear.least_squares(X, y, **options)._map_grid(lambda part: part[None])
 
 

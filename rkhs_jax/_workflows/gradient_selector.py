@@ -13,6 +13,7 @@ from jaxtyping import PRNGKeyArray
 from .. import kernels, sketches
 from .._core import grid
 from .._core.checks import as_count
+from .._core.errors import InputError
 from .._core.linalg import on_cpu
 from .._core.text import Notices
 from .._models.fit import reported
@@ -94,7 +95,7 @@ def select_by_gradients(
     best = int(tuning.best_index)
     if np.isnan(tuning.score).all():
         reported(path)
-        raise ValueError("Gradient learning failed at every lam. Check the kernel, or use float64.")
+        raise InputError("Gradient learning failed at every lam. Check the kernel, or use float64.")
     if failed := np.isnan(tuning.score).sum():
         notices.add(
             f"{failed} of {len(_FRACTIONS)} values of lam did not converge and were ignored."
@@ -144,7 +145,7 @@ def _sketch(sketch: Any, n: int, halved: bool) -> Any:
     if isinstance(sketch, str) and sketch == "auto":
         return sketches.Gaussian(min(math.ceil(2 * n**0.5), _LARGEST_SKETCH, n // 2))
     if halved and isinstance(sketch, sketches._Random) and sketch.m > n // 2:
-        raise ValueError(
+        raise InputError(
             f"The sketch size is {sketch.m}, but the table has {n} rows and is fitted in halves; "
             f"choose at most {n // 2}."
         )
@@ -160,7 +161,7 @@ def _neighbors(neighbors: int | str | None, n: int, notices: Notices) -> int | N
         )
         return _NEIGHBORS
     if neighbors is not None and as_count(neighbors, "neighbors") >= n // 2:
-        raise ValueError(
+        raise InputError(
             f"neighbors is {neighbors}, but the table has {n} rows and is fitted in halves; "
             f"choose at most {n // 2 - 1}."
         )

@@ -10,8 +10,9 @@ from jaxtyping import Float
 
 from .. import kernels, sketches
 from .._core.checks import as_count, as_positive
+from .._core.errors import FitWarning, InputError
 from .._core.precision import computing_in
-from .._core.status import FitWarning, Status
+from .._core.status import Status
 from .._core.text import Notices
 from .._models.kernel_ridge import kernel_ridge_left_out
 from .._tables.encode import Table, encode
@@ -180,7 +181,7 @@ def _fit(
     errors = np.where(path.ok, np.square(residuals).mean(0), np.nan)
     if np.isnan(errors).all():
         cause = Status(path.status.max() or Status.INACCURATE).message
-        raise ValueError(f"Kernel ridge failed at every lam: {cause}.")
+        raise InputError(f"Kernel ridge failed at every lam: {cause}.")
     best = int(np.nanargmin(errors))
     return path._map_grid(lambda part: part[best]), residuals[:, best]
 

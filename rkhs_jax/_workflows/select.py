@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import kernels, sketches
 from .._core.checks import as_count, as_flag, as_positive, one_of
+from .._core.errors import InputError
 from .._core.precision import computing_in
 from .._core.text import Notices, quoted
 from .._tables.encode import MIN_ROWS, Table, encode
@@ -85,9 +86,9 @@ def select(
     one_of(method, "method", ("auto", "gradient"))
     one_of(control, "control", ("fwer", "fdr"))
     if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
-        raise ValueError(f"level must be between 0.0001 and 1; got {level!r}.")
+        raise InputError(f"level must be between 0.0001 and 1; got {level!r}.")
     if lam is not None and np.ndim(lam):
-        raise ValueError("lam must be one number. To choose from a grid, use rk.stability.")
+        raise InputError("lam must be one number. To choose from a grid, use rk.stability.")
     seed, ranks = as_count(seed, "seed", least=0), as_flag(ranks, "ranks")
     decoys = as_count(decoys, "decoys", least=0, most=MAX_DECOYS)
     resamples = as_count(resamples, "resamples", least=0, most=MAX_RESAMPLES)
@@ -100,7 +101,7 @@ def select(
     }
     other = "gradient" if method == "auto" else "auto"
     if misplaced := [name for name, given in changed[other].items() if given]:
-        raise ValueError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
+        raise InputError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
 
     notices, fixed = Notices(), {"kernel": kernel, "sketch": sketch, "lam": lam}
     with computing_in(dtype):
@@ -164,13 +165,13 @@ def _kept(wanted: list[Any], table: Table) -> tuple[int, ...]:
     kept = set()
     for each in wanted:
         if isinstance(each, bool | np.bool_):
-            raise ValueError("keep takes names or positions, not a mask.")
+            raise InputError("keep takes names or positions, not a mask.")
         is_position = isinstance(each, numbers.Integral) and 0 <= int(each) < len(schema.names)
         name = (
             schema.names[each] if is_position else find_column(each, schema.names, "column to keep")
         )
         if name in schema.set_aside:
-            raise ValueError(f"{quoted(name)} cannot be kept: it is {schema.set_aside[name]}.")
+            raise InputError(f"{quoted(name)} cannot be kept: it is {schema.set_aside[name]}.")
         kept.add(used.index(name))
     return tuple(sorted(kept))
 
@@ -182,15 +183,15 @@ def _as_clusters(clusters: Any, X: Any, table: Table) -> np.ndarray | None:
     if isinstance(clusters, str):
         clusters = frame[find_column(clusters, frame.columns, "clusters column")]
     if np.shape(clusters) != (len(frame),):
-        raise ValueError(
+        raise InputError(
             f"clusters needs one label per row, {len(frame)} in all; got {np.shape(clusters)}."
         )
     labels = as_labels(pd.Series(np.asarray(clusters, object)), ignore_case=False)[table.given_rows]
     if (labels == "").any():
-        raise ValueError(f"clusters has no label for {(labels == '').sum():,} of the rows.")
+        raise InputError(f"clusters has no label for {(labels == '').sum():,} of the rows.")
     codes = pd.factorize(labels)[0]
     if codes.max() + 1 < _FEWEST_CLUSTERS:
-        raise ValueError(
+        raise InputError(
             f"clusters has only {codes.max() + 1} labels, and needs {_FEWEST_CLUSTERS}. "
             "With so few, make them a categorical column and keep it."
         )
@@ -200,7 +201,7 @@ def _as_clusters(clusters: Any, X: Any, table: Table) -> np.ndarray | None:
 def _without_copies(study: Study, notices: Notices) -> Study:
     rows, n = sufficient.first_copies(study.table), len(study.table.y)
     if len(rows) < MIN_ROWS:
-        raise ValueError(f"Too few rows: {len(rows)} are distinct, and {MIN_ROWS} are needed.")
+        raise InputError(f"Too few rows: {len(rows)} are distinct, and {MIN_ROWS} are needed.")
     if len(rows) < n:
         notices.add(
             f"{n - len(rows):,} of {n:,} rows copy an earlier one, and count once in the search."

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from .._core.errors import InputError
 from .._tuning.errors import HeldOut
 from .._tuning.result import Tuning
 from ._style import ACCENT, FAINT, MAIN, as_label, styled
@@ -23,13 +24,13 @@ def path(fit: Any, names: Sequence[str] | None = None, *, ax: Axes | None = None
     tuned, fit = (fit, fit.path) if isinstance(fit, Tuning) else (None, fit)
     is_linear = hasattr(fit, "coef")
     if not (is_linear or hasattr(fit, "importance")) or np.ndim(getattr(fit, "lam", 0)) != 1:
-        raise ValueError("path needs a linear or gradient-learning fit on a grid of lam.")
+        raise InputError("path needs a linear or gradient-learning fit on a grid of lam.")
     values = np.asarray(fit.coef if is_linear else fit.importance)
     if values.ndim != 2:
-        raise ValueError("path draws one target; fit that column of y alone.")
+        raise InputError("path draws one target; fit that column of y alone.")
     names = [f"x{j}" for j in range(values.shape[1])] if names is None else list(names)
     if len(names) != values.shape[1]:
-        raise ValueError(f"names needs {values.shape[1]} entries; got {len(names)}.")
+        raise InputError(f"names needs {values.shape[1]} entries; got {len(names)}.")
     ax, order = styled(ax), np.argsort(np.asarray(fit.lam))
     lam, values = (
         np.asarray(fit.lam)[order],
@@ -54,7 +55,7 @@ def path(fit: Any, names: Sequence[str] | None = None, *, ax: Axes | None = None
 def tuning(tuned: Tuning, *, ax: Axes | None = None) -> Axes:
     """The score of cross-validation, leave-one-out or stability, with its standard error."""
     if not isinstance(tuned, Tuning):
-        raise ValueError("tuning needs the result of cross_validate, leave_one_out or stability.")
+        raise InputError("tuning needs the result of cross_validate, leave_one_out or stability.")
     ax, order = styled(ax), np.argsort(np.asarray(tuned.lam))
     lam, score, error = (np.asarray(a)[order] for a in (tuned.lam, tuned.score, tuned.score_se))
     ax.fill_between(lam, score - error, score + error, color=MAIN, alpha=0.2, linewidth=0)

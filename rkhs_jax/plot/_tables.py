@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .._core.errors import InputError
 from .._core.text import Pending, quoted, silenced
 from .._tables.encode import encode_target
 from .._tables.frames import find_column, frame_and_target
@@ -21,7 +22,7 @@ _ROWS, _STEPS, _POINTS, _PANELS, _LEVELS = 100, 30, 3000, 6, 12
 
 def _regressor(result: Any) -> Regressor:
     if not isinstance(result, Selection | Regressor):
-        raise ValueError(
+        raise InputError(
             f"This needs the result of select or regress; got {type(result).__name__}."
         )
     return result.regressor if isinstance(result, Selection) else result
@@ -57,7 +58,7 @@ def effect(result: Result, X: Any, column: str, *, ax: Axes | None = None) -> Ax
     schema, name = model._schema, find_column(column, model.names, "column")
     variable = next((each for each in schema.variables if each.name == name), None)
     if variable is None:
-        raise ValueError(f"The model does not use the column {quoted(name)}.")
+        raise InputError(f"The model does not use the column {quoted(name)}.")
     table, ax = schema.columns_of(X), styled(ax)
     rows = schema.encode(table.iloc[:: -(-len(table) // _ROWS)], Pending(), aligned=True)
     if isinstance(variable, Category):
@@ -127,7 +128,7 @@ def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         given = frame.iloc[rows] if isinstance(X, pd.DataFrame | dict) else np.asarray(X)[rows]
         predicted = np.asarray(result.predict(given))
     if predicted.shape != actual.shape:
-        raise ValueError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
+        raise InputError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
     ax, name = styled(ax), as_label(getattr(result, "target", target.name), 22)
     ax.scatter(actual, predicted, s=9, color=MAIN, alpha=min(0.6, 400 / len(rows)), linewidths=0)
     ax.axline((target.mean, target.mean), slope=1, color=ACCENT, linewidth=1)

@@ -10,6 +10,7 @@ from ... import kernels, sketches
 from ..._core import grid
 from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
 from ..._core.distances import median_squared_distance
+from ..._core.errors import InputError
 from ..._core.linalg import all_finite, centred
 from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
@@ -135,7 +136,7 @@ def as_task(
     if bandwidth is not None:
         bandwidth = as_positive(bandwidth, "bandwidth", X.dtype)
     if neighbors is not None and (neighbors := as_count(neighbors, "neighbors")) >= n:
-        raise ValueError(f"neighbors is {neighbors} but X has {n} rows; choose at most {n - 1}.")
+        raise InputError(f"neighbors is {neighbors} but X has {n} rows; choose at most {n - 1}.")
     if penalty_weights is not None:
         penalty_weights = as_weights(penalty_weights, "penalty_weights", p, "column", X.dtype)
 

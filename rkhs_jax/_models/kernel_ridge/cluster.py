@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ... import sketches
 from ..._core.checks import is_traced
 from ..._core.distances import median_rows
+from ..._core.errors import InputError
 from ..._core.projections import Picked
 from ..._core.sharding import AXIS
 from .parts import split
@@ -26,17 +27,17 @@ def spans_processes(mesh: Any) -> bool:
 def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> Task:
     """A task whose rows, or parts, are global arrays. All else is the same in every process."""
     if is_traced(X, y, lam, options):
-        raise ValueError("A mesh over several processes cannot be used under jit, vmap or grad.")
+        raise InputError("A mesh over several processes cannot be used under jit, vmap or grad.")
     counts = process_allgather(np.int32(len(X)))
     task = _agreed(lambda: as_task(X, y, lam, total_rows=int(counts.sum()), **options))
     mesh, me = task.mesh, jax.process_index()
     assert mesh is not None
     if mesh.size != len(counts) * len(mesh.local_devices):
-        raise ValueError("The mesh must have the same number of devices from every process.")
+        raise InputError("The mesh must have the same number of devices from every process.")
     X, y = np.asarray(task.X), np.asarray(task.y)
     shapes = process_allgather(np.array([X.shape[1], y[0].size], np.int32))
     if (shapes != shapes[0]).any():
-        raise ValueError(f"The processes differ in their columns and targets: {shapes.tolist()}.")
+        raise InputError(f"The processes differ in their columns and targets: {shapes.tolist()}.")
     given = task.sample_weight
     weights = np.ones(len(X), X.dtype) if given is None else np.asarray(given)
 
@@ -57,7 +58,7 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> Task:
     else:
         each = task.parts // len(counts)
         if task.parts % len(counts) or counts.min() < each:
-            raise ValueError(
+            raise InputError(
                 f"parts must be a multiple of the {len(counts)} processes, and no more than their "
                 f"rows allow; got {task.parts}."
             )
@@ -84,13 +85,13 @@ def _agreed(check: Any) -> Task:
         process_allgather(np.int32(1))
         raise
     if (failed := process_allgather(np.int32(0))).any():
-        raise ValueError(f"Process {failed.argmax()} was given bad input; see its message.")
+        raise InputError(f"Process {failed.argmax()} was given bad input; see its message.")
     return task
 
 
 def _centres(task: Task, n: int) -> Any:
     if type(task.sketch) not in (sketches.Subsample, sketches.Rows):
-        raise ValueError("Across processes, use the Subsample or Rows sketch, or parts=.")
+        raise InputError("Across processes, use the Subsample or Rows sketch, or parts=.")
     rows: Any = np.broadcast_to(0.0, (n, 1))
     picked = task.sketch._draw(task.key, rows, task.kernel)  # pyright: ignore
     assert isinstance(picked, Picked)

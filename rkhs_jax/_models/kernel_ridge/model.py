@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..._core import grid
 from ..._core.control import without_derivative
+from ..._core.errors import InputError
 from ..._core.linalg import on_cpu
 from ..._core.memory import batch_size
 from ..._core.status import Status, first_failure
@@ -80,7 +81,7 @@ def kernel_ridge_left_out(
     options["solver"] = "direct"
     task = as_task(X, y, lam, **options)
     if task.parts > 1 or cluster.spans_processes(task.mesh):
-        raise ValueError("With parts, or over several processes, use rk.cross_validate.")
+        raise InputError("With parts, or over several processes, use rk.cross_validate.")
     fit, left_out = _fit_and_leave_out(task, rows)
     return reported(fit), left_out
 

@@ -12,6 +12,7 @@ from ... import kernels, sketches
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
 from ..._core.distances import median_squared_distance
+from ..._core.errors import InputError
 from ..._core.linalg import all_finite, dot
 from ..._core.memory import require_memory
 from ..._core.projections import Picked
@@ -91,23 +92,23 @@ def as_task(
     X, y = as_data(X, y, many_targets=True, transfer=mesh is None)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     if isinstance(lam, grid.Fractions):
-        raise ValueError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
+        raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
     lam, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
     kernel = None if kernel is None else kernels._as_kernel(kernel, X)
     one_of(solver, "solver", ("auto", "direct", "cg"))
     if (parts := as_count(parts, "parts")) > n:
-        raise ValueError(f"parts is {parts} but X has {n} rows; choose at most {n}.")
+        raise InputError(f"parts is {parts} but X has {n} rows; choose at most {n}.")
     if parts > 1:
         key = as_key(key, "The split into parts")
         if isinstance(sketch, sketches.Rows | sketches.Matrix):
-            raise ValueError(f"{type(sketch).__name__} is tied to all the rows, so has no parts.")
+            raise InputError(f"{type(sketch).__name__} is tied to all the rows, so has no parts.")
     elif sketch is None and mesh is not None:
-        raise ValueError("A mesh needs sketch= or parts=: the exact system does not divide.")
+        raise InputError("A mesh needs sketch= or parts=: the exact system does not divide.")
 
     size, solves = -(-n // parts), _GRID_SIZE if lam is None else lam.size
     if sketch is None:
         if solver == "cg":
-            raise ValueError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
+            raise InputError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
         iterative, workspace = False, (5 if lam is None or lam.ndim else 3) * size**2
         job = f"Exact kernel ridge on {size:,} rows"
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."

@@ -10,6 +10,7 @@ from ... import bases
 from ..._core import weights
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_data, as_flag, as_float
+from ..._core.errors import InputError
 from ..._core.linalg import all_finite, dot, einsum, sqrt
 from ..._core.memory import require_memory
 
@@ -48,7 +49,7 @@ def as_linear_data(
 
 def _fitted(basis: Any, X: Float[Array, "n p"], sample_weight: weights.Weights) -> Any:
     if isinstance(basis, type) or not (callable(basis) and hasattr(basis, "fit")):
-        raise ValueError(
+        raise InputError(
             f"basis must have fit(X) and __call__(X), as rk.bases.Spline() does; got {basis!r}."
         )
     if isinstance(basis, bases._Basis):
@@ -63,7 +64,7 @@ def expanded(basis: Any, X: Float[Array, "n columns"]) -> Float[Array, "n p"]:
         return X
     features = as_float(basis(X), "The basis's features", X.dtype)
     if features.ndim != 2 or len(features) != len(X):
-        raise ValueError(f"The basis must return shape ({len(X)}, features); got {features.shape}.")
+        raise InputError(f"The basis must return shape ({len(X)}, features); got {features.shape}.")
     return features
 
 

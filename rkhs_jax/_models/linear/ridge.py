@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid
 from ..._core.checks import as_count, as_float, is_traced, require
 from ..._core.control import without_derivative
+from ..._core.errors import InputError
 from ..._core.linalg import all_finite, divide, dot
 from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
@@ -69,11 +70,11 @@ def graph_laplacian(
     `nodes` if the last columns have no edge.
     """
     if (adjacency is None) == (edges is None):
-        raise ValueError("Give either an adjacency matrix or edges=.")
+        raise InputError("Give either an adjacency matrix or edges=.")
     if edges is not None:
         edges = np.asarray(edges)
         if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
-            raise ValueError(f"edges must be pairs of column numbers; got shape {edges.shape}.")
+            raise InputError(f"edges must be pairs of column numbers; got shape {edges.shape}.")
         count = edges.max() + 1 if nodes is None else as_count(nodes, "nodes")
         require(edges, lambda i: (i >= 0) & (i < count), f"edges must be from 0 to {count - 1}")
         adjacency = np.zeros((count, count))
@@ -102,11 +103,11 @@ def _as_task(
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     (n, p), dtype = data.features.shape, data.features.dtype
     if isinstance(lam, grid.Fractions):
-        raise ValueError("Ridge has no lam_max, so lam cannot be relative to it.")
+        raise InputError("Ridge has no lam_max, so lam cannot be relative to it.")
     if penalty_matrix is not None:
         penalty_matrix = _as_symmetric(penalty_matrix, "penalty_matrix", dtype)
         if len(penalty_matrix) != p:
-            raise ValueError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
+            raise InputError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
     side = min(n, p) if penalty_matrix is None else p
     job = f"Ridge on {n:,} rows by {p:,} columns"
     require_memory(4 * n * p + 6 * side**2, dtype, job, "Use float32, or fewer rows.")
@@ -116,12 +117,12 @@ def _as_task(
 def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
     matrix = as_float(matrix, name, dtype)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"{name} must be a square matrix; got shape {matrix.shape}.")
+        raise InputError(f"{name} must be a square matrix; got shape {matrix.shape}.")
     require(matrix, np.isfinite, f"{name} must be finite")
     if not is_traced(matrix):
         values = np.asarray(matrix)
         if np.abs(values - values.T).max() > 1e-4 * np.abs(values).max():
-            raise ValueError(f"{name} must be symmetric.")
+            raise InputError(f"{name} must be symmetric.")
     return matrix
 
 

@@ -13,6 +13,7 @@ from ..._core import grid
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, as_weights
 from ..._core.control import without_derivative
+from ..._core.errors import InputError
 from ..._core.linalg import sqrt
 from ..._core.status import Status, first_failure
 from ..._solvers.descent import Settings, as_settings
@@ -73,7 +74,7 @@ def penalized(
     lam = grid.as_lam(lam, dtype, _DEFAULT_GRID)
     unbounded = weighted.is_custom and not hasattr(unwrapped(penalty), "lam_max")
     if unbounded and isinstance(lam, grid.Fractions):
-        raise ValueError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
+        raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
     sums = sums or Sums.of(data, grid.size(lam))
     source = sums.losses(data) if sums else data
@@ -111,7 +112,7 @@ def group_lasso(
     """
     if groups is None:
         if options.get("basis") is None:
-            raise ValueError("group_lasso needs groups=, with a label for each column.")
+            raise InputError("group_lasso needs groups=, with a label for each column.")
         groups = np.arange(np.shape(X)[-1])
     return penalized(X, y, lam, penalty=penalties.Group(groups), **options)
 
@@ -128,7 +129,7 @@ def adaptive_weights(
     """
     w = as_float(pilot.coef if isinstance(pilot, LinearFit) else pilot, "The pilot")
     if w.ndim != 1:
-        raise ValueError(f"The pilot must be one fit of one target; its shape is {w.shape}.")
+        raise InputError(f"The pilot must be one fit of one target; its shape is {w.shape}.")
     size = jnp.abs(w * pilot._scale if isinstance(pilot, LinearFit) else w)
     if groups is not None:
         labels = as_labels(groups, "groups", len(w), "coefficient")
@@ -169,7 +170,7 @@ def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Wei
     if isinstance(penalty, type) or not all(
         hasattr(unwrapped(penalty), method) for method in ("value", "prox")
     ):
-        raise ValueError(
+        raise InputError(
             "penalty must have value(w, lam) and prox(w, lam, step), as rk.penalties.SCAD() does; "
             f"got {penalty!r}."
         )
@@ -177,7 +178,7 @@ def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Wei
     if isinstance(penalty, penalties._Separable):
         return _Weighted(penalty, weights, given)
     if given:
-        raise ValueError("penalty_weights needs one of rk.penalties; put the weights in your own.")
+        raise InputError("penalty_weights needs one of rk.penalties; put the weights in your own.")
     return _Weighted(as_pytree(penalty), weights, given)
 
 
@@ -190,7 +191,7 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
     if owners is not None and len(group) == inputs.columns:
         return group[owners]
     of = "column" if inputs.basis is None else "feature of this basis"
-    raise ValueError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
+    raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
 
 
 @eqx.filter_jit

@@ -1,0 +1,22 @@
+"""What is raised for a user's mistake, and what is warned of."""
+
+import sys
+import warnings
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A mistake in the data or the options. Any other `ValueError` is a fault of this library."""
+
+
+class FitWarning(UserWarning):
+    """A fit is not `ok`, or tuning ended where its answer deserves a second look."""
+
+
+def warn(message: str) -> None:
+    """Issue a FitWarning that points at the user's own call."""
+    package = str(Path(__file__).parents[1])
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)
