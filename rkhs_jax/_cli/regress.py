@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .. import sketches
+from .._parts import sketches
 from .._workflows.regress import regress as fit_regressor
 from . import options, output
 

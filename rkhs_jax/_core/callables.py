@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 
 
-class _Opaque(eqx.Module):
+class Opaque(eqx.Module):
     """An object that JAX cannot look into, held as static data beside its JAX arrays.
 
     It is compiled in by identity, so changing it in place afterwards has no effect.
@@ -36,12 +36,12 @@ def as_pytree(part: Any) -> Any:
     if all(eqx.is_array_like(leaf) for leaf in jax.tree.leaves(part)):
         return jax.tree.map(_float_as_array, part)
     attributes = getattr(part, "__dict__", {}).items()
-    return _Opaque(_ByIdentity(part), {name: v for name, v in attributes if _holds_arrays(v)})
+    return Opaque(_ByIdentity(part), {name: v for name, v in attributes if _holds_arrays(v)})
 
 
 def unwrapped(part: Any) -> Any:
     """The object that `as_pytree` was given, with the arrays of the current trace."""
-    if not isinstance(part, _Opaque):
+    if not isinstance(part, Opaque):
         return part
     whole = part.identity.wrapped
     if part.arrays:

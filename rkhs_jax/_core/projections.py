@@ -34,7 +34,7 @@ class Projection(eqx.Module):
         return self.expand(jnp.eye(self.size, dtype=dtype))
 
 
-class Dense(Projection):
+class DenseProjection(Projection):
     S: Float[Array, "m n"]
 
     @property

@@ -37,9 +37,9 @@ class Fit(Printable, eqx.Module):
             index = np.asarray(index)
         if not is_traced(index):
             np.arange(count)[index]  # JAX would clamp an index that is out of range.
-        return self._map_grid(lambda part: jnp.asarray(part)[index])
+        return self.map_grid(lambda part: jnp.asarray(part)[index])
 
-    def _map_grid(self, function: Callable[[Array], Array]) -> Self:
+    def map_grid(self, function: Callable[[Array], Array]) -> Self:
         changes = {
             field.name: jax.tree.map(function, getattr(self, field.name))
             for field in dataclasses.fields(self)

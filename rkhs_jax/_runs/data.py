@@ -13,7 +13,7 @@ from .._tables.encode import encode, encode_target
 from .._tables.frames import find_column, without_dropped
 from .._tables.read import read_table
 from .._tables.variables import Number, is_empty
-from .schema import Data
+from .schema import DataConfig
 
 
 class Split(NamedTuple):
@@ -40,7 +40,7 @@ class Loader:
     seed: int
     _tables: dict[str, tuple[pd.DataFrame, pd.Series]] = field(default_factory=dict)
 
-    def split(self, data: Data, repeat: int) -> Split:
+    def split(self, data: DataConfig, repeat: int) -> Split:
         if data.simulation:
             return self._simulated(data, repeat)
         if (name := repr(data)) not in self._tables:
@@ -50,7 +50,7 @@ class Loader:
         test, train = map(np.sort, np.split(order, [round(data.test_share * len(y))]))
         return Split(X.iloc[train], X.iloc[test], y.iloc[train], y.iloc[test], None)
 
-    def arrays(self, data: Data, repeat: int) -> Arrays:
+    def arrays(self, data: DataConfig, repeat: int) -> Arrays:
         split = self.split(data, repeat)
         table = encode(
             split.train, split.y_train, data.categorical or (), data.date_format, Pending()
@@ -63,7 +63,7 @@ class Loader:
         y, y_test = split.y_train.to_numpy(), split.y_test.to_numpy()
         return Arrays(X, y, X_test, y_test, table.owners, split.truth)
 
-    def _simulated(self, data: Data, repeat: int) -> Split:
+    def _simulated(self, data: DataConfig, repeat: int) -> Split:
         """`n` counts the training rows. The test rows are drawn beside them."""
         assert data.simulation and data.n
         n, key = data.n, jax.random.fold_in(jax.random.key(self.seed), repeat)
@@ -76,7 +76,7 @@ class Loader:
         return Split(X.iloc[:n], X.iloc[n:], y.iloc[:n], y.iloc[n:], truth)
 
 
-def _read(data: Data) -> tuple[pd.DataFrame, pd.Series]:
+def _read(data: DataConfig) -> tuple[pd.DataFrame, pd.Series]:
     if data.file is None:
         frame, target = datasets.load(str(data.dataset))
     else:

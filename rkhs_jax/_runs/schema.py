@@ -71,7 +71,7 @@ class Call:
 
 
 @dataclass
-class Part(Call):
+class PartConfig(Call):
     def __post_init__(self) -> None:
         self.build()
 
@@ -87,7 +87,7 @@ def _public(module: Any, *but: str) -> dict[str, Any]:
 
 
 @dataclass
-class Kernel(Part):
+class KernelConfig(PartConfig):
     lengthscale: float | list[float] | None = None
     degree: int | None = None
     offset: float | None = None
@@ -97,7 +97,7 @@ class Kernel(Part):
 
 
 @dataclass
-class Sketch(Part):
+class SketchConfig(PartConfig):
     m: int = dataclasses.field(kw_only=True)
 
     def choices(self) -> dict[str, Any]:
@@ -105,7 +105,7 @@ class Sketch(Part):
 
 
 @dataclass
-class Penalty(Part):
+class PenaltyConfig(PartConfig):
     a: float | None = None
     gamma: float | None = None
     l1_ratio: float | None = None
@@ -115,7 +115,7 @@ class Penalty(Part):
 
 
 @dataclass
-class Basis(Part):
+class BasisConfig(PartConfig):
     degree: int | None = None
     interactions: bool | None = None
     knots: int | None = None
@@ -129,11 +129,11 @@ class Basis(Part):
 
 
 @dataclass
-class Model(Call):
-    kernel: Kernel | None = None
-    sketch: Sketch | None = None
-    penalty: Penalty | None = None
-    basis: Basis | None = None
+class ModelConfig(Call):
+    kernel: KernelConfig | None = None
+    sketch: SketchConfig | None = None
+    penalty: PenaltyConfig | None = None
+    basis: BasisConfig | None = None
     intercept: bool | None = None
     standardize: bool | None = None
     l1_ratio: float | None = None
@@ -175,11 +175,13 @@ class Model(Call):
         return MODELS[self.name] in (select, regress)
 
     def options(self) -> dict[str, Any]:
-        return {key: v.build() if isinstance(v, Part) else v for key, v in self.given().items()}
+        return {
+            key: v.build() if isinstance(v, PartConfig) else v for key, v in self.given().items()
+        }
 
 
 @dataclass
-class Tuner(Call):
+class TunerConfig(Call):
     folds: int | None = None
     splits: int | None = None
     relative: bool | None = None
@@ -189,7 +191,7 @@ class Tuner(Call):
 
 
 @dataclass
-class Data:
+class DataConfig:
     file: Path | None = None
     dataset: str | None = None
     simulation: str | None = None
@@ -246,10 +248,10 @@ class Range:
 
 @dataclass
 class Run:
-    data: Data
-    model: Model
+    data: DataConfig
+    model: ModelConfig
     lam: float | list[float] | Range | None = None
-    tuning: Tuner | None = None
+    tuning: TunerConfig | None = None
     sweep: dict[str, list[str | None] | Range] = field(default_factory=dict)
     repeats: int = 1
     seed: int = 0

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from .._core.linalg import divide
 
-Linear = Callable[[Float[Array, "m t"]], Float[Array, "m t"]]
+LinearMap = Callable[[Float[Array, "m t"]], Float[Array, "m t"]]
 
 
 class Iterate(NamedTuple):
@@ -21,7 +21,11 @@ class Iterate(NamedTuple):
 
 
 def conjugate_gradients(
-    multiply: Linear, precondition: Linear, b: Float[Array, "m t"], tol: Array, max_steps: Array
+    multiply: LinearMap,
+    precondition: LinearMap,
+    b: Float[Array, "m t"],
+    tol: Array,
+    max_steps: Array,
 ) -> tuple[Float[Array, "m t"], Float[Array, ""], Int[Array, ""]]:
     """The solution, its worst residual relative to b's, and the number of steps."""
     first = precondition(b)
@@ -31,12 +35,12 @@ def conjugate_gradients(
         return jnp.sqrt(divide(jnp.abs(now.energy), start.energy)).max()
 
     def advance(now: Iterate) -> Iterate:
-        pushed = multiply(now.direction)
-        length = divide(now.energy, (now.direction * pushed).sum(0))
-        residual = now.residual - length * pushed
-        smoothed = precondition(residual)
-        energy = (residual * smoothed).sum(0)
-        direction = smoothed + divide(energy, now.energy) * now.direction
+        product = multiply(now.direction)
+        length = divide(now.energy, (now.direction * product).sum(0))
+        residual = now.residual - length * product
+        preconditioned = precondition(residual)
+        energy = (residual * preconditioned).sum(0)
+        direction = preconditioned + divide(energy, now.energy) * now.direction
         return Iterate(now.x + length * now.direction, residual, direction, energy, now.steps + 1)
 
     end = jax.lax.while_loop(

@@ -17,7 +17,7 @@ from .problem import Penalty, Quadratic, per_block
 from .sequential import Solved, solve_sequentially
 
 
-class Path(NamedTuple):
+class SolvedPath(NamedTuple):
     lam: Float[Array, "*grid"]
     w: Float[Array, "..."]
     objective: Float[Array, "*grid"]
@@ -43,7 +43,7 @@ def find_start(loss: Quadratic, penalty: Penalty, *, may_be_free: bool) -> Start
 
 def solve_path(
     loss: Quadratic, penalty: Penalty, lam: grid.Lam, settings: Settings, start: Start
-) -> Path:
+) -> SolvedPath:
     origin, lam_max = start
     lam = grid.absolute(lam, lam_max)
     valid = grid.is_valid(lam)
@@ -63,7 +63,7 @@ def solve_path(
         (jnp.isfinite(objective) & jnp.isfinite(gap), Status.NOT_FINITE),
         (gap <= settings.tol, Status.MAX_STEPS),
     )
-    return Path(lam, w, objective, gap, steps, status, lam_max)
+    return SolvedPath(lam, w, objective, gap, steps, status, lam_max)
 
 
 def _fit_free_blocks(loss: Quadratic, penalty: Penalty) -> Point:

@@ -122,16 +122,21 @@ class Penalty(eqx.Module):
         """The duality gap over the loss at zero.
 
         The dual point is the residual, shrunk until it is feasible. No shrinking makes it so for an
-        unpenalised block, which is charged its gradient times a bound on its distance to go.
+        unpenalised block, which is penalised_part its gradient times a bound on its distance to go.
         """
-        pull = self.ridge(lam) * w
-        smooth, misfit = jnp.sum(pull * w) / 2, loss.value(w, gradient)
-        gradient, thresholds = gradient + pull, self.thresholds(lam)
+        ridge_gradient = self.ridge(lam) * w
+        smooth, misfit = jnp.sum(ridge_gradient * w) / 2, loss.value(w, gradient)
+        gradient, thresholds = gradient + ridge_gradient, self.thresholds(lam)
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
         excess = jnp.where(free, 0, self.dual_norms(gradient) / thresholds)
         shrink = 1 / jnp.maximum(excess.max(), 1)
-        charged = jnp.sum(jnp.where(per_block(free, w), 0, gradient * w))
-        gap = (1 - shrink) ** 2 * (misfit + smooth) + self.value(w, lam) - smooth + shrink * charged
+        penalised_part = jnp.sum(jnp.where(per_block(free, w), 0, gradient * w))
+        gap = (
+            (1 - shrink) ** 2 * (misfit + smooth)
+            + self.value(w, lam)
+            - smooth
+            + shrink * penalised_part
+        )
         return divide(jnp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
 
 
@@ -143,7 +148,7 @@ class Piecewise(Penalty):
         """The gradient and Hessian, which need be right only where w is not zero."""
 
     @abc.abstractmethod
-    def room(self, w: Array, move: Array) -> Float[Array, " blocks"]:
+    def steps_to_zero(self, w: Array, move: Array) -> Float[Array, " blocks"]:
         """How many times `move` each coefficient can go before it should stop at zero."""
 
 
@@ -151,6 +156,6 @@ def _unpenalised_gap(
     loss: Quadratic, w: Array, gradient: Array, free: Bool[Array, " blocks"]
 ) -> Float[Array, ""]:
     free, scale = per_block(free, w), per_block(loss.scale, w)
-    pull = jnp.sqrt(jnp.sum(jnp.where(free, gradient**2 / scale, 0)))
-    reach = jnp.sqrt(jnp.sum(jnp.where(free, scale * w**2, 0))) + jnp.sqrt(2 * loss.at_zero)
-    return pull * reach
+    gradient_norm = jnp.sqrt(jnp.sum(jnp.where(free, gradient**2 / scale, 0)))
+    distance = jnp.sqrt(jnp.sum(jnp.where(free, scale * w**2, 0))) + jnp.sqrt(2 * loss.at_zero)
+    return gradient_norm * distance

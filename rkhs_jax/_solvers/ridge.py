@@ -12,29 +12,29 @@ from .._core.linalg import above_rounding, cross_product, divide, dot, eps, sqrt
 from .._core.triangular import cholesky, solve_factored
 from .implicit import implicit_solution
 
-Matrix = Float[Array, "p p"] | None
+PenaltyMatrix = Float[Array, "p p"] | None
 
 
 class Spectrum(NamedTuple):
-    """Directions V that make both terms diagonal: A V = U diag(s), and VᵀMV = diag(stiffness)."""
+    """Directions V that make both terms diagonal: A V = U diag(s), and VᵀMV = diag(penalty)."""
 
     U: Float[Array, "n r"]
     s: Float[Array, " r"]
     V: Float[Array, "p r"]
-    stiffness: Float[Array, " r"]
+    penalty: Float[Array, " r"]
 
     def solve(self, b: Float[Array, "n t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
-        gains = divide(self.s, self.s**2 + lam * self.stiffness)
+        gains = divide(self.s, self.s**2 + lam * self.penalty)
         return dot(self.V, gains[:, None] * dot(self.U.T, b))
 
     def inverse(self, r: Float[Array, "p t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
         """(AᵀA + lam M)⁻¹ r."""
         along = dot(self.V.T, r)
-        inside = dot(self.V, divide(along, (self.s**2 + lam * self.stiffness)[:, None]))
+        inside = dot(self.V, divide(along, (self.s**2 + lam * self.penalty)[:, None]))
         return inside if len(self.s) == len(r) else inside + divide(r - dot(self.V, along), lam)
 
 
-def decompose(A: Float[Array, "n p"], M: Matrix) -> Spectrum:
+def decompose(A: Float[Array, "n p"], M: PenaltyMatrix) -> Spectrum:
     """The singular value decomposition of A or, with M, the generalised one."""
     n, p = A.shape
     if M is None:
@@ -50,9 +50,9 @@ def decompose(A: Float[Array, "n p"], M: Matrix) -> Spectrum:
     seen = above_rounding(sizes, n + p)
     U, s, Wt = jnp.linalg.svd(both[:-p] * seen, full_matrices=False)
     keep = above_rounding(s, n + p)
-    stiffness = jnp.square(dot(both[-p:] * seen, Wt.T)).sum(0) / balance**2
+    penalty = jnp.square(dot(both[-p:] * seen, Wt.T)).sum(0) / balance**2
     V = dot(divide(Zt.T, sizes * seen), Wt.T)
-    return Spectrum(U[:n] * keep, s * keep, V, stiffness)
+    return Spectrum(U[:n] * keep, s * keep, V, penalty)
 
 
 def is_semidefinite(M: Float[Array, "p p"]) -> Bool[Array, ""]:
@@ -60,10 +60,10 @@ def is_semidefinite(M: Float[Array, "p p"]) -> Bool[Array, ""]:
     return jnp.isfinite(cholesky(M + slack * jnp.eye(len(M), dtype=M.dtype))).all()
 
 
-class Ridge(NamedTuple):
+class RidgeSystem(NamedTuple):
     A: Float[Array, "n p"]
     b: Float[Array, "n t"]
-    M: Matrix
+    M: PenaltyMatrix
 
     def solve_grid(
         self, lams: Float[Array, " grid"], spectrum: Spectrum
@@ -115,8 +115,8 @@ class Ridge(NamedTuple):
         )
 
     def _slope(self, w: Array, lam: Array) -> Float[Array, "p t"]:
-        pull = w if self.M is None else dot(self.M, w)
-        return dot((dot(self.A, w) - self.b).T, self.A).T + lam * pull
+        penalised = w if self.M is None else dot(self.M, w)
+        return dot((dot(self.A, w) - self.b).T, self.A).T + lam * penalised
 
     def _solves(self, w: Array, lam: Array) -> Bool[Array, ""]:
         """Whether the slope in each coefficient is small beside the terms that make it up."""

@@ -70,24 +70,24 @@ class _Walk:
     def _unfinished(self, now: _Progress) -> Bool[Array, ""]:
         return now.at < len(self.lams)
 
-    def _urgency(self, now: _Progress) -> Float[Array, " blocks"]:
+    def _priority(self, now: _Progress) -> Float[Array, " blocks"]:
         """Above the current lam for the blocks that want in, and infinite for those that are in."""
         nonzero = (now.point.w != 0).reshape(len(now.point.w), -1).any(1)
         return jnp.where(nonzero, jnp.inf, self.penalty.entry_points(now.point.gradient))
 
     def _walk_at_size(self, now: _Progress, size: int) -> _Progress:
         def fits(now: _Progress) -> Array:
-            urgency = self._urgency(now)
-            inside = jnp.isinf(urgency).sum()
+            priority = self._priority(now)
+            inside = jnp.isinf(priority).sum()
             # Far from the solution most blocks want in, and few will stay: admit some at a time.
-            waiting = jnp.minimum((urgency > self.lams[now.at]).sum() - inside, size // 4)
+            waiting = jnp.minimum((priority > self.lams[now.at]).sum() - inside, size // 4)
             return self._unfinished(now) & (inside + waiting <= size)
 
         def walk_on_one_set(now: _Progress) -> _Progress:
-            urgency = self._urgency(now) / self.lam_max
+            priority = self._priority(now) / self.lam_max
             # top_k is fast on a CPU only in float32.
-            blocks = jnp.sort(jax.lax.top_k(urgency.astype(jnp.float32), size)[1])
-            outside = jnp.ones(len(urgency), bool).at[blocks].set(False)
+            blocks = jnp.sort(jax.lax.top_k(priority.astype(jnp.float32), size)[1])
+            outside = jnp.ones(len(priority), bool).at[blocks].set(False)
             loss, penalty = self.loss.take(blocks), self.penalty.take(blocks)
             curvature = self.loss.curvature_from(blocks)
 
@@ -99,7 +99,7 @@ class _Walk:
                 point = Point(w, curvature(w) - self.loss.slope)
                 gap = self.penalty.gap(self.loss, *point, self.lams[now.at])
                 now = self._record(now, point, gap)
-                wanted = self._urgency(now) > self.lams[now.at]
+                wanted = self._priority(now) > self.lams[now.at]
                 return now, self._unfinished(now) & ~(wanted & outside).any()
 
             return jax.lax.while_loop(lambda carry: carry[1], solve, (now, jnp.array(True)))[0]

@@ -6,11 +6,11 @@ the right-hand side here. Any other change needs a step in `migrations.py`.
 
 from typing import NamedTuple
 
-from .. import bases, kernels
-from .._models.gradient_learning.basis import Basis
+from .._models.gradient_learning.basis import GradientBasis
 from .._models.gradient_learning.fit import GradientFit
 from .._models.kernel_ridge import KernelFit
 from .._models.linear.fit import LeastSquaresFit, LinearFit, SparseFit
+from .._parts import bases, kernels
 from .._tables.schema import Schema, Target
 from .._tables.variables import Category, Number
 from .._tuning.cross_validation import CrossValidation
@@ -48,10 +48,10 @@ RECORDS = {
     "kernels.linear": Record(kernels.Linear),
     "kernels.polynomial": Record(kernels.Polynomial, "degree offset"),
     "kernels.sobolev": Record(kernels.Sobolev),
-    "kernels.constant": Record(kernels._Constant, "value"),
-    "kernels.sum": Record(kernels._Sum, "left right"),
-    "kernels.product": Record(kernels._Product, "left right"),
-    "kernels.custom": Record(kernels._Custom, "function"),
+    "kernels.constant": Record(kernels.Constant, "value"),
+    "kernels.sum": Record(kernels.Sum, "left right"),
+    "kernels.product": Record(kernels.Product, "left right"),
+    "kernels.custom": Record(kernels.CustomKernel, "function"),
     "bases.polynomial": Record(bases.Polynomial, "degree interactions"),
     "bases.gaussian": Record(bases.Gaussian, "range=_range count width"),
     "bases.fourier": Record(bases.Fourier, "range=_range harmonics period"),
@@ -70,7 +70,7 @@ RECORDS = {
         f"lam status {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis X=_X y=_y "
         "neighbors",
     ),
-    "basis": Record(Basis, "U s centres to_alpha definite"),
+    "basis": Record(GradientBasis, "U s centres to_alpha definite"),
     "cross_validation": Record(CrossValidation, f"{_HELD_OUT} folds fold_scores"),
     "leave_one_out": Record(LeaveOneOut, f"{_HELD_OUT} dof gcv"),
     "stability": Record(Stability, f"{_TUNING} frequency"),

@@ -53,7 +53,7 @@ def written(value: Any, archive: zipfile.ZipFile) -> object:
         return {kind.__name__: [written(each, archive) for each in value]}
     if kind is dict:
         return {"dict": [[written(part, archive) for part in item] for item in value.items()]}
-    if kind is callables._Opaque:
+    if kind is callables.Opaque:
         return {"opaque": written(callables.unwrapped(value), archive)}
     if callable(value) and hasattr(value, "__qualname__"):
         return {"function": value.__name__}

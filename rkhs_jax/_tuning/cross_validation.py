@@ -15,12 +15,12 @@ from .._core.errors import FitWarning, InputError
 from .._core.linalg import divide
 from .._core.weights import shares
 from .._models.linear.sums import Sums
-from .errors import HeldOut, squared_errors, summary
+from .errors import HeldOutTuning, squared_errors, summary
 from .result import report
 from .trial import Trial, as_grid, as_trial, tuning_key
 
 
-class CrossValidation(HeldOut):
+class CrossValidation(HeldOutTuning):
     folds: Int[Array, " n"]  # Each row's fold, counted from 0 in the sorted order of the labels.
     fold_scores: Float[Array, "grid folds"]
 

@@ -9,7 +9,7 @@ from .._core.linalg import dot
 from .result import Tuning
 
 
-class HeldOut(Tuning):
+class HeldOutTuning(Tuning):
     """`score` is the weighted mean squared error of `predictions`, none of which saw its row."""
 
     predictions: Float[Array, "grid n *targets"]

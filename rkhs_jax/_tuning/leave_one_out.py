@@ -13,7 +13,7 @@ from .._core.weights import Weights, shares
 from .._models.kernel_ridge import kernel_ridge, kernel_ridge_left_out
 from .._models.linear.ridge import ridge, ridge_left_out
 from .._solvers.smoother import LeftOut
-from .errors import HeldOut, squared_errors, summary
+from .errors import HeldOutTuning, squared_errors, summary
 from .result import report
 from .trial import as_grid, as_trial, tuning_key
 
@@ -23,7 +23,7 @@ _CLOSED_FORMS: dict[Any, Callable[..., tuple[Any, LeftOut]]] = {
 }
 
 
-class LeaveOneOut(HeldOut):
+class LeaveOneOut(HeldOutTuning):
     dof: Float[Array, " grid"]  # The trace of the hat matrix, with the intercept.
     gcv: Float[Array, " grid"]  # Generalised cross-validation: training error / (1 − dof / n)².
 

@@ -14,7 +14,7 @@ from .._core.linalg import dot
 from .._models.kernel_ridge.exact import scaled_gram
 from .._models.kernel_ridge.features import Features, whitened_norm
 from .._models.kernel_ridge.problem import Problem, pose
-from .._models.kernel_ridge.task import Task, as_task
+from .._models.kernel_ridge.task import KernelTask, as_task
 from .._solvers.shifted import log_det_and_form
 
 
@@ -52,7 +52,7 @@ def marginal_likelihood(
 
 
 @eqx.filter_jit
-def _log_density(task: Task, scale: Array | None) -> Array:
+def _log_density(task: KernelTask, scale: Array | None) -> Array:
     kernel, lam = task.with_defaults()
     problem = pose(task.X, task.y, task.sample_weight, kernel, task.intercept)
     n = len(task.X) if task.sample_weight is None else task.sample_weight.sum()

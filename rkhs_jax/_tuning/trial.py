@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from .. import bases, sketches
 from .._core import grid
 from .._core.callables import as_pytree
 from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
@@ -23,6 +22,7 @@ from .._models import linear
 from .._models.kernel_ridge import kernel_ridge
 from .._models.linear.design import Data
 from .._models.linear.sums import Sums
+from .._parts import bases, sketches
 
 _SPARSE = (linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized)
 
@@ -62,7 +62,7 @@ class Trial(eqx.Module):
             steady = self.options.get("kernel") is not None or len(self.X) <= 2000
             plain = self.options.get("sketch") is None and self.options.get("parts", 1) == 1
             return steady and plain
-        own_basis = not isinstance(self.options.get("basis"), bases._Basis | None)
+        own_basis = not isinstance(self.options.get("basis"), bases.Basis | None)
         return self.model in (_least_squares, linear.ridge, *_SPARSE) and not own_basis
 
     def sums(self, lam: Any) -> Sums | None:
@@ -122,7 +122,7 @@ def _least_squares(X: Array, y: Array, lam: Any, **options: Any) -> Any:
     """Least squares as a grid of one fit."""
     if lam is not None and np.size(lam) > 1:
         raise InputError("least_squares has no lam to tune; leave lam out, or use rk.ridge.")
-    return linear.least_squares(X, y, **options)._map_grid(lambda part: part[None])
+    return linear.least_squares(X, y, **options).map_grid(lambda part: part[None])
 
 
 def _for_jit(name: str, value: Any) -> Any:

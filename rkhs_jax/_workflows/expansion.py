@@ -104,7 +104,9 @@ class _Move:
 
 @eqx.filter_jit
 def _values(kernel: Any, centres: Any, alpha: Any, Z: Any) -> Array:
-    return map_tiles(lambda rows: dot(kernel._gram(rows, centres), alpha), Z, width=len(centres))
+    return map_tiles(
+        lambda rows: dot(kernel.unchecked_gram(rows, centres), alpha), Z, width=len(centres)
+    )
 
 
 @eqx.filter_jit

@@ -10,7 +10,6 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from .. import kernels, sketches
 from .._core import grid
 from .._core.checks import as_count
 from .._core.errors import InputError
@@ -19,6 +18,7 @@ from .._core.text import Notices
 from .._models.fit import reported
 from .._models.gradient_learning import adaptive_gradient_learning
 from .._models.gradient_learning.model import as_task
+from .._parts import kernels, sketches
 from .._tables.encode import Table
 from .._tuning.stability import fit_halves, judge
 from .._tuning.trial import Trial, as_trial
@@ -69,7 +69,7 @@ def select_by_gradients(
     }
     for_fit = _keys(rng, ())
     task = as_task(X, y, key=for_fit, **options)
-    choices = {"sketch": sketches._describe(task.sketch), "neighbors": task.neighbors}
+    choices = {"sketch": sketches.describe(task.sketch), "neighbors": task.neighbors}
     # Summing over `membership` takes encoded columns back to variables.
     membership = table.owners[:, None] == np.arange(count)
 
@@ -144,7 +144,7 @@ def _sampled(
 def _sketch(sketch: Any, n: int, halved: bool) -> Any:
     if isinstance(sketch, str) and sketch == "auto":
         return sketches.Gaussian(min(math.ceil(2 * n**0.5), _LARGEST_SKETCH, n // 2))
-    if halved and isinstance(sketch, sketches._Random) and sketch.m > n // 2:
+    if halved and isinstance(sketch, sketches.RandomSketch) and sketch.m > n // 2:
         raise InputError(
             f"The sketch size is {sketch.m}, but the table has {n} rows and is fitted in halves; "
             f"choose at most {n // 2}."

@@ -30,7 +30,7 @@ class HeldOut:
 def held_out(study: Study) -> HeldOut:
     table, rng = study.table, np.random.default_rng([study.seed, 3])
     squares = []
-    for test in folds_to_test(study.deal(5, rng)):
+    for test in folds_to_test(study.random_folds(5, rng)):
         order = rng.permutation(len(test))
         rows = np.sort(np.r_[order[~test[order]][:_FITTED_ROWS], order[test[order]][:_TESTED_ROWS]])
         chosen, sample = study.support_on(~test), study.on_rows(rows).table

@@ -14,9 +14,9 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int
 
-from .. import kernels
 from .._core.linalg import eps
 from .._core.threads import one_blas_thread
+from .._parts import kernels
 from .._solvers.quasi_newton import minimise
 from .._solvers.shifted import log_det_and_form
 
@@ -26,7 +26,7 @@ _KNEES = np.geomspace(0.05, 5, 9)
 _TOL, _MAX_EVALUATIONS = 0.02, 80
 
 
-class Blend(kernels._Stationary):
+class Blend(kernels.Stationary):
     """A weighted sum of `SHAPES`, on scaled columns. The last has its own reach."""
 
     shares: Float[Array, " 3"]
@@ -37,8 +37,8 @@ class Blend(kernels._Stationary):
 
     def _profile(self, r2: Array) -> Array:
         a, b, c = jnp.asarray(self.shares, r2.dtype)
-        rough = kernels._matern12(r2 / jnp.asarray(self.reach, r2.dtype) ** 2)
-        return a * jnp.exp(-r2 / 2) + b * kernels._matern32(3 * r2) + c * rough
+        rough = kernels.matern12(r2 / jnp.asarray(self.reach, r2.dtype) ** 2)
+        return a * jnp.exp(-r2 / 2) + b * kernels.matern32(3 * r2) + c * rough
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def _cost(parameters: _Parameters, sample: _Sample, rows: Bool[Array, " n"]) -> 
     spread = jnp.sqrt(jnp.where(sample.bends, bent.var(0), 1))
     Z = jnp.where(sample.bends, bent / spread, sample.X)
     Z *= jnp.exp(parameters.relevance)[sample.owners]
-    K = jnp.where(rows[:, None] & rows, Blend(*_blend(parameters))._gram(Z, Z), 0)
+    K = jnp.where(rows[:, None] & rows, Blend(*_blend(parameters)).unchecked_gram(Z, Z), 0)
     K += jnp.diag(jnp.where(rows, _noise(parameters), 1))
     log_det, form = log_det_and_form(K, jnp.stack([rows, rows * sample.y], axis=1))
     misfit = form[1, 1] - form[0, 1] ** 2 / form[0, 0]

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from .. import kernels, sketches
 from .._core.checks import as_count, as_positive
 from .._core.errors import FitWarning, InputError
 from .._core.precision import computing_in
 from .._core.status import Status
 from .._core.text import Notices
 from .._models.kernel_ridge import kernel_ridge_left_out
+from .._parts import kernels, sketches
 from .._tables.encode import Table, encode
 from . import uncertainty
 from .expansion import Expansion
@@ -85,7 +85,7 @@ def regress_table(
         if kernel is None:
             metric, tested = _learn(table, anchors, None if spare else rng)
         else:
-            kernel, tested = kernels._as_kernel(kernel, table.X), None  # pyright: ignore[reportArgumentType]
+            kernel, tested = kernels.as_kernel(kernel, table.X), None  # pyright: ignore[reportArgumentType]
             metric = Metric(Warp.identity(table.X.shape[1]), kernel, np.nan, None)
 
         begin("Fitting")
@@ -173,7 +173,7 @@ def _fit(
     """The fit at the best lam, and its leave-one-out residuals."""
     options = {"kernel": kernel, "sketch": sketch, "key": jax.random.key(seed % 2**32)}
     grid = None if lam is None else [lam]
-    if lam is None and isinstance(kernel, kernels._Stationary):
+    if lam is None and isinstance(kernel, kernels.Stationary):
         grid = np.geomspace(1, 1e-12, 61)
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         path, left_out = jax.device_get(kernel_ridge_left_out(Z, y, grid, scored, **options))
@@ -183,7 +183,7 @@ def _fit(
         cause = Status(path.status.max() or Status.INACCURATE).message
         raise InputError(f"Kernel ridge failed at every lam: {cause}.")
     best = int(np.nanargmin(errors))
-    return path._map_grid(lambda part: part[best]), residuals[:, best]
+    return path.map_grid(lambda part: part[best]), residuals[:, best]
 
 
 def _choices(metric: Metric, sketch: Any, lam: float) -> dict[str, Any]:
@@ -191,4 +191,4 @@ def _choices(metric: Metric, sketch: Any, lam: float) -> dict[str, Any]:
     if metric.lengthscales is not None:
         terms = sorted(zip(metric.kernel.shares, SHAPES, strict=True), reverse=True)
         kernel = " + ".join(f"{share:.2f} {shape}" for share, shape in terms if share >= 0.005)
-    return {"kernel": kernel, "lam": lam, "sketch": sketches._describe(sketch)}
+    return {"kernel": kernel, "lam": lam, "sketch": sketches.describe(sketch)}

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 import pandas as pd
 
-from .. import kernels, sketches
 from .._core.checks import as_count, as_flag, as_positive, one_of
 from .._core.errors import InputError
 from .._core.precision import computing_in
 from .._core.text import Notices, quoted
+from .._parts import kernels, sketches
 from .._tables.encode import MIN_ROWS, Table, encode
 from .._tables.frames import as_frame, find_column
 from .._tables.variables import as_labels
@@ -108,7 +108,7 @@ def select(
         labels = clusters if isinstance(clusters, str) else None
         table = encode(X, y, categorical, date_format, notices, labels)
         if kernel is not None:
-            fixed["kernel"] = kernels._as_kernel(kernel, table.X)  # pyright: ignore[reportArgumentType]
+            fixed["kernel"] = kernels.as_kernel(kernel, table.X)  # pyright: ignore[reportArgumentType]
     if method == "gradient":
         max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
         sizes = {"neighbors": neighbors, "splits": as_count(splits, "splits"), "max_rows": max_rows}
@@ -157,7 +157,7 @@ def _check_for_predictor(sketch: Any, lam: float | None, table: Table) -> None:
     if lam is not None:
         as_positive(lam, "lam", None)
     if sketch is not None and not (isinstance(sketch, str) and sketch == "auto"):
-        sketches._as_sketch(sketch, jax.random.key(0), table.X)  # pyright: ignore[reportArgumentType]
+        sketches.as_sketch(sketch, jax.random.key(0), table.X)  # pyright: ignore[reportArgumentType]
 
 
 def _kept(wanted: list[Any], table: Table) -> tuple[int, ...]:
@@ -213,8 +213,8 @@ def _on_columns(kernel: kernels.Kernel, columns: np.ndarray) -> kernels.Kernel:
     """The kernel with the lengthscales of the chosen columns only."""
 
     def restricted(part: Any) -> Any:
-        if isinstance(part, kernels._Stationary) and np.shape(part.lengthscale) == columns.shape:
+        if isinstance(part, kernels.Stationary) and np.shape(part.lengthscale) == columns.shape:
             return jax.tree.map(lambda scales: np.asarray(scales)[columns], part)
         return part
 
-    return jax.tree.map(restricted, kernel, is_leaf=lambda k: isinstance(k, kernels._Stationary))
+    return jax.tree.map(restricted, kernel, is_leaf=lambda k: isinstance(k, kernels.Stationary))

@@ -57,16 +57,18 @@ class Study:
     def support_on(self, rows: np.ndarray) -> Bool[np.ndarray, " variables"]:
         return self.on_rows(rows).run(Pending(), least_rows=len(self.table.y)).support
 
-    def deal(self, hands: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
-        """A random number below `hands` for each row, the same throughout a cluster."""
+    def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
+        """A random number below `folds` for each row, the same throughout a cluster."""
         units = np.arange(len(self.table.y)) if self.clusters is None else self.clusters
         units = np.unique(units, return_inverse=True)[1]
-        return (rng.permutation(units.max() + 1) % hands)[units]
+        return (rng.permutation(units.max() + 1) % folds)[units]
 
     def frequency(self, resamples: int) -> Float[np.ndarray, " variables"]:
         """How often each variable is chosen from two thirds of the rows, as a bootstrap holds."""
         rng = np.random.default_rng([self.seed, 1])
-        return np.mean([self.support_on(self.deal(3, rng) > 0) for _ in range(resamples)], axis=0)
+        return np.mean(
+            [self.support_on(self.random_folds(3, rng) > 0) for _ in range(resamples)], axis=0
+        )
 
     def decoys_kept(self, decoys: int) -> int:
         """Run again beside shuffled copies of the variables, and count the copies chosen."""

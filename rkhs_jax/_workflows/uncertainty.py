@@ -33,10 +33,10 @@ class Spread:
 @eqx.filter_jit
 def unexplained(kernel: Any, rows: Any, noise: Any, Z: Any) -> tuple[Array, Array]:
     """The posterior and the prior variance of f at Z, given noisy values at `rows`."""
-    W = lower_inverse(cholesky(kernel._gram(rows, rows) + noise * jnp.eye(len(rows))))
+    W = lower_inverse(cholesky(kernel.unchecked_gram(rows, rows) + noise * jnp.eye(len(rows))))
 
     def known(tile: Array) -> Array:
-        return jnp.square(times_lower_transposed(kernel._gram(tile, rows), W)).sum(1)
+        return jnp.square(times_lower_transposed(kernel.unchecked_gram(tile, rows), W)).sum(1)
 
     prior = jax.vmap(kernel)(Z, Z)
     return jnp.maximum(prior - map_tiles(known, Z, width=len(rows)), 0), prior
@@ -45,7 +45,7 @@ def unexplained(kernel: Any, rows: Any, noise: Any, Z: Any) -> tuple[Array, Arra
 @eqx.filter_jit
 def left_out(kernel: Any, Z: Any, y: Any, noise: Any) -> tuple[Array, Array, Array]:
     """Each row's leave-one-out residual and the doubt there, and the likeliest scale."""
-    W = lower_inverse(cholesky(kernel._gram(Z, Z) + noise * jnp.eye(len(Z))))
+    W = lower_inverse(cholesky(kernel.unchecked_gram(Z, Z) + noise * jnp.eye(len(Z))))
     ones, target = W.sum(1), dot(W, y)
     target -= ones * dot(ones, target) / dot(ones, ones)
     precision = jnp.square(W).sum(0) - jnp.square(dot(ones, W)) / dot(ones, ones)
@@ -71,7 +71,7 @@ def folds_to_test(fifth: Int[np.ndarray, " n"]) -> Bool[np.ndarray, "folds n"]:
 @eqx.filter_jit
 def predict_others(kernel: Any, Z: Any, y: Any, known: Any, noise: Any) -> Array:
     """The posterior mean at every row, given the `known` ones."""
-    K = kernel._gram(Z, Z)
+    K = kernel.unchecked_gram(Z, Z)
     L = cholesky(K * (known[:, None] & known) + jnp.diag(jnp.where(known, noise, 1)))
     ones, target = solve_factored(L, jnp.stack([known, known * y], axis=1)).T
     level = target.sum() / ones.sum()

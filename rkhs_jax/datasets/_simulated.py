@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from .._core.checks import as_count, as_key
 
-Problem = tuple[Float[Array, "n p"], Float[Array, " n"], Bool[Array, " p"]]
+Simulated = tuple[Float[Array, "n p"], Float[Array, " n"], Bool[Array, " p"]]
 
 
 def _normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
@@ -31,7 +31,7 @@ def _draw(
     return X, _normal(for_noise, (n,)), jnp.arange(p) < uses
 
 
-def additive(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Problem:
+def additive(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Simulated:
     """Example 1 of Yang, Lv and Wang (2016): four smooth terms. `eta=1` correlates the columns."""
     X, noise, truth = _draw(key, n, p, uses=4, uniform=True, eta=eta)
     X = X - 0.5
@@ -42,38 +42,38 @@ def additive(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Problem:
     return X, mean + 1.31 * noise, truth
 
 
-def product(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Problem:
+def product(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Simulated:
     """Example 2 of Yang, Lv and Wang (2016): (2x₀ − 1)(2x₁ − 1)."""
     X, noise, truth = _draw(key, n, p, uses=2, eta=eta)
     return X, (2 * X[:, 0] - 1) * (2 * X[:, 1] - 1) + noise, truth
 
 
-def friedman(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Problem:
+def friedman(key: PRNGKeyArray, n: int, p: int, eta: ArrayLike = 0) -> Simulated:
     """Friedman's 10 sin(π x₀x₁) + 20 (x₂ − ½)² + 10 x₃ + 5 x₄."""
     X, noise, truth = _draw(key, n, p, uses=5, uniform=True, eta=eta)
     curved = 10 * jnp.sin(jnp.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2
     return X, curved + 10 * X[:, 3] + 5 * X[:, 4] + noise, truth
 
 
-def interaction(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def interaction(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """2 x₀x₁, where neither column has an effect alone."""
     X, noise, truth = _draw(key, n, p, uses=2)
     return X, 2 * X[:, 0] * X[:, 1] + noise, truth
 
 
-def squares(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def squares(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """x₀² + x₁² + x₂², which has no linear part."""
     X, noise, truth = _draw(key, n, p, uses=3)
     return X, jnp.square(X[:, :3]).sum(1) + noise, truth
 
 
-def triple(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def triple(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """20 x₀x₁x₂ + 5 x₃² + 5 x₄."""
     X, noise, truth = _draw(key, n, p, uses=5, uniform=True)
     return X, 20 * X[:, :3].prod(1) + 5 * X[:, 3] ** 2 + 5 * X[:, 4] + noise, truth
 
 
-def heavy_tails(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def heavy_tails(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """2 sin 2x₀ + 2|x₁| + x₂, with Student's t noise on 3 degrees of freedom."""
     for_data, for_spread = jax.random.split(as_key(key, "A simulation"))
     X, noise, truth = _draw(for_data, n, p, uses=3)
@@ -81,7 +81,7 @@ def heavy_tails(key: PRNGKeyArray, n: int, p: int) -> Problem:
     return X, 2 * jnp.sin(2 * X[:, 0]) + 2 * jnp.abs(X[:, 1]) + X[:, 2] + 0.7 * noise, truth
 
 
-def uneven_noise(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def uneven_noise(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """3 x₀² + 2 x₁. Column 2 sets the noise's spread but not the mean, so it is not marked."""
     X, noise, truth = _draw(key, n, p, uses=3, uniform=True)
     X = 2 * X - 1
@@ -89,13 +89,13 @@ def uneven_noise(key: PRNGKeyArray, n: int, p: int) -> Problem:
     return X, y, truth.at[2].set(False)
 
 
-def skewed(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def skewed(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """log x₀ + 3 / (1 + x₁), on log-normal columns."""
     logs, noise, truth = _draw(key, n, p, uses=2)
     X = jnp.exp(logs)
     return X, logs[:, 0] + 3 / (1 + X[:, 1]) + 0.5 * noise, truth
 
 
-def null(key: PRNGKeyArray, n: int, p: int) -> Problem:
+def null(key: PRNGKeyArray, n: int, p: int) -> Simulated:
     """Pure noise."""
     return _draw(key, n, p, uses=0)

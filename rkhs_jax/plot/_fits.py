@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from .._core.errors import InputError
-from .._tuning.errors import HeldOut
+from .._tuning.errors import HeldOutTuning
 from .._tuning.result import Tuning
 from ._style import ACCENT, FAINT, MAIN, as_label, styled
 
@@ -61,10 +61,10 @@ def tuning(tuned: Tuning, *, ax: Axes | None = None) -> Axes:
     ax.fill_between(lam, score - error, score + error, color=MAIN, alpha=0.2, linewidth=0)
     ax.plot(lam, score, color=MAIN)
     ax.axvline(float(tuned.best_lam), color=ACCENT, label=f"chosen: {tuned.best_lam:.3g}")
-    if isinstance(tuned, HeldOut):
+    if isinstance(tuned, HeldOutTuning):
         label = f"one standard error: {tuned.one_se_lam:.3g}"
         ax.axvline(float(tuned.one_se_lam), color=ACCENT, linestyle=":", label=label)
-    measure = "Held-out mean squared error" if isinstance(tuned, HeldOut) else "Kappa"
+    measure = "Held-out mean squared error" if isinstance(tuned, HeldOutTuning) else "Kappa"
     ax.set(xscale="log", xlabel="lam", ylabel=measure)
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax

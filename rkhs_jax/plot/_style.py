@@ -36,7 +36,7 @@ def as_label(name: object, width: int = 28) -> str:
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
-def say(ax: Axes, message: str) -> Axes:
+def placeholder(ax: Axes, message: str) -> Axes:
     ax.text(0.5, 0.5, message, ha="center", va="center", color="gray", transform=ax.transAxes)
     ax.set_axis_off()
     return ax

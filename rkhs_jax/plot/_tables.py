@@ -14,7 +14,7 @@ from .._tables.frames import find_column, frame_and_target
 from .._tables.variables import Category, Number, as_numbers, is_empty
 from .._workflows.regressor import Regressor
 from .._workflows.selection import Selection
-from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, say, styled
+from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, placeholder, styled
 
 Result = Selection | Regressor
 _ROWS, _STEPS, _POINTS, _PANELS, _LEVELS = 100, 30, 3000, 6, 12
@@ -32,7 +32,7 @@ def importance(result: Result, *, ax: Axes | None = None) -> Axes:
     """The twenty most important columns."""
     _regressor(result)
     if not result.importance.any():
-        return say(styled(ax), "No column was chosen")
+        return placeholder(styled(ax), "No column was chosen")
     ax = bars(styled(ax), result.names, result.importance)
     ax.set_xlabel("Importance (standardised slope)")
     return ax
@@ -42,7 +42,7 @@ def interactions(result: Result, *, ax: Axes | None = None) -> Axes:
     """The strongest pairs of columns."""
     pairs = _regressor(result).interactions
     if not pairs:
-        return say(styled(ax), "No interaction stands out")
+        return placeholder(styled(ax), "No interaction stands out")
     labels = [
         " × ".join(name if len(name) <= 16 else f"{name[:9]}…{name[-6:]}" for name in p)
         for p in pairs

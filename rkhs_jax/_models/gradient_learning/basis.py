@@ -12,10 +12,10 @@ from jaxtyping import Array, Bool, Float
 from ..._core.linalg import above_rounding, divide, dot, eps, sqrt
 from ..._core.projections import Projection
 from ..._core.tiles import map_tiles
-from ...kernels import Kernel
+from ..._parts.kernels import Kernel
 
 
-class Basis(NamedTuple):
+class GradientBasis(NamedTuple):
     U: Float[Array, "n m"]  # Columns beyond the numerical rank are zero.
     s: Float[Array, " m"]  # And their s is the largest, only to keep divisions finite.
     centres: Float[Array, "centres p"]
@@ -25,18 +25,20 @@ class Basis(NamedTuple):
 
 def whitened_basis(
     X: Float[Array, "n p"], kernel: Kernel, projection: Projection | None, norm: str
-) -> Basis:
+) -> GradientBasis:
     if projection is None:
-        eigenvalues, U = jnp.linalg.eigh(kernel._gram(X, X))
+        eigenvalues, U = jnp.linalg.eigh(kernel.unchecked_gram(X, X))
         keep = above_rounding(jnp.abs(eigenvalues))
         s = jnp.abs(eigenvalues) if norm == "coefficients" else sqrt(eigenvalues)
         to_alpha = divide(U, eigenvalues * keep).T
         definite = _is_semidefinite(eigenvalues) | (norm == "coefficients")
-        return _truncated(Basis(U, s, X, to_alpha, definite), keep & (s > 0))
+        return _truncated(GradientBasis(U, s, X, to_alpha, definite), keep & (s > 0))
 
     centres = projection.centres(X)
     Z = map_tiles(
-        lambda rows: projection.compress(kernel._gram(rows, centres)), X, width=len(centres)
+        lambda rows: projection.compress(kernel.unchecked_gram(rows, centres)),
+        X,
+        width=len(centres),
     )
     to_theta, definite = jnp.eye(projection.size, dtype=X.dtype), jnp.array(True)
     if norm == "rkhs":
@@ -47,13 +49,13 @@ def whitened_basis(
     U, s, Vt = jnp.linalg.svd(Z, full_matrices=False)
     keep = above_rounding(s)
     to_alpha = projection.expand(dot(divide(Vt, (s * keep)[:, None]), to_theta))
-    return _truncated(Basis(U, s, centres, to_alpha, definite), keep)
+    return _truncated(GradientBasis(U, s, centres, to_alpha, definite), keep)
 
 
 def _is_semidefinite(eigenvalues: Array) -> Array:
     return ~(eigenvalues.min() < -(eps(eigenvalues) ** 0.5) * jnp.abs(eigenvalues).max())
 
 
-def _truncated(basis: Basis, keep: Bool[Array, " m"]) -> Basis:
+def _truncated(basis: GradientBasis, keep: Bool[Array, " m"]) -> GradientBasis:
     filler = jnp.where(keep.any(), basis.s.max(), 1)
     return basis._replace(U=basis.U * keep, s=jnp.where(keep, basis.s, filler))

@@ -10,9 +10,9 @@ from ..._core.distances import squared_distances
 from ..._core.linalg import dot, einsum
 from ..._core.neighbors import smallest
 from ..._core.tiles import map_tiles
-from ...kernels import Kernel
+from ..._parts.kernels import Kernel
 from ..fit import SHARED, IterativeFit
-from .basis import Basis
+from .basis import GradientBasis
 
 
 class GradientFit(IterativeFit):
@@ -22,7 +22,7 @@ class GradientFit(IterativeFit):
     penalty_weights: Float[Array, " p"] = eqx.field(metadata=SHARED)
     kernel: Kernel = eqx.field(metadata=SHARED)
     bandwidth: Float[Array, ""] = eqx.field(metadata=SHARED)
-    _basis: Basis = eqx.field(metadata=SHARED)
+    _basis: GradientBasis = eqx.field(metadata=SHARED)
     _X: Float[Array, "n p"] = eqx.field(metadata=SHARED)
     _y: Float[Array, " n"] = eqx.field(metadata=SHARED)
     neighbors: int | None = eqx.field(static=True)
@@ -49,7 +49,7 @@ class GradientFit(IterativeFit):
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
         X = as_matrix(X, self._X.shape[-1], self._X.dtype)
-        self.kernel._check(X)
+        self.kernel.check_rows(X)
         return X
 
 
@@ -57,7 +57,9 @@ class GradientFit(IterativeFit):
 def _gradient(fit: GradientFit, X: Array) -> Array:
     centres, to_alpha = fit._basis.centres, fit._basis.to_alpha
     features = map_tiles(
-        lambda rows: dot(fit.kernel._gram(rows, centres), to_alpha.T), X, width=len(centres)
+        lambda rows: dot(fit.kernel.unchecked_gram(rows, centres), to_alpha.T),
+        X,
+        width=len(centres),
     )
     return einsum("im,...pm->...ip", features, fit._T)
 

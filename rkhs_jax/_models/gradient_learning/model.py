@@ -6,7 +6,6 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ... import kernels, sketches
 from ..._core import grid
 from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
 from ..._core.distances import median_squared_distance
@@ -14,12 +13,13 @@ from ..._core.errors import InputError
 from ..._core.linalg import all_finite, centred
 from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
+from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.path import Path, find_start, solve_path
+from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..fit import reported
-from .basis import Basis, whitened_basis
+from .basis import GradientBasis, whitened_basis
 from .fit import GradientFit
-from .pairs import MOMENT_COLUMNS, Pairs, weighted_pairs
+from .pairs import HESSIAN_COLUMNS, Pairs, weighted_pairs
 from .problem import WhitenedGroups, pair_loss
 
 _DEFAULT_GRID = grid.log_fractions(1e-2, 30)
@@ -101,13 +101,13 @@ def adaptive_gradient_learning(
     return reported(_fit(task, lam, as_settings(tol, max_steps, driver, dtype), pilot))
 
 
-class Task(NamedTuple):
+class GradientTask(NamedTuple):
     """The checked arguments."""
 
     X: Float[Array, "n p"]
     y: Float[Array, " n"]
     kernel: kernels.Kernel | None
-    sketch: sketches._Sketch | None
+    sketch: sketches.Sketch | None
     key: PRNGKeyArray | None
     bandwidth: Float[Array, ""] | None
     neighbors: int | None
@@ -125,14 +125,14 @@ def as_task(
     neighbors: int | None = None,
     penalty_weights: Any = None,
     norm: str = "coefficients",
-) -> Task:
+) -> GradientTask:
     X, y = as_data(X, y, min_rows=2)
     n, p = X.shape
     one_of(norm, "norm", ("coefficients", "rkhs"))
     if kernel is not None:
-        kernel = kernels._as_kernel(kernel, X)
+        kernel = kernels.as_kernel(kernel, X)
     if sketch is not None:
-        sketch = sketches._as_sketch(sketch, key, X)
+        sketch = sketches.as_sketch(sketch, key, X)
     if bandwidth is not None:
         bandwidth = as_positive(bandwidth, "bandwidth", X.dtype)
     if neighbors is not None and (neighbors := as_count(neighbors, "neighbors")) >= n:
@@ -140,35 +140,37 @@ def as_task(
     if penalty_weights is not None:
         penalty_weights = as_weights(penalty_weights, "penalty_weights", p, "column", X.dtype)
 
-    m = n if sketch is None else sketch._shape(key, X)[0]
-    entries = 3 * n * (neighbors or n) + 5 * n * m + 8 * n * p + 2 * n * min(p, MOMENT_COLUMNS) ** 2
+    m = n if sketch is None else sketch.shape_for(key, X)[0]
+    entries = (
+        3 * n * (neighbors or n) + 5 * n * m + 8 * n * p + 2 * n * min(p, HESSIAN_COLUMNS) ** 2
+    )
     remedies = ["sketch=rk.sketches.Subsample(50)"] * (sketch is None)
     remedies += ["neighbors=20"] * (neighbors is None)
     remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
     require_memory(entries, X.dtype, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
-    return Task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
 
 
-def set_up(task: Task) -> tuple[kernels.Kernel, Float[Array, ""], Pairs, Basis]:
+def set_up(task: GradientTask) -> tuple[kernels.Kernel, Float[Array, ""], Pairs, GradientBasis]:
     """The kernel and bandwidth with their defaults filled in, and what they make of X."""
     X = centred(task.X)
     median = jnp.sqrt(median_squared_distance(X))
     kernel = kernels.Gaussian(median) if task.kernel is None else task.kernel
     bandwidth = median if task.bandwidth is None else task.bandwidth
-    projection = None if task.sketch is None else task.sketch._draw(task.key, task.X, kernel)
+    projection = None if task.sketch is None else task.sketch.draw(task.key, task.X, kernel)
     pairs = weighted_pairs(X, bandwidth, task.neighbors)
     return kernel, bandwidth, pairs, whitened_basis(task.X, kernel, projection, task.norm)
 
 
 @eqx.filter_jit
 def _fit(
-    task: Task, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
+    task: GradientTask, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
 ) -> GradientFit:
     X, y = task.X, task.y
     kernel, bandwidth, pairs, basis = set_up(task)
     loss = pair_loss(pairs, y, basis.U)
 
-    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> Path:
+    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> SolvedPath:
         penalty = WhitenedGroups(weights, basis.s)
         start = find_start(loss, penalty, may_be_free=task.penalty_weights is not None)
         return solve_path(loss, penalty, lam, settings, start)

@@ -18,7 +18,7 @@ from ..._core.neighbors import nearest_others
 from ..._core.tiles import map_tiles
 
 # Up to this many columns, holding every H_i makes a step several times cheaper.
-MOMENT_COLUMNS = 64
+HESSIAN_COLUMNS = 64
 
 
 class Curvature(eqx.Module):
@@ -33,7 +33,7 @@ class Curvature(eqx.Module):
         return self
 
 
-class Moments(Curvature):
+class RowHessians(Curvature):
     """The H_i themselves: O(np²) a step, whatever the number of pairs."""
 
     H: Float[Array, "n p p"]
@@ -42,7 +42,7 @@ class Moments(Curvature):
         return einsum("iab,ib->ia", self.H, G)
 
     def take(self, columns: Array) -> Curvature:
-        return Moments(self.H[:, columns][:, :, columns])
+        return RowHessians(self.H[:, columns][:, :, columns])
 
 
 class Pairs(Curvature):
@@ -84,12 +84,12 @@ class AllPairs(Pairs):
 
     def fastest(self) -> Curvature:
         (n, p), X, W = self.X.shape, self.X, self.W
-        if p > min(MOMENT_COLUMNS, 2 * n):
+        if p > min(HESSIAN_COLUMNS, 2 * n):
             return self
         outer = X[:, :, None] * X[:, None]
         cross = X[:, :, None] * dot(W, X)[:, None]
         spread = dot(W, outer.reshape(n, p * p)).reshape(n, p, p)
-        return Moments(2 * (W.sum(1)[:, None, None] * outer - cross - cross.mT + spread))
+        return RowHessians(2 * (W.sum(1)[:, None, None] * outer - cross - cross.mT + spread))
 
 
 class Neighbors(Pairs):
@@ -122,9 +122,9 @@ class Neighbors(Pairs):
         return self._by_row(lambda D, W: einsum("ik,ikp->ip", W, D**2))
 
     def fastest(self) -> Curvature:
-        if self.X.shape[1] > min(MOMENT_COLUMNS, 4 * self.others.shape[1]):
+        if self.X.shape[1] > min(HESSIAN_COLUMNS, 4 * self.others.shape[1]):
             return self
-        return Moments(self._by_row(lambda D, W: einsum("ika,ikb->iab", W[..., None] * D, D)))
+        return RowHessians(self._by_row(lambda D, W: einsum("ika,ikb->iab", W[..., None] * D, D)))
 
 
 def weighted_pairs(

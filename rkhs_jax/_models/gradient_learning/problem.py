@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from ..._core.linalg import divide, dot, eps
 from ..._solvers.problem import Penalty, Quadratic
-from .pairs import MOMENT_COLUMNS, Curvature, Pairs
+from .pairs import HESSIAN_COLUMNS, Curvature, Pairs
 
 _MAX_NEWTON_STEPS = 50
 
@@ -27,7 +27,7 @@ class PairLoss(Quadratic):
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
-        sizes = (16, MOMENT_COLUMNS, 256, 1024, 4096)
+        sizes = (16, HESSIAN_COLUMNS, 256, 1024, 4096)
         return tuple(size for size in sizes if 1.5 * size <= len(self.slope))
 
     @property
@@ -71,13 +71,13 @@ class WhitenedGroups(Penalty):
         size = self.dual_norms(w)[:, None]
         tau = self.thresholds(lam)[:, None] * steps / size
         shrinks = (tau > 0) & (tau < 1)
-        pull = jnp.where(shrinks, jnp.square(w * self.s / size), 1 / w.shape[1])
+        squares = jnp.where(shrinks, jnp.square(w * self.s / size), 1 / w.shape[1])
         s2, safe_tau = jnp.square(self.s / self.s.max()), jnp.where(shrinks, tau, 0.5)
 
         def newton(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             rho, _, count = carry
             inverse = 1 / (s2 * rho + safe_tau)
-            terms = pull * inverse**2
+            terms = squares * inverse**2
             square = terms.sum(1, keepdims=True)
             excess = jnp.sqrt(square) - 1
             rho += divide(excess * square, (terms * s2 * inverse).sum(1, keepdims=True))
@@ -88,7 +88,7 @@ class WhitenedGroups(Penalty):
             return (carry[1] > eps(w) ** 0.5) & (carry[2] < _MAX_NEWTON_STEPS)
 
         # By Jensen's inequality this start is below the root.
-        rho = (1 - safe_tau) / (pull * s2).sum(1, keepdims=True)
+        rho = (1 - safe_tau) / (squares * s2).sum(1, keepdims=True)
         rho, *_ = jax.lax.while_loop(unfinished, newton, (rho, jnp.ones((), w.dtype), jnp.int32(0)))
         kept = s2 * rho / (s2 * rho + safe_tau)
         return jnp.where(shrinks, w * kept, jnp.where(tau == 0, w, 0))

@@ -10,21 +10,21 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ... import sketches
 from ..._core.checks import is_traced
 from ..._core.distances import median_rows
 from ..._core.errors import InputError
 from ..._core.projections import Picked
 from ..._core.sharding import AXIS
+from ..._parts import sketches
 from .parts import split
-from .task import Task, as_task, default_kernel
+from .task import KernelTask, as_task, default_kernel
 
 
 def spans_processes(mesh: Any) -> bool:
     return isinstance(mesh, Mesh) and len({each.process_index for each in mesh.devices.flat}) > 1
 
 
-def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> Task:
+def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> KernelTask:
     """A task whose rows, or parts, are global arrays. All else is the same in every process."""
     if is_traced(X, y, lam, options):
         raise InputError("A mesh over several processes cannot be used under jit, vmap or grad.")
@@ -77,7 +77,7 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> Task:
     return task._replace(**rows, sample_weight=shared(weights, "constant"))
 
 
-def _agreed(check: Any) -> Task:
+def _agreed(check: Any) -> KernelTask:
     """Raise in every process if any finds a mistake, so that none waits for ever."""
     try:
         task = check()
@@ -89,10 +89,10 @@ def _agreed(check: Any) -> Task:
     return task
 
 
-def _centres(task: Task, n: int) -> Any:
+def _centres(task: KernelTask, n: int) -> Any:
     if type(task.sketch) not in (sketches.Subsample, sketches.Rows):
         raise InputError("Across processes, use the Subsample or Rows sketch, or parts=.")
     rows: Any = np.broadcast_to(0.0, (n, 1))
-    picked = task.sketch._draw(task.key, rows, task.kernel)  # pyright: ignore
+    picked = task.sketch.draw(task.key, rows, task.kernel)  # pyright: ignore
     assert isinstance(picked, Picked)
     return picked.rows

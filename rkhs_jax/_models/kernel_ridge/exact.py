@@ -20,7 +20,7 @@ from .problem import Problem, Solution, is_accurate, why_not_definite
 
 def scaled_gram(problem: Problem) -> Float[Array, "n n"]:
     root = jnp.sqrt(problem.share)
-    return root[:, None] * problem.kernel._gram(problem.X, problem.X) * root
+    return root[:, None] * problem.kernel.unchecked_gram(problem.X, problem.X) * root
 
 
 class Exact(NamedTuple):
@@ -72,9 +72,11 @@ class Exact(NamedTuple):
         assert isinstance(self.factors, Eigen)
         problem, d, U = self.problem, self.factors.d, self._across(self.factors.V)
         b = jnp.sqrt(problem.share)[:, None] * problem.y
-        blur = eps(d) * (d.max() + dot(self.axis, self.edge))  # Centring rounds at B's own size.
+        rounding = eps(d) * (
+            d.max() + dot(self.axis, self.edge)
+        )  # Centring rounds at B's own size.
         along, complete = dot(U.T, b), jnp.array(True)
         smoother = Smoother(
-            d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares, blur
+            d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares, rounding
         )
         return LeftOut(smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam))

@@ -20,7 +20,7 @@ from ..._core.triangular import jittered_cholesky, lower_inverse, times_lower_tr
 from .problem import Problem
 
 
-class Moments(NamedTuple):
+class FeatureMoments(NamedTuple):
     """Weighted means over the rows. With an intercept, the features are centred first."""
 
     covariance: Float[Array, "m m"]
@@ -44,11 +44,11 @@ class Features(NamedTuple):
     ) -> "Features":
         kernel, source = problem.kernel, problem.X
         if projection is None:
-            gram = rows = kernel._gram(centres, centres)
+            gram = rows = kernel.unchecked_gram(centres, centres)
         else:
 
             def compressed(X: Array) -> Array:
-                return projection.compress(kernel._gram(X, centres))
+                return projection.compress(kernel.unchecked_gram(X, centres))
 
             width = len(centres)
             source = rows = map_shards(
@@ -67,7 +67,7 @@ class Features(NamedTuple):
     def tile(self, source: Float[Array, "rows _"]) -> Float[Array, "rows m"]:
         """These rows of K Sᵀ, less the shift."""
         if self.projection is None:
-            return self.problem.kernel._gram(source, self.centres) - self.shift
+            return self.problem.kernel.unchecked_gram(source, self.centres) - self.shift
         return source - self.shift
 
     def sum(self, function: Callable[[Array, Array, Array], Any]) -> Any:
@@ -81,15 +81,15 @@ class Features(NamedTuple):
 
         return sum_shards(self.mesh, on_device, self.problem.share, self.source, self.problem.y)
 
-    def moments(self, whitener: Float[Array, "m m"]) -> Moments:
-        def add(share: Array, tile: Array, y: Array) -> Moments:
+    def moments(self, whitener: Float[Array, "m m"]) -> FeatureMoments:
+        def add(share: Array, tile: Array, y: Array) -> FeatureMoments:
             root = jnp.sqrt(share)[:, None]
             features = times_lower_transposed(root * tile, whitener)
             cross, mean = dot((root * y).T, features).T, dot(root[:, 0], features)
-            return Moments(cross_product(features), cross, mean * self.problem.intercept)
+            return FeatureMoments(cross_product(features), cross, mean * self.problem.intercept)
 
         second, cross, mean = self.sum(add)
-        return Moments(second - jnp.outer(mean, mean), cross, mean)
+        return FeatureMoments(second - jnp.outer(mean, mean), cross, mean)
 
     def whitener(self) -> Float[Array, "m m"]:
         """L⁻¹."""

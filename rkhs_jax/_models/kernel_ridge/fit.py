@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core.checks import as_matrix
 from ..._core.linalg import divide, einsum
 from ..._core.tiles import map_tiles
-from ...kernels import Kernel
+from ..._parts.kernels import Kernel
 from ..fit import SHARED, Fit
 
 
@@ -52,7 +52,7 @@ class KernelFit(Fit):
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
         X = as_matrix(X, self.centres.shape[-1], self.centres.dtype)
-        self.kernel._check(X)
+        self.kernel.check_rows(X)
         return X
 
     def _axes(self) -> tuple[str, str]:
@@ -65,7 +65,7 @@ def _predict(fit: KernelFit, X: Array) -> Array:
     grid, targets = fit._axes()
 
     def on_tile(rows: Array) -> Array:
-        K = fit.kernel._gram(rows, fit.centres)
+        K = fit.kernel.unchecked_gram(rows, fit.centres)
         return einsum(f"nc,{grid}c{targets}->n{grid}{targets}", K, fit.alpha) + fit.intercept
 
     return jnp.moveaxis(map_tiles(on_tile, X, width=len(fit.centres)), 0, len(grid))
@@ -90,7 +90,9 @@ def _exact_dimension(fit: KernelFit) -> Array:
     def of_part(part: tuple[Array, Array]) -> Array:
         X, weights = part
         root = jnp.sqrt(divide(weights, weights.sum()))
-        d = jnp.maximum(jnp.linalg.eigvalsh(root[:, None] * fit.kernel._gram(X, X) * root), 0)
+        d = jnp.maximum(
+            jnp.linalg.eigvalsh(root[:, None] * fit.kernel.unchecked_gram(X, X) * root), 0
+        )
         return divide(d, d + fit.lam[..., None]).sum(-1)
 
     each = jax.lax.map(of_part, (fit.centres.reshape(*fit._weights.shape, -1), fit._weights))

@@ -34,10 +34,10 @@ def solve_iteratively(
     def multiply(w: Array, lam: Array) -> Array:
         theta = to_theta(w)
         level = dot(mean, theta)
-        pushed = features.sum(lambda s, tile, _: dot((dot(tile, theta) - level).T * s, tile).T)
+        product = features.sum(lambda s, tile, _: dot((dot(tile, theta) - level).T * s, tile).T)
         # This term is zero, but the norm's derivative in the kernel's parameters is not.
         drift = dot(features.gram - jax.lax.stop_gradient(features.gram), theta)
-        return solve_lower(L, pushed + lam * drift) + lam * w
+        return solve_lower(L, product + lam * drift) + lam * w
 
     def at(lam: Array) -> tuple[Array, Array, Array, Array]:
         fixed = jax.lax.stop_gradient(lam)

@@ -15,8 +15,8 @@ from ..._core.linalg import on_cpu
 from ..._core.memory import batch_size
 from ..._core.status import Status, first_failure
 from ..._core.weights import Weights
+from ..._parts.kernels import Kernel
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut
-from ...kernels import Kernel
 from ..fit import reported
 from . import cluster, parts
 from .exact import Exact
@@ -24,7 +24,7 @@ from .fit import KernelFit
 from .iterative import solve_iteratively
 from .problem import Solution, pose
 from .sketched import Sketched
-from .task import Task, as_task
+from .task import KernelTask, as_task
 
 
 def kernel_ridge(
@@ -87,7 +87,7 @@ def kernel_ridge_left_out(
 
 
 @eqx.filter_jit
-def _fit(task: Task) -> KernelFit:
+def _fit(task: KernelTask) -> KernelFit:
     kernel, lam = task.with_defaults()
     usable = jnp.where(grid.is_valid(lam), lam, 1)
 
@@ -120,7 +120,7 @@ def _fit(task: Task) -> KernelFit:
 
 
 @eqx.filter_jit
-def _fit_and_leave_out(task: Task, rows: Array | None) -> tuple[KernelFit, LeftOut]:
+def _fit_and_leave_out(task: KernelTask, rows: Array | None) -> tuple[KernelFit, LeftOut]:
     kernel, lam = task.with_defaults()
     arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)
     guarded = eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest)
@@ -137,7 +137,11 @@ def _fit_and_leave_out(task: Task, rows: Array | None) -> tuple[KernelFit, LeftO
 
 
 def _as_fit(
-    task: Task, kernel: Kernel, lam: Float[Array, "*grid"], solution: Solution, weights: Weights
+    task: KernelTask,
+    kernel: Kernel,
+    lam: Float[Array, "*grid"],
+    solution: Solution,
+    weights: Weights,
 ) -> KernelFit:
     valid = task.valid & grid.is_valid(lam)
     alpha = jnp.where(valid[..., None, None], solution.alpha, jnp.nan)

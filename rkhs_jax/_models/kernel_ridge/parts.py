@@ -35,7 +35,7 @@ def average(
     together: int,
     mesh: Mesh | None,
 ) -> Solution:
-    """One kernel expansion over every part's centres. A part with no weight has no say."""
+    """One kernel expansion over every part's centres. A part with no weight does not count."""
     X, y, weights = data
     counts = weights.sum(1) > 0
 
@@ -49,12 +49,12 @@ def average(
 
     usable = jnp.where(counts[:, None], weights, 1)
     each: Solution = map_shards(mesh, on_device, X, y, usable, jax.random.key_data(keys))
-    say = counts / counts.sum().astype(X.dtype)
-    alpha = einsum("k,k...ct->...kct", say, each.alpha)
+    weight = counts / counts.sum().astype(X.dtype)
+    alpha = einsum("k,k...ct->...kct", weight, each.alpha)
     return Solution(
         each.centres.reshape(-1, X.shape[-1]),
         alpha.reshape(*alpha.shape[:-3], -1, alpha.shape[-1]),
-        einsum("k,k...->...", say, each.intercept),
+        einsum("k,k...->...", weight, each.intercept),
         (each.status.T * counts).max(-1),
-        None if each.dimension is None else einsum("k,k...->...", say, each.dimension),
+        None if each.dimension is None else einsum("k,k...->...", weight, each.dimension),
     )

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 from ..._core import weights
 from ..._core.linalg import dot, eps
 from ..._core.status import Status
-from ...kernels import Kernel
+from ..._parts.kernels import Kernel
 
 
 class Problem(NamedTuple):

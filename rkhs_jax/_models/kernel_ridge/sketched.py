@@ -13,7 +13,7 @@ from ..._core.tiles import map_tiles
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
 from ..._solvers.smoother import LeftOut, Smoother
-from .features import Features, Moments, whitened_norm
+from .features import FeatureMoments, Features, whitened_norm
 from .problem import Solution, is_accurate
 
 
@@ -21,7 +21,7 @@ class Sketched(NamedTuple):
     features: Features
     lam: Float[Array, "*grid"]
     whitener: Float[Array, "m m"]
-    moments: Moments
+    moments: FeatureMoments
     factors: Factors
 
     @classmethod
@@ -53,8 +53,8 @@ class Sketched(NamedTuple):
                 (factors.definite(lam) & is_accurate(error, problem), Status.INACCURATE),
             )
             # Undo the centring by Sherman and Morrison's formula.
-            pulled = factors.inverse(full_mean, fixed)
-            uncentred = lam * jnp.square(pulled).sum() / (1 + jnp.sum(full_mean * pulled))
+            solved = factors.inverse(full_mean, fixed)
+            uncentred = lam * jnp.square(solved).sum() / (1 + jnp.sum(full_mean * solved))
             dimension = jax.lax.stop_gradient(factors.dimension(lam) + uncentred)
             intercept = problem.level - dot(mean, w) - dot(features.shift, theta)
             return features.alpha(theta), intercept, status, dimension

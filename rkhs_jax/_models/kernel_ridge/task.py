@@ -8,7 +8,6 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from ... import kernels, sketches
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
 from ..._core.distances import median_squared_distance
@@ -17,6 +16,7 @@ from ..._core.linalg import all_finite, dot
 from ..._core.memory import require_memory
 from ..._core.projections import Picked
 from ..._core.sharding import as_mesh
+from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
 from .features import Features
 from .problem import Problem
@@ -25,13 +25,13 @@ _GRID_SIZE = 50
 _LARGEST_DIRECT_SKETCH, _LONGEST_ITERATIVE_GRID = 6000, 4
 
 
-class Task(NamedTuple):
+class KernelTask(NamedTuple):
     X: Float[Array, "n p"]
     y: Float[Array, "n *targets"]
     sample_weight: weights.Weights
     lam: Float[Array, "*grid"] | None
     kernel: kernels.Kernel | None
-    sketch: sketches._Sketch | None
+    sketch: sketches.Sketch | None
     key: PRNGKeyArray | None
     parts: int
     mesh: Mesh | None
@@ -59,7 +59,7 @@ class Task(NamedTuple):
         if self.centres is not None:
             return Features.of(problem, self.centres, None, mesh)
         assert self.sketch is not None
-        projection = self.sketch._draw(key, problem.X, problem.kernel)
+        projection = self.sketch.draw(key, problem.X, problem.kernel)
         dense = None if isinstance(projection, Picked) else projection
         return Features.of(problem, projection.centres(problem.X), dense, mesh)
 
@@ -84,7 +84,7 @@ def as_task(
     tol: Any = None,
     max_steps: int = 1000,
     total_rows: int | None = None,
-) -> Task:
+) -> KernelTask:
     """`total_rows` counts the rows of every process, where X holds only this one's."""
     mesh = as_mesh(mesh)
     if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
@@ -94,7 +94,7 @@ def as_task(
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
     lam, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
-    kernel = None if kernel is None else kernels._as_kernel(kernel, X)
+    kernel = None if kernel is None else kernels.as_kernel(kernel, X)
     one_of(solver, "solver", ("auto", "direct", "cg"))
     if (parts := as_count(parts, "parts")) > n:
         raise InputError(f"parts is {parts} but X has {n} rows; choose at most {n}.")
@@ -114,8 +114,8 @@ def as_task(
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
     else:
         rows = np.broadcast_to(np.zeros((), X.dtype), (n // parts, X.shape[1]))
-        sketch = sketches._as_sketch(sketch, key, rows)  # pyright: ignore[reportArgumentType]
-        m, centres = sketch._shape(key, rows)  # pyright: ignore[reportArgumentType]
+        sketch = sketches.as_sketch(sketch, key, rows)  # pyright: ignore[reportArgumentType]
+        m, centres = sketch.shape_for(key, rows)  # pyright: ignore[reportArgumentType]
         large = m > _LARGEST_DIRECT_SKETCH and solves <= _LONGEST_ITERATIVE_GRID
         iterative = solver == "cg" or (solver == "auto" and large and centres == m)
         workspace = (5 if iterative else 9) * m**2 + 3 * size * m * (centres > m)
@@ -124,7 +124,7 @@ def as_task(
     require_memory(workspace, X.dtype, job, remedy)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
-    return Task(X, y, sample_weight, lam, kernel, sketch, key, parts, mesh, *options)
+    return KernelTask(X, y, sample_weight, lam, kernel, sketch, key, parts, mesh, *options)
 
 
 def _off_mesh(array: Any) -> Any:

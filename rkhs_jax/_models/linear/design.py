@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ... import bases
 from ..._core import weights
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_data, as_flag, as_float
 from ..._core.errors import InputError
 from ..._core.linalg import all_finite, dot, einsum, sqrt
 from ..._core.memory import require_memory
+from ..._parts import bases
 
 
 class Data(NamedTuple):
@@ -52,7 +52,7 @@ def _fitted(basis: Any, X: Float[Array, "n p"], sample_weight: weights.Weights) 
         raise InputError(
             f"basis must have fit(X) and __call__(X), as rk.bases.Spline() does; got {basis!r}."
         )
-    if isinstance(basis, bases._Basis):
+    if isinstance(basis, bases.Basis):
         return basis.fit(weights.present_rows(X, sample_weight))
     own: Any = copy.copy(basis)  # Its `fit` may work in place.
     fitted = own.fit(X)

@@ -61,7 +61,7 @@ def _fit(data: Data) -> LeastSquaresFit:
     spare = (n - rank - data.intercept).astype(A.dtype)
     error = jnp.where(spare > 0, sqrt(variance / spare), jnp.nan)  # Of a mean of n rows.
     T /= problem.units.scale[:, None]
-    reach = (
+    intercept_leverage = (
         data.intercept + jnp.square(dot(problem.units.origin + problem.units.mean_offset, T)).sum()
     )
     statistics: dict[str, Any] = {
@@ -69,7 +69,7 @@ def _fit(data: Data) -> LeastSquaresFit:
         "residual_sd": error * n**0.5,
         "log_likelihood": -n / 2 * (jnp.log(2 * jnp.pi * variance) + 1),
         "standard_errors": sqrt(jnp.square(T).sum(1))[:, None] * error,
-        "intercept_se": sqrt(reach) * error,
+        "intercept_se": sqrt(intercept_leverage) * error,
     }
     statistics = {name: like_target(value, data.y) for name, value in statistics.items()}
     return LeastSquaresFit(

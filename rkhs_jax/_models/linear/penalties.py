@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ... import penalties
 from ..._core.callables import unwrapped
 from ..._core.linalg import divide, sqrt
+from ..._parts import penalties
 from ..._solvers.problem import Penalty, Piecewise, Quadratic
 
 _POWER_STEPS = 20
 
 
-class Separable(Piecewise):
-    part: penalties._Separable
+class Coordinatewise(Piecewise):
+    part: penalties.Separable
 
     def value(self, w: Array, lam: Array) -> Array:
         return self.part.value(w, lam * self.weights)
@@ -28,14 +28,16 @@ class Separable(Piecewise):
         return jnp.abs(gradient)
 
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
-        slope, bend = jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
-        return slope, jnp.diag(bend)
+        slope, penalty_hessian = jax.jvp(
+            jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),)
+        )
+        return slope, jnp.diag(penalty_hessian)
 
-    def room(self, w: Array, move: Array) -> Array:
+    def steps_to_zero(self, w: Array, move: Array) -> Array:
         return jnp.where(w * move < 0, -w / move, jnp.inf)
 
 
-class Net(Separable):
+class Net(Coordinatewise):
     """The elastic net is a LASSO whose loss has a ridge term."""
 
     @property
@@ -56,7 +58,7 @@ class Net(Separable):
         return lam_max * jnp.clip(1000 * self.l1_ratio, 1e-13, 1)
 
 
-class Folded(Separable):
+class Folded(Coordinatewise):
     @property
     def convex(self) -> bool:
         return False
@@ -101,19 +103,19 @@ class Grouped(Piecewise):
         across = jnp.eye(len(w), dtype=w.dtype) - radial
         return thresholds * direction, divide(thresholds, norms)[:, None] * across
 
-    def room(self, w: Array, move: Array) -> Array:
+    def steps_to_zero(self, w: Array, move: Array) -> Array:
         inward = -self._totals(w * move)
         return jnp.where((inward > 0) & (self.weights > 0), self._totals(w**2) / inward, jnp.inf)
 
 
-class Custom(Penalty):
+class CustomPenalty(Penalty):
     """A user's own. It sees the whole of w, and one step for all coordinates."""
 
     part: Any
     probe: Float[Array, ""]  # A step that is shorter than any the solver takes.
 
     @classmethod
-    def for_loss(cls, part: Any, loss: Quadratic) -> "Custom":
+    def for_loss(cls, part: Any, loss: Quadratic) -> "CustomPenalty":
         def multiply(_: Array, v: Array) -> Array:
             return loss.curvature(divide(v, jnp.linalg.norm(v)))
 

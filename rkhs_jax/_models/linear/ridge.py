@@ -15,7 +15,7 @@ from ..._core.errors import InputError
 from ..._core.linalg import all_finite, divide, dot
 from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
-from ..._solvers.ridge import Matrix, Ridge, Spectrum, decompose, is_semidefinite
+from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
 from .design import Data, Design, Inputs, as_linear_data, design
 from .fit import LinearFit, on_raw_inputs
@@ -84,10 +84,10 @@ def graph_laplacian(
     return jnp.diag(weights.sum(1)) - weights
 
 
-class _Task(NamedTuple):
+class _RidgeTask(NamedTuple):
     data: Data
     lam: Float[Array, "*grid"] | None
-    M: Matrix
+    M: PenaltyMatrix
 
 
 def _as_task(
@@ -99,7 +99,7 @@ def _as_task(
     sample_weight: Any = None,
     basis: Any = None,
     standardize: bool = False,
-) -> tuple[_Task, Inputs]:
+) -> tuple[_RidgeTask, Inputs]:
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     (n, p), dtype = data.features.shape, data.features.dtype
     if isinstance(lam, grid.Fractions):
@@ -111,7 +111,7 @@ def _as_task(
     side = min(n, p) if penalty_matrix is None else p
     job = f"Ridge on {n:,} rows by {p:,} columns"
     require_memory(4 * n * p + 6 * side**2, dtype, job, "Use float32, or fewer rows.")
-    return _Task(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
+    return _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
 
 
 def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
@@ -127,12 +127,12 @@ def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
 
 
 @eqx.filter_jit
-def _fit(task: _Task) -> LinearFit:
+def _fit(task: _RidgeTask) -> LinearFit:
     return _solve(task, design(task.data))[0]
 
 
 @eqx.filter_jit
-def _fit_and_leave_out(task: _Task) -> tuple[LinearFit, LeftOut]:
+def _fit_and_leave_out(task: _RidgeTask) -> tuple[LinearFit, LeftOut]:
     data, problem = task.data, design(task.data)
     fit, spectrum = _solve(task, problem)
     assert spectrum is not None
@@ -141,7 +141,7 @@ def _fit_and_leave_out(task: _Task) -> tuple[LinearFit, LeftOut]:
     )
     smoother = Smoother(
         d=spectrum.s**2,
-        stiffness=spectrum.stiffness,
+        penalty=spectrum.penalty,
         along=dot(spectrum.U.T, b),
         intercept=data.intercept,
         complete=(spectrum.s > 0).sum() + data.intercept >= (share > 0).sum(),
@@ -150,7 +150,7 @@ def _fit_and_leave_out(task: _Task) -> tuple[LinearFit, LeftOut]:
     return fit, LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
 
 
-def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
+def _solve(task: _RidgeTask, problem: Design) -> tuple[LinearFit, Spectrum | None]:
     M, valid, definite = task.M, problem.units.valid, True
     if M is not None:
         valid &= all_finite(M)
@@ -158,7 +158,7 @@ def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
         definite = is_semidefinite(jax.lax.stop_gradient(M))
     lam = _default_grid(problem.A, M) if task.lam is None else task.lam
     valid &= grid.is_valid(lam)
-    system, usable = Ridge(problem.A, problem.b, M), jnp.where(valid, lam, 1)
+    system, usable = RidgeSystem(problem.A, problem.b, M), jnp.where(valid, lam, 1)
     if lam.ndim:
         spectrum = decompose(*jax.lax.stop_gradient((problem.A, M)))
         w, accurate = system.solve_grid(usable, spectrum)
@@ -176,7 +176,7 @@ def _solve(task: _Task, problem: Design) -> tuple[LinearFit, Spectrum | None]:
     return LinearFit(lam=lam, status=status, **problem.units.restore(w, task.data.y)), spectrum
 
 
-def _default_grid(A: Float[Array, "n p"], M: Matrix) -> Float[Array, " grid"]:
+def _default_grid(A: Float[Array, "n p"], M: PenaltyMatrix) -> Float[Array, " grid"]:
     """From 100 times the columns' total variance to a millionth of the smallest one's."""
     A, M = jax.lax.stop_gradient((A, M))
     variances = divide(jnp.square(A).sum(0), jnp.ones((), A.dtype) if M is None else jnp.diag(M))

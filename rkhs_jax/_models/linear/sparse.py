@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from ... import bases, penalties
 from ..._core import grid
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, as_weights
@@ -16,13 +15,14 @@ from ..._core.control import without_derivative
 from ..._core.errors import InputError
 from ..._core.linalg import sqrt
 from ..._core.status import Status, first_failure
+from ..._parts import bases, penalties
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.path import Path, find_start, solve_path
+from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
 from .design import Data, Inputs, Units, as_linear_data, like_target
 from .fit import LinearFit, SparseFit, on_raw_inputs
 from .losses import Gram, squared_losses
-from .penalties import Custom, Folded, Grouped, Net
+from .penalties import CustomPenalty, Folded, Grouped, Net
 from .sums import Sums
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)
@@ -147,7 +147,7 @@ class _Weighted(NamedTuple):
 
     @property
     def is_custom(self) -> bool:
-        return self.group is None and not isinstance(self.part, penalties._Separable)
+        return self.group is None and not isinstance(self.part, penalties.Separable)
 
     def for_solver(self, loss: Quadratic) -> Penalty:
         # An excluded column is zeroed in the loss, so any finite weight keeps it out.
@@ -155,14 +155,14 @@ class _Weighted(NamedTuple):
         if self.group is not None:
             return Grouped(weights, jnp.asarray(self.group), len(weights))
         if self.is_custom:
-            return Custom.for_loss(self.part, loss)
+            return CustomPenalty.for_loss(self.part, loss)
         return (Net if self.part.convex else Folded)(weights, self.part)
 
 
 def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
     p, dtype, given = data.features.shape[1], data.features.dtype, weights is not None
     if isinstance(penalty, penalties.Group):
-        group = _over_features(np.array(penalty._index, np.int32), p, inputs)
+        group = _over_features(np.array(penalty.ranks, np.int32), p, inputs)
         sizes = np.bincount(group)
         weights = weights if given else np.sqrt(sizes)
         weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
@@ -175,7 +175,7 @@ def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Wei
             f"got {penalty!r}."
         )
     weights = as_weights(weights if given else np.ones(p), "penalty_weights", p, "column", dtype)
-    if isinstance(penalty, penalties._Separable):
+    if isinstance(penalty, penalties.Separable):
         return _Weighted(penalty, weights, given)
     if given:
         raise InputError("penalty_weights needs one of rk.penalties; put the weights in your own.")
@@ -186,8 +186,8 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
     """Labels may be given for the raw columns, if each feature comes from one of them."""
     if len(group) == p:
         return group
-    is_ours = isinstance(inputs.basis, bases._Basis)
-    owners = inputs.basis._owners(inputs.columns) if is_ours else None
+    is_ours = isinstance(inputs.basis, bases.Basis)
+    owners = inputs.basis.feature_owners(inputs.columns) if is_ours else None
     if owners is not None and len(group) == inputs.columns:
         return group[owners]
     of = "column" if inputs.basis is None else "feature of this basis"
@@ -221,7 +221,7 @@ def _fit(
     starts = each_target(lambda loss: find_start(loss, penalty, may_be_free=weighted.given))
     lam_max = starts.lam_max.max()
     lam = grid.absolute(lam, penalty.grid_top(lam_max))
-    paths: Path = each_target(
+    paths: SolvedPath = each_target(
         lambda loss, start: solve_path(loss, penalty, lam, settings, start), starts
     )
     w, objective, gap, steps, status = (
@@ -229,8 +229,8 @@ def _fit(
         for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
     )
     valid = units.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
-    if isinstance(weighted.part, penalties._Separable):
-        valid &= weighted.part._is_valid()
+    if isinstance(weighted.part, penalties.Separable):
+        valid &= weighted.part.is_in_range()
     return SparseFit(
         lam=lam,
         status=first_failure((valid, Status.BAD_INPUT), (status.max(-1) == 0, status.max(-1))),

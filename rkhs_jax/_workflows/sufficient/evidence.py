@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ... import kernels
 from ..._core.linalg import dot, on_cpu
 from ..._core.triangular import cholesky, inverse_from_cholesky
+from ..._parts import kernels
 from ..progress import in_threads
 from .scores import Columns, Scores
 
@@ -119,7 +119,7 @@ def _evaluate(target: _Target, X: Array, slots: Array, theta: Array) -> _Point:
     y, real, clusters = target
     n, A, (noise, shared) = real.sum(), X * jnp.exp(theta[slots]), jnp.exp(theta[-2:])
     both = real[:, None] & real
-    K = jnp.where(both, kernels.Gaussian(1.0)._gram(A, A), 0)
+    K = jnp.where(both, kernels.Gaussian(1.0).unchecked_gram(A, A), 0)
     same = False if clusters is None else both & (clusters[:, None] == clusters)
     lower = cholesky(K + shared * same + jnp.diag(jnp.where(real, noise, 1)))
     inverse = inverse_from_cholesky(lower)

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ... import kernels
 from ..._core.linalg import divide, dot
 from ..._core.tiles import map_tiles, sum_tiles
+from ..._parts import kernels
 
 WAVES, TRIPLE_POOL = 8, 100
 _COLUMNS_PER_TILE = 256
@@ -77,6 +77,6 @@ def _screen(quantiles: Array, U: Array, r: Array, spread: Array, real: Array) ->
 @jax.jit
 def given(scaled: Array, units: Array, residuals: Array) -> Float[Array, " width"]:
     """How well each column explains the residual with a slope that varies with the active ones."""
-    K = kernels.Gaussian(1.0)._gram(scaled, scaled).astype(units.dtype)
+    K = kernels.Gaussian(1.0).unchecked_gram(scaled, scaled).astype(units.dtype)
     V = units * residuals[:, None].astype(units.dtype)
     return divide((V * dot(K, V)).sum(0), jnp.square(V).sum(0))

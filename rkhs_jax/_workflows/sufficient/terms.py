@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ... import kernels
 from ..._core.linalg import cross_product, dot
 from ..._core.triangular import jittered_cholesky, lower_inverse
+from ..._parts import kernels
 from .scores import Scores
 
 CENTRES, _TILE, _TERM_STEP = 300, 4000, 128
@@ -97,15 +97,17 @@ def swept(products: Float[np.ndarray, "k k"], index: int) -> Float[np.ndarray, "
 
 @jax.jit
 def _whitener(centres: Array) -> Array:
-    return lower_inverse(jittered_cholesky(kernels.Gaussian(1.0)._gram(centres, centres)))
+    return lower_inverse(jittered_cholesky(kernels.Gaussian(1.0).unchecked_gram(centres, centres)))
 
 
 @jax.jit
 def _sum_tile(scaled: Array, others: Array, centres: Array, whitener: Array) -> Array:
-    features = dot(kernels.Gaussian(1.0)._gram(scaled, centres), whitener.T) * others[-2, :, None]
+    features = (
+        dot(kernels.Gaussian(1.0).unchecked_gram(scaled, centres), whitener.T) * others[-2, :, None]
+    )
     return cross_product(jnp.hstack([features, others.T]))
 
 
 @jax.jit
 def _on_kernel(scaled: Array, centres: Array, whitener: Array, theta: Array) -> Array:
-    return dot(kernels.Gaussian(1.0)._gram(scaled, centres), dot(theta, whitener))
+    return dot(kernels.Gaussian(1.0).unchecked_gram(scaled, centres), dot(theta, whitener))

@@ -1,0 +1,203 @@
+"""Sketches, and a user's function as one."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from .._core import linalg
+from .._core.callables import as_pytree
+from .._core.checks import as_count, as_key, as_matrix, as_parameter, numeric, require
+from .._core.errors import InputError
+from .._core.memory import require_memory
+from .._core.projections import DenseProjection, Hartley, Picked, Projection
+from . import kernels
+
+
+class Sketch(eqx.Module):
+    def __call__(self, key: Any, X: ArrayLike, kernel: Any = None) -> Float[Array, "m n"]:
+        """The matrix S. Only `Pivoted` looks at the kernel, which defaults as in the models."""
+        X = as_matrix(X)
+        self.check(key, X)
+        if kernel is None:
+            kernel = kernels.Gaussian(kernels.median_distance(X))
+        return self.draw(key, X, kernels.as_kernel(kernel, X)).matrix(len(X), X.dtype)
+
+    @abc.abstractmethod
+    def check(self, key: Any, X: Float[Array, "n p"]) -> None: ...
+
+    @abc.abstractmethod
+    def shape_for(self, key: Any, X: Float[Array, "n p"]) -> tuple[int, int]:
+        """m, and how many rows of X become centres."""
+
+    @abc.abstractmethod
+    def draw(self, key: Any, X: Float[Array, "n p"], kernel: kernels.Kernel) -> Projection: ...
+
+
+class RandomSketch(Sketch):
+    m: int = eqx.field(static=True)
+
+    def __init__(self, m: int) -> None:
+        self.m = as_count(m, "The sketch size m")
+
+    def check(self, key: Any, X: Array) -> None:
+        if self.m > len(X):
+            raise InputError(
+                f"The sketch size is {self.m} but there are only {len(X)} rows to fit; "
+                f"choose at most {len(X)}."
+            )
+        as_key(key, f"The {type(self).__name__} sketch")
+
+    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+        return self.m, len(X)
+
+
+class Gaussian(RandomSketch):
+    """Independent normal entries of variance 1 / m."""
+
+    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+        # Drawn in 32 bits, so that a key gives one sketch whether or not x64 is on.
+        entries = jax.random.normal(key, (self.m, len(X)), jnp.float32)
+        return DenseProjection(entries.astype(X.dtype) / self.m**0.5)
+
+
+class Orthogonal(RandomSketch):
+    """m random rows of a fast orthogonal transform, with random signs on its columns."""
+
+    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+        for_signs, for_rows = jax.random.split(key)
+        heads = jax.random.uniform(for_signs, (len(X),), jnp.float32) < 0.5
+        return Hartley(jnp.where(heads, 1, -1).astype(X.dtype), _sample(for_rows, len(X), self.m))
+
+
+class Subsample(RandomSketch):
+    """m rows drawn without replacement: the Nyström method."""
+
+    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+        return self.m, self.m
+
+    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+        return Picked(_sample(key, len(X), self.m), (len(X) / self.m) ** 0.5)
+
+
+class Pivoted(Subsample):
+    """m rows by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber).
+
+    Each row is drawn in proportion to what the rows before it leave unexplained of k(x, x), so
+    isolated rows are found. The scale is that of `Subsample`, which gives SᵀS the trace of I.
+    """
+
+    def check(self, key: Any, X: Array) -> None:
+        super().check(key, X)
+        job = f"Pivoted({self.m}) on {len(X):,} rows"
+        require_memory(2 * self.m * len(X), X.dtype, job, f"Use Subsample({self.m}).")
+
+    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+        diagonal = jax.vmap(kernel)(X, X).astype(X.dtype)
+        # Once the kernel's rank is used up, this floor makes the unused rows equally likely.
+        floor = jnp.maximum(linalg.eps(X) * diagonal.max(), jnp.finfo(X.dtype).tiny)
+
+        def pivot(carry: tuple[Array, ...], draw: tuple[Array, Array]) -> tuple[Any, Array]:
+            (factor, left, unused), (step, uniform) = carry, draw
+            mass = jnp.cumsum(jnp.where(unused, jnp.maximum(left, floor), 0))
+            row = jnp.argmax(unused & (mass >= uniform * mass[-1]))
+            column = kernel.unchecked_gram(X, X[row][None])[:, 0] - linalg.dot(
+                factor[:, row], factor
+            )
+            column = linalg.divide(column, linalg.sqrt(column[row] * (column[row] > 10 * floor)))
+            return (factor.at[step].set(column), left - column**2, unused.at[row].set(False)), row
+
+        start = jnp.zeros((self.m, len(X)), X.dtype), diagonal, jnp.ones(len(X), bool)
+        draws = jnp.arange(self.m), jax.random.uniform(key, (self.m,), jnp.float32)
+        return Picked(jax.lax.scan(pivot, start, draws)[1], (len(X) / self.m) ** 0.5)
+
+
+class Rows(Sketch):
+    """The given rows as centres: S holds those rows of the identity."""
+
+    indices: Int[Array, " m"]
+
+    def __init__(self, indices: Any) -> None:
+        self.indices = numeric(indices, "indices")
+        if self.indices.ndim != 1 or not self.indices.size or self.indices.dtype.kind not in "iu":
+            raise InputError(
+                "Rows takes a 1-D array of row numbers; "
+                f"got shape {self.indices.shape} and dtype {self.indices.dtype}."
+            )
+
+    def check(self, key: Any, X: Array) -> None:
+        n = len(X)
+        require(self.indices, lambda i: (-n <= i) & (i < n), f"Rows must index X's {n} rows")
+
+    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+        return len(self.indices), len(self.indices)
+
+    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+        return Picked(jnp.asarray(self.indices), 1.0)
+
+
+class Matrix(Sketch):
+    """The given matrix, of shape (m, n), as it is."""
+
+    S: Float[Array, "m n"]
+
+    def __init__(self, S: Any) -> None:
+        self.S = as_parameter(S)
+        require(self.S, np.isfinite, "The sketch matrix must be finite")
+
+    def check(self, key: Any, X: Array) -> None:
+        _check_matrix(self.S.shape, len(X))
+
+    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+        return len(self.S), len(X)
+
+    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+        return DenseProjection(jnp.asarray(self.S, X.dtype))
+
+
+class _CustomSketch(Sketch):
+    function: Callable[[Any, Array], Array]
+
+    def check(self, key: Any, X: Array) -> None:
+        as_key(key, "A sketch function")
+        _check_matrix(jax.eval_shape(self.function, key, X).shape, len(X))
+
+    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+        return jax.eval_shape(self.function, key, X).shape
+
+    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+        return DenseProjection(jnp.asarray(self.function(key, X), X.dtype))
+
+
+def _check_matrix(shape: tuple[int, ...], n: int) -> None:
+    if len(shape) != 2 or shape[1] != n or not 1 <= shape[0] <= n:
+        raise InputError(
+            f"A sketch of {n} rows must have shape (m, {n}), with m at most {n}; got {shape}."
+        )
+
+
+def _sample(key: PRNGKeyArray, n: int, m: int) -> Int[Array, " m"]:
+    return jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))[:m]
+
+
+def as_sketch(sketch: Any, key: Any, X: Float[Array, "n p"]) -> Sketch:
+    """Any function `(key, X) -> S` as a sketch, checked against X."""
+    if isinstance(sketch, type) or not callable(sketch):
+        raise InputError(
+            "sketch must be a function (key, X) -> S, such as rk.sketches.Gaussian(30); "
+            f"got {sketch!r}."
+        )
+    checked = sketch if isinstance(sketch, Sketch) else _CustomSketch(as_pytree(sketch))
+    checked.check(key, X)
+    return checked
+
+
+def describe(sketch: Any) -> str | None:
+    if isinstance(sketch, RandomSketch):
+        return f"{type(sketch).__name__}({sketch.m})"
+    return None if sketch is None else "given"
