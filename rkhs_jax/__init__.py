@@ -18,6 +18,7 @@ from ._models.linear import (
     penalized,
     ridge,
 )
+from ._models.shortcuts import Shortcuts
 from ._tuning.cross_validation import cross_validate
 from ._tuning.leave_one_out import leave_one_out
 from ._tuning.marginal_likelihood import marginal_likelihood
@@ -36,6 +37,7 @@ __version__ = "0.1.0"
 __all__ = [
     "FitWarning",
     "InputError",
+    "Shortcuts",
     "Status",
     "adaptive_gradient_learning",
     "adaptive_weights",

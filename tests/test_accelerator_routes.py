@@ -1,7 +1,5 @@
 """What runs side by side on a GPU gives the answers of what runs in turn on a CPU."""
 
-import importlib
-
 import jax
 import numpy as np
 import pandas as pd
@@ -9,14 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
+from rkhs_jax._core import device
 from rkhs_jax._runs.runner import run_config
 
-# Not `_core.triangular`: its CPU route keeps LAPACK from deadlocking here.
-CHOOSERS = (
-    "_core.linalg _core.tiles _models.kernel_ridge.model _models.linear.sums _runs.fits "
-    "_solvers.descent _tuning.trial _workflows.gradient_selector _workflows.progress "
-    "_workflows.sufficient.evidence"
-)
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((90, 5))
 y = 2 * X[:, 0] + 2 * X[:, 1] + 0.3 * RNG.standard_normal(90)
@@ -25,9 +18,9 @@ y = 2 * X[:, 0] + 2 * X[:, 1] + 0.3 * RNG.standard_normal(90)
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     def switch():
-        modules = [importlib.import_module(f"rkhs_jax.{name}") for name in CHOOSERS.split()]
-        for module in modules:
-            monkeypatch.setattr(module, "on_cpu", lambda: False)
+        # LAPACK stays the host's, whose batched calls could deadlock.
+        routes = device.ROUTES["accelerator"]._replace(host_lapack=True)
+        monkeypatch.setitem(device.ROUTES, "cpu", routes)
         jax.clear_caches()
 
     yield switch

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from .errors import InputError
@@ -81,10 +82,32 @@ def as_parameter(value: Any) -> Float[Array, "..."]:
     return array.astype(float)
 
 
+def is_sparse(X: object) -> bool:
+    """Whether X is one of SciPy's sparse matrices, without importing them."""
+    return hasattr(X, "tocsr")
+
+
 def as_matrix(
-    X: Any, columns: int | None = None, dtype: Any = None, *, transfer: bool = True
+    X: Any,
+    columns: int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    transfer: bool = True,
+    sparse: bool = False,
 ) -> Float[Array, "n p"]:
-    X = _cast(X, "X", dtype)
+    """With `sparse`, such a matrix stays one, on the host."""
+    if is_sparse(X):
+        if not sparse:
+            raise InputError(
+                "A sparse X can be given to lasso, elastic_net, group_lasso and penalized, with no "
+                "basis, and to a linear fit's predict. Elsewhere, pass X.toarray()."
+            )
+        from scipy.sparse import csr_array  # Slow to import.
+
+        X, transfer = csr_array(X), False
+        X.data = _cast(X.data, "X", dtype)
+    else:
+        X = _cast(X, "X", dtype)
     if X.ndim != 2:
         raise InputError(
             f"X must have shape (rows, columns); got {X.shape}. "
@@ -92,18 +115,25 @@ def as_matrix(
         )
     if columns is not None and X.shape[1] != columns:
         raise InputError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
-    require(X, np.isfinite, "X must be finite")
+    require(X.data if is_sparse(X) else X, np.isfinite, "X must be finite")
     return on_device(X) if transfer else X
 
 
 def as_data(
-    X: Any, y: Any, *, min_rows: int = 1, many_targets: bool = False, transfer: bool = True
+    X: object,
+    y: Any,
+    *,
+    min_rows: int = 1,
+    many_targets: bool = False,
+    transfer: bool = True,
+    sparse: bool = False,
 ) -> tuple[Float[Array, "n p"], Float[Array, "n *targets"]]:
     """X and y in one dtype, which X decides. A y of shape (n, 1) is a vector.
 
     Without `transfer`, an X that is on the host is not copied to the device.
     """
-    X = as_matrix(X, transfer=transfer)
+    X = as_matrix(X, transfer=transfer, sparse=sparse)
+    n = X.shape[0]
     y = as_float(y, "y", X.dtype)
     require(y, np.isfinite, "y must be finite")
     if y.ndim == 2 and y.shape[1] == 1:
@@ -111,10 +141,10 @@ def as_data(
     if y.ndim not in ((1, 2) if many_targets else (1,)) or 0 in y.shape[1:]:
         expected = "(rows,) or (rows, targets)" if many_targets else "(rows,)"
         raise InputError(f"y must have shape {expected}; got {y.shape}.")
-    if len(y) != len(X):
-        raise InputError(f"X has {len(X)} rows but y has {len(y)}.")
-    if len(X) < min_rows:
-        raise InputError(f"Too few rows: X has {len(X)}, and at least {min_rows} are needed.")
+    if len(y) != n:
+        raise InputError(f"X has {n} rows but y has {len(y)}.")
+    if n < min_rows:
+        raise InputError(f"Too few rows: X has {n}, and at least {min_rows} are needed.")
     if X.shape[1] == 0:
         raise InputError("X has no columns.")
     return X, y

@@ -7,15 +7,14 @@ from jaxtyping import Array, Float, Int
 
 from .linalg import dot, eps
 
-_MEDIAN_ROWS = 2000
-_FEW_COLUMNS = 8
+MEDIAN_ROWS = 2000  # Their two million pairs fix a median to well within 1%.
+_FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a matrix product.
 
 
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
     """‖x − z‖² for every pair, in memory n·m, and exactly 0 for equal rows."""
     p = X.shape[1]
     if p <= _FEW_COLUMNS:
-        # Exact differences fuse into one loop, which beats a thin matrix product.
         terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
         return sum(terms[1:], terms[0])
     centre = jax.lax.stop_gradient(Z.mean(0))
@@ -27,14 +26,14 @@ def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[A
 
 def median_rows(n: int) -> Int[np.ndarray, " rows"]:
     """At most 2,000 evenly spaced rows."""
-    return np.linspace(0, n - 1, min(n, _MEDIAN_ROWS)).astype(int)
+    return np.linspace(0, n - 1, min(n, MEDIAN_ROWS)).astype(int)
 
 
 def median_squared_distance(
     X: Float[Array, "n p"], weights: Float[Array, " n"] | None = None
 ) -> Float[Array, ""]:
     """The median nonzero ‖x − z‖² among `median_rows`, or 1 if there is none."""
-    if len(X) > _MEDIAN_ROWS:
+    if len(X) > MEDIAN_ROWS:
         X, weights = jax.tree.map(lambda array: array[median_rows(len(X))], (X, weights))
     squares = _each_pair_once(squared_distances(X, X))
     mass = squares > 0

@@ -7,11 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-_STRIP, _SLAB = 120, 500
+from .device import routes
+
+_STRIP, _SLAB = 120, 500  # Columns and rows of the thinnest products that still run at full speed.
 
 
 def dot(a: Array, b: Array) -> Array:
     """`a @ b`. By default a GPU would round float32 operands to 10 bits."""
+    if not (isinstance(a, jax.Array) or isinstance(b, jax.Array)):
+        return a @ b
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 
@@ -22,7 +26,7 @@ def einsum(subscripts: str, *operands: Array) -> Array:
 def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     """AᵀA. On a CPU a large one is formed below the diagonal only, which XLA would not do."""
     n, p = A.shape
-    if not on_cpu() or p < 4 * _STRIP or n < _SLAB:
+    if not routes(A).host_lapack or p < 4 * _STRIP or n < _SLAB:
         return dot(A.T, A)
     edges = np.linspace(0, p, min(p // _STRIP, 8) + 1).astype(int)
 
@@ -68,7 +72,3 @@ def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
     """X less its column means. Subtracting a row first makes a constant column exactly 0."""
     X = X - X[0]
     return X - X.mean(0)
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"

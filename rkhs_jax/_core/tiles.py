@@ -7,16 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from .linalg import on_cpu
+from .device import routes
 
-# Entries in one tile: small enough for a CPU's cache, large enough to occupy a GPU.
-_CPU_TILE, _ACCELERATOR_TILE = 2**20, 2**26
 _ROWS_PER_SUM = 1000  # With fewer, adding up m × m results would cost more than making them.
 
 
 def tile_rows(width: int) -> int:
     """How many rows of `width` entries make one tile."""
-    return max(1, (_CPU_TILE if on_cpu() else _ACCELERATOR_TILE) // max(width, 1))
+    return max(1, routes().tile // max(width, 1))
 
 
 def pad_rows(array: Array, rows: int, mode: str = "edge") -> Array:

@@ -11,9 +11,10 @@ from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
-from .linalg import cross_product, dot, eps, on_cpu
+from .device import routes
+from .linalg import cross_product, dot, eps
 
-_LARGE = 500
+_LARGE = 500  # Below this side, skipping zeros saves less than the extra calls cost.
 
 
 def _in_turn(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -22,7 +23,7 @@ def _in_turn(function: Callable[..., Array]) -> Callable[..., Array]:
     A batched LAPACK call holds a thread while it waits for the others. With as many such calls at
     once as there are cores, they all wait for ever.
     """
-    return sequential_vmap(function) if on_cpu() else function
+    return sequential_vmap(function) if routes().host_lapack else function
 
 
 @jax.custom_jvp
@@ -62,7 +63,7 @@ def solve_factored(L: Float[Array, "n n"], B: Float[Array, "n ..."]) -> Array:
 def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """By halves on a CPU, which skips the zeros that one triangular solve would work through."""
     n, half = len(L), len(L) // 2
-    if not on_cpu() or n <= _LARGE:
+    if not routes(L).host_lapack or n <= _LARGE:
         return solve_lower(L, jnp.eye(n, dtype=L.dtype))
     top, bottom = lower_inverse(L[:half, :half]), lower_inverse(L[half:, half:])
     corner = -dot(bottom, dot(L[half:, :half], top))
@@ -75,7 +76,7 @@ def inverse_from_cholesky(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
 
 def times_lower_transposed(A: Float[Array, "n m"], L: Float[Array, "m m"]) -> Float[Array, "n m"]:
     """A Lᵀ. On a CPU a large one skips the zeros of L."""
-    if not on_cpu() or len(L) < _LARGE:
+    if not routes(L).host_lapack or len(L) < _LARGE:
         return dot(A, L.T)
     edges = itertools.pairwise(np.linspace(0, len(L), 5).astype(int))
     return jnp.hstack([dot(A[:, :b], L[a:b, :b].T) for a, b in edges])

@@ -12,8 +12,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from .._core import linalg
 from .._core.checks import as_count, as_matrix, as_scalar
+from .._core.device import compiled, require_memory
 from .._core.errors import InputError
-from .._core.memory import require_memory
 
 _MAX_FEATURES = 10**6
 
@@ -28,7 +28,7 @@ class Basis(eqx.Module):
         job = f"A basis of {width:,} features on {len(X):,} rows"
         if width > _MAX_FEATURES:
             raise InputError(f"{job} is past the limit of {_MAX_FEATURES:,}. Use a kernel.")
-        require_memory(2 * len(X) * width, X.dtype, job, "Use fewer features, or a kernel.")
+        require_memory(2 * len(X) * width, X, job, "Use fewer features, or a kernel.")
         return _features(self, X)
 
     @abc.abstractmethod
@@ -42,7 +42,7 @@ class Basis(eqx.Module):
         return np.repeat(np.arange(p), self._width(p) // p)
 
 
-@eqx.filter_jit
+@compiled
 def _features(basis: Basis, X: Array) -> Array:
     return basis._expand(X).reshape(len(X), basis._width(X.shape[1]))
 

@@ -13,8 +13,8 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from .._core import linalg
 from .._core.callables import as_pytree
 from .._core.checks import as_count, as_key, as_matrix, as_parameter, numeric, require
+from .._core.device import require_memory
 from .._core.errors import InputError
-from .._core.memory import require_memory
 from .._core.projections import DenseProjection, Hartley, Picked, Projection
 from . import kernels
 
@@ -95,7 +95,7 @@ class Pivoted(Subsample):
     def check(self, key: Any, X: Array) -> None:
         super().check(key, X)
         job = f"Pivoted({self.m}) on {len(X):,} rows"
-        require_memory(2 * self.m * len(X), X.dtype, job, f"Use Subsample({self.m}).")
+        require_memory(2 * self.m * len(X), X, job, f"Use Subsample({self.m}).")
 
     def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
         diagonal = jax.vmap(kernel)(X, X).astype(X.dtype)

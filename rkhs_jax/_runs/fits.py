@@ -10,14 +10,13 @@ import pandas as pd
 from jaxtyping import Array
 
 from .._core.checks import numeric
-from .._core.linalg import on_cpu
-from .._core.memory import batch_size
+from .._core.device import compiled, jobs_at_once
 from .._core.text import silenced
 from .._tuning.trial import as_trial
 from .data import Arrays, Loader
 from .schema import MODELS, TUNERS, Run
 
-_LONGEST_BATCH = 64
+_LONGEST_BATCH = 64  # A killed run resumes from the end of a batch, so none may be long.
 
 
 class Job(NamedTuple):
@@ -48,10 +47,9 @@ class Job(NamedTuple):
         return structure, *(np.shape(leaf) if eqx.is_array(leaf) else leaf for leaf in leaves)
 
     def batch_size(self) -> int:
-        """A CPU gains nothing from a batch, and a run resumes from the end of one."""
         (n, p), m = self.data.X.shape, getattr(self.options.get("sketch"), "m", None)
         entries = 100 * n * ((m if m and self.model == "kernel_ridge" else n) + p)
-        return 1 if on_cpu() else min(_LONGEST_BATCH, batch_size(entries, self.data.X.dtype))
+        return min(_LONGEST_BATCH, jobs_at_once(entries, self.data.X))
 
     def check(self) -> None:
         """Raise whatever the fit would, without running it."""
@@ -81,7 +79,7 @@ def _measure(job: Job) -> dict[str, Array]:
     return columns
 
 
-@eqx.filter_jit
+@compiled
 def _measure_each(jobs: Job, mapped: bool) -> dict[str, Array]:
     arrays, rest = eqx.partition(jobs, eqx.is_array)
 

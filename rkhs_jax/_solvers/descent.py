@@ -9,12 +9,12 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from .._core.checks import as_count, as_positive, is_traced, one_of
-from .._core.linalg import eps, on_cpu
+from .._core.linalg import eps
 from .fista import Point, fista
 from .newton import newton_step
-from .problem import Explicit, Penalty, Piecewise, Quadratic, per_block
+from .problem import SMALL, Penalty, Piecewise, Quadratic, per_block
 
-_SHORTEST_BURST = 10
+_SHORTEST_BURST = 10  # FISTA needs about this many steps to find which coefficients are zero.
 
 
 class Settings(eqx.Module):
@@ -24,10 +24,8 @@ class Settings(eqx.Module):
 
 
 def as_settings(tol: ArrayLike | None, max_steps: Any, driver: str, dtype: Any) -> Settings:
-    """Check a model's solver options, and fill in the defaults for this dtype and device."""
+    """Check a model's solver options, and fill in the defaults for this dtype."""
     one_of(driver, "driver", ("auto", "sequential", "parallel"))
-    if driver == "auto":
-        driver = "sequential" if on_cpu() else "parallel"
     if tol is None:
         tol = 1e-6 if dtype == jnp.float64 else 1e-4
     if not is_traced(max_steps):
@@ -79,13 +77,12 @@ def descend(
         return jax.lax.while_loop(lambda carry: unfinished(carry[0], limit), advance, carry)[0]
 
     first = Descent(start, penalty.gap(loss, *start, lam), jnp.int32(0), step)
-    if not (isinstance(loss, Explicit) and isinstance(penalty, Piecewise)):
-        return burst(first, max_steps)
-    if not (loss.is_small or large_solves):
+    is_small = len(loss.scale) <= SMALL
+    if loss.hessian is None or not isinstance(penalty, Piecewise) or not (is_small or large_solves):
         return burst(first, max_steps)
 
     # Where a solve is cheap, go on to the solution itself: a small gap leaves loose coefficients.
-    goal = jnp.minimum(tol, 100 * eps(lam)) if loss.is_small else tol
+    goal = jnp.minimum(tol, 100 * eps(lam)) if is_small else tol
 
     def solve(carry: tuple[Descent, Array]) -> tuple[Descent, Array]:
         now, _ = carry
@@ -96,12 +93,12 @@ def descend(
 
     def cycle(now: Descent) -> Descent:
         # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
-        length = jnp.maximum(max(_SHORTEST_BURST, len(loss.H) // 16), now.steps // 4)
+        length = jnp.maximum(max(_SHORTEST_BURST, len(loss.scale) // 16), now.steps // 4)
         before = now.gap
         now = burst(now, now.steps + jnp.minimum(length, max_steps - now.steps))
         # A solve pays only if one more burst like this would not finish.
         slow = now.gap**2 > tol * jnp.maximum(before, now.gap)
-        wanted = (now.steps < max_steps) & (slow | loss.is_small)
+        wanted = (now.steps < max_steps) & (slow | is_small)
         return jax.lax.while_loop(lambda carry: carry[1], solve, (now, wanted))[0]
 
     return jax.lax.while_loop(lambda now: unfinished(now, max_steps), cycle, first)

@@ -11,18 +11,19 @@ from jaxtyping import Array, Float
 from .._core.linalg import dot, eps
 from .._core.triangular import cholesky, solve_factored
 from .fista import Point
-from .problem import Explicit, Piecewise
+from .problem import Piecewise, Quadratic
 
-_LENGTHS = (1, 0.5, 0.25, 0.1, 0.03)
+_LENGTHS = (1, 0.5, 0.25, 0.1, 0.03)  # A backtracking search, tried all at once.
 
 
-def newton_step(loss: Explicit, penalty: Piecewise, lam: Float[Array, ""], now: Point) -> Point:
+def newton_step(loss: Quadratic, penalty: Piecewise, lam: Float[Array, ""], now: Point) -> Point:
     """A point that is no worse than `now`. Coefficients stop at zero and do not cross it."""
-    inside = now.w != 0
+    inside, H = now.w != 0, loss.hessian
+    assert H is not None
     slope, penalty_hessian = penalty.derivatives(now.w, lam)
     # The damping turns a singular system into a long move that leaves the fit as it is.
     diagonal = jnp.where(inside, 100 * eps(now.w), 1) * loss.scale
-    hessian = jnp.where(inside[:, None] & inside, loss.H + penalty_hessian, 0) + jnp.diag(diagonal)
+    hessian = jnp.where(inside[:, None] & inside, H + penalty_hessian, 0) + jnp.diag(diagonal)
     factor = cholesky(hessian)
     move = -solve_factored(factor, jnp.where(inside, now.gradient + slope, 0))
 
@@ -31,7 +32,7 @@ def newton_step(loss: Explicit, penalty: Piecewise, lam: Float[Array, ""], now: 
         :, None
     ]
     moves = jnp.where(lengths < steps_to_zero, lengths * move, -now.w)
-    gradient_changes = dot(moves, loss.H)
+    gradient_changes = dot(moves, H)
     before = penalty.value(now.w, lam)
     change = jnp.sum(moves * (now.gradient + gradient_changes / 2), axis=1)
     change += jax.vmap(penalty.value, (0, None))(now.w + moves, lam) - before

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Float, Int
 
 from .._core import grid
+from .._core.device import batch_size, routes
 from .._core.linalg import eps
-from .._core.memory import batch_size
 from .._core.status import Status, first_failure
+from .conjugate import conjugate_gradients
 from .descent import Settings, descend
 from .fista import Point
 from .problem import Penalty, Quadratic, per_block
@@ -54,8 +54,10 @@ def solve_path(
     lams = jnp.where(lams < lam_max * (1 - 32 * eps(lam)), lams, lam_max)
 
     # Warm starts choose which local minimum a penalty that is not convex ends in.
-    parallel = settings.driver == "parallel" and penalty.convex
-    drive = _solve_in_parallel if parallel else solve_sequentially
+    parallel = (
+        routes(lams).side_by_side if settings.driver == "auto" else settings.driver == "parallel"
+    )
+    drive = _solve_in_parallel if parallel and penalty.convex else solve_sequentially
     solved = drive(loss, penalty, lams, lam_max, origin, settings)
     w, objective, gap, steps = (part.reshape(lam.shape + part.shape[1:]) for part in solved)
     status = first_failure(
@@ -69,12 +71,13 @@ def solve_path(
 def _fit_free_blocks(loss: Quadratic, penalty: Penalty) -> Point:
     """Least squares on the unpenalised blocks, with the others at zero."""
     units = per_block(jnp.where(penalty.weights == 0, loss.scale**-0.5, 0), loss.slope)
-    scaled, _ = cg(
-        lambda v: units * loss.curvature(units * v),
-        units * loss.slope,
-        tol=eps(units) ** 0.75,
-        maxiter=1000,
-    )
+
+    def multiply(v: Array) -> Array:
+        return (units * loss.curvature(units * v.reshape(loss.slope.shape))).reshape(v.shape)
+
+    b = (units * loss.slope).reshape(-1, 1)
+    scaled = conjugate_gradients(multiply, lambda r: r, b, eps(b) ** 0.75, max_steps=1000)[0]
+    scaled = scaled.reshape(loss.slope.shape)
     return Point(units * scaled, loss.gradient(units * scaled))
 
 
@@ -103,5 +106,5 @@ def _solve_in_parallel(
         objective = loss.value(*end.point) + penalty.value(end.point.w, lam)
         return Solved(end.point.w, objective, end.gap, end.steps)
 
-    together = batch_size(loss.workspace + 16 * loss.slope.size, lams.dtype)
+    together = batch_size(loss.workspace + 16 * loss.slope.size, lams)
     return jax.lax.map(solve, lams, batch_size=min(together, len(lams)))

@@ -11,7 +11,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from .._core.linalg import divide, dot, eps
+from .._core.linalg import divide, eps
+
+SMALL = 256  # Up to this many coefficients, factorising the Hessian costs only a few steps.
 
 
 def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
@@ -44,6 +46,11 @@ class Quadratic(eqx.Module):
     def workspace(self) -> int:
         """About how many entries of memory one `curvature` needs."""
 
+    @property
+    def hessian(self) -> Float[Array, "blocks blocks"] | None:
+        """H, if w is a vector and H is at hand."""
+        return None
+
     def curvature_from(self, blocks: Int[Array, " size"]) -> Callable[[Array], Array]:
         """`curvature`, for a w that is zero outside these blocks."""
         return self.curvature
@@ -53,24 +60,6 @@ class Quadratic(eqx.Module):
 
     def value(self, w: Array, gradient: Array) -> Float[Array, ""]:
         return jnp.maximum(self.at_zero + jnp.sum(w * (gradient - self.slope)) / 2, 0)
-
-
-class Explicit(Quadratic):
-    """A loss in a vector w whose Hessian is at hand."""
-
-    H: Float[Array, "blocks blocks"]
-
-    def curvature(self, w: Array) -> Array:
-        return dot(self.H, w)
-
-    @property
-    def workspace(self) -> int:
-        return 4 * self.H.size if self.is_small else len(self.H)
-
-    @property
-    def is_small(self) -> bool:
-        """Whether factorising H costs only a few steps."""
-        return len(self.H) <= 256
 
 
 class Penalty(eqx.Module):
@@ -122,7 +111,7 @@ class Penalty(eqx.Module):
         """The duality gap over the loss at zero.
 
         The dual point is the residual, shrunk until it is feasible. No shrinking makes it so for an
-        unpenalised block, which is penalised_part its gradient times a bound on its distance to go.
+        unpenalised block, which adds its gradient times a bound on its distance from the optimum.
         """
         ridge_gradient = self.ridge(lam) * w
         smooth, misfit = jnp.sum(ridge_gradient * w) / 2, loss.value(w, gradient)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from .._core.device import require_memory
 from .._core.errors import InputError
-from .._core.memory import require_memory
 from .._core.text import Notices, Pending, listed, quoted
 from .frames import find_column, frame_and_target
 from .schema import Schema, Target, has_names
@@ -95,7 +95,7 @@ def encode(
 
     width = sum(variable.width for variable in variables)
     job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
-    require_memory(3 * len(frame) * width, float, job, "Drop the columns with the most levels.")
+    require_memory(3 * len(frame) * width, y, job, "Drop the columns with the most levels.")
     X = np.hstack([variable.encode(frame[variable.name]) for variable in variables])
     for message in said:
         notices.add(message)

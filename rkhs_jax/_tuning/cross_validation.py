@@ -4,17 +4,17 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core.checks import as_count, as_labels, is_traced
+from .._core.device import compiled
 from .._core.errors import FitWarning, InputError
 from .._core.linalg import divide
 from .._core.weights import shares
-from .._models.linear.sums import Sums
+from .._models.shortcuts import Model, Summary
 from .errors import HeldOutTuning, squared_errors, summary
 from .result import report
 from .trial import Trial, as_grid, as_trial, tuning_key
@@ -26,7 +26,7 @@ class CrossValidation(HeldOutTuning):
 
 
 def cross_validate(
-    model: Callable[..., Any],
+    model: Model,
     X: ArrayLike,
     y: ArrayLike,
     lam: Any = None,
@@ -51,9 +51,9 @@ def cross_validate(
     for_path, for_rows, for_folds = jax.random.split(tuning_key(key), 3)
     order, sizes = _arrange(folds, len(trial.X), for_rows)
     lam = as_grid(lam, trial)
-    if not is_traced(order) and (sums := trial.sums(lam)):
-        path = trial.model(sums, trial.y, lam, **trial.options)
-        predictions, ok = _predict_from_sums(trial, sums, path.lam, order, sizes, for_folds)
+    if not is_traced(order) and (whole := trial.summary(lam)):
+        path = trial.model(whole, trial.y, lam, **trial.keywords(for_path, trial.sample_weight))
+        predictions, ok = _predict_from_summary(trial, whole, path.lam, order, sizes, for_folds)
     else:
         path = trial.fit(lam, for_path)
         predictions, ok = _predict_by_refits(trial, path.lam, order, sizes, for_folds)
@@ -76,23 +76,28 @@ def _arrange(folds: Any, n: int, key: PRNGKeyArray) -> tuple[Int[Array, " n"], t
     return jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
 
 
-def _predict_from_sums(
-    trial: Trial, sums: Sums, lam: Array, order: Array, sizes: tuple[int, ...], key: PRNGKeyArray
+def _predict_from_summary(
+    trial: Trial,
+    whole: Summary,
+    lam: Array,
+    order: Array,
+    sizes: tuple[int, ...],
+    key: PRNGKeyArray,
 ) -> tuple[Float[np.ndarray, "n grid *targets"], Bool[np.ndarray, " grid"]]:
     """Every fold runs the program of the fit on all rows, and none reads its training rows."""
     predictions, ok = np.zeros((len(order), len(lam), *trial.y.shape[1:])), np.ones(len(lam), bool)
     for rows in np.split(np.asarray(order), np.cumsum(sizes)[:-1]):
         with warnings.catch_warnings(action="ignore", category=FitWarning):
-            if rest := sums.without(rows):
-                fit = trial.model(rest, trial.y, lam, **trial.options)
+            if rest := whole.without(rows):
+                fit = trial.model(rest, trial.y, lam, **trial.keywords(key, trial.sample_weight))
             else:
                 fit = trial.fit(lam, key, jnp.asarray(np.setdiff1d(order, rows)))
-        predictions[rows] = np.tensordot(sums.X[rows], fit.coef, (1, 1)) + np.asarray(fit.intercept)
+        predictions[rows] = np.asarray(fit.predict(np.asarray(trial.X)[rows])).swapaxes(0, 1)
         ok &= np.asarray(fit.ok)
     return predictions, ok
 
 
-@eqx.filter_jit
+@compiled
 def _predict_by_refits(
     trial: Trial, lam: Array, order: Array, sizes: tuple[int, ...], key: PRNGKeyArray
 ) -> tuple[Float[Array, "n grid *targets"], Bool[Array, " grid"]]:
@@ -100,7 +105,8 @@ def _predict_by_refits(
     start, keys = np.cumsum(size) - size, jax.random.split(key, len(size))
     predictions = jnp.zeros((n, len(lam), *trial.y.shape[1:]), trial.X.dtype)
     # Folds of unequal size share a program if rows of weight 0 can pad them.
-    kinds = np.zeros_like(size) if trial.ignores_weightless_rows else size
+    padded = trial.shortcuts.ignores_zero_weights(trial.X, trial.options)
+    kinds = np.zeros_like(size) if padded else size
     for kind in np.unique(kinds):
         alike = np.flatnonzero(kinds == kind)
         jobs = jnp.asarray(start[alike]), jnp.asarray(size[alike]), keys[alike]
@@ -111,7 +117,7 @@ def _predict_by_refits(
     return predictions, ok
 
 
-@eqx.filter_jit
+@compiled
 def _judge(
     trial: Trial, lam: Array, predictions: Any, ok: Array, order: Array, sizes: tuple[int, ...]
 ) -> dict[str, Array]:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_positive, is_traced
+from .._core.device import compiled
 from .._core.errors import InputError, warn
 from .._core.linalg import dot
 from .._models.kernel_ridge.exact import scaled_gram
@@ -51,7 +51,7 @@ def marginal_likelihood(
     return value
 
 
-@eqx.filter_jit
+@compiled
 def _log_density(task: KernelTask, scale: Array | None) -> Array:
     kernel, lam = task.with_defaults()
     problem = pose(task.X, task.y, task.sample_weight, kernel, task.intercept)

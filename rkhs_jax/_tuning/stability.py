@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_count
+from .._core.device import compiled
 from .._core.errors import InputError
 from .result import Tuning, report
 from .trial import Trial, as_grid, as_trial, tuning_key
@@ -62,7 +62,7 @@ def stability(
     return result
 
 
-@eqx.filter_jit
+@compiled
 def fit_halves(
     trial: Trial, lam: grid.Lam, orders: Int[Array, "splits n"], keys: PRNGKeyArray
 ) -> tuple[Bool[Array, "splits 2 grid p"], Bool[Array, "splits 2 grid"]]:

@@ -5,13 +5,13 @@ Stability picks the steadiest set of columns even in pure noise, so it needs thi
 
 import math
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float
 
+from .._core.device import compiled
 from .._core.linalg import centred
 from .._models.gradient_learning import GradientFit
 from .._models.gradient_learning.pairs import weighted_pairs
@@ -35,7 +35,7 @@ def independence_p_value(fit: GradientFit, level: float, rng: np.random.Generato
     return float(np.mean(np.concatenate(batches) >= batches[0][0]))
 
 
-@eqx.filter_jit
+@compiled
 def _lam_max(fit: GradientFit, targets: Float[np.ndarray, "batch n"]) -> Float[Array, " batch"]:
     pairs, basis = weighted_pairs(centred(fit._X), fit.bandwidth, fit.neighbors), fit._basis
 

@@ -4,12 +4,12 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from .._core.device import compiled
 from .._core.linalg import dot
 from .._core.tiles import map_tiles
 from .metric import Warp
@@ -102,13 +102,13 @@ class _Move:
         return X
 
 
-@eqx.filter_jit
+@compiled
 def _values(kernel: Any, centres: Any, alpha: Any, Z: Any) -> Array:
     return map_tiles(
         lambda rows: dot(kernel.unchecked_gram(rows, centres), alpha), Z, width=len(centres)
     )
 
 
-@eqx.filter_jit
+@compiled
 def _slopes(kernel: Any, centres: Any, alpha: Any, Z: Any) -> Array:
     return jax.grad(lambda Z: jnp.sum(_values(kernel, centres, alpha, Z)))(Z)

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_count
+from .._core.device import compiled, routes
 from .._core.errors import InputError
-from .._core.linalg import on_cpu
 from .._core.text import Notices
 from .._models.fit import reported
 from .._models.gradient_learning import adaptive_gradient_learning
@@ -80,7 +79,7 @@ def select_by_gradients(
 
     trial = as_trial(adaptive_gradient_learning, X, y, options | {"tol": _TOL}, min_rows=4)
     fractions = grid.as_lam(grid.Fractions(_FRACTIONS), task.X.dtype)  # pyright: ignore[reportArgumentType]
-    together = 1 if on_cpu() else splits
+    together = splits if routes().side_by_side else 1
     orders = rng.permuted(np.tile(np.arange(n), (splits // together, together, 1)), axis=2)
     halves = [partial(fit_halves, trial, fractions, o, _keys(rng, (together, 2))) for o in orders]
 
@@ -118,7 +117,7 @@ def select_by_gradients(
     return verdict(importance, frequency=np.asarray(tuning.frequency, float)[best], choices=choices)
 
 
-@eqx.filter_jit
+@compiled
 def _fit_quietly(trial: Trial, lam: grid.Lam, key: Any) -> Any:
     """Under jit a failed lam does not warn. Here one notice covers them all."""
     return trial.fit(lam, key)

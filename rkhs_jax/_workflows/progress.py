@@ -11,7 +11,7 @@ import jax
 from rich.console import Console
 from rich.progress import Progress
 
-from .._core.linalg import on_cpu
+from .._core.device import routes
 from .._core.precision import computing_in
 
 _MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
@@ -35,7 +35,7 @@ def in_threads(
     jobs: Sequence[Callable[[], Any]], on_each: Callable[[], Any] = lambda: None
 ) -> list[Any]:
     """Each job's result, in NumPy. Threads overlap compilations, and steps too small to split."""
-    if len(jobs) <= 1 or not on_cpu():
+    if len(jobs) <= 1 or routes().side_by_side:
         return [(jax.device_get(job()), on_each())[0] for job in jobs]
     # These two settings are local to a thread.
     dtype, device = jax.dtypes.canonicalize_dtype(float).name, jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from .._core.device import compiled
 from .._core.linalg import dot
 from .._core.tiles import map_tiles
 from .._core.triangular import cholesky, lower_inverse, solve_factored, times_lower_transposed
@@ -30,7 +30,7 @@ class Spread:
         return self.floor + doubt * (self.gain + remote * max(self.far - self.gain, 0))
 
 
-@eqx.filter_jit
+@compiled
 def unexplained(kernel: Any, rows: Any, noise: Any, Z: Any) -> tuple[Array, Array]:
     """The posterior and the prior variance of f at Z, given noisy values at `rows`."""
     W = lower_inverse(cholesky(kernel.unchecked_gram(rows, rows) + noise * jnp.eye(len(rows))))
@@ -42,7 +42,7 @@ def unexplained(kernel: Any, rows: Any, noise: Any, Z: Any) -> tuple[Array, Arra
     return jnp.maximum(prior - map_tiles(known, Z, width=len(rows)), 0), prior
 
 
-@eqx.filter_jit
+@compiled
 def left_out(kernel: Any, Z: Any, y: Any, noise: Any) -> tuple[Array, Array, Array]:
     """Each row's leave-one-out residual and the doubt there, and the likeliest scale."""
     W = lower_inverse(cholesky(kernel.unchecked_gram(Z, Z) + noise * jnp.eye(len(Z))))
@@ -68,7 +68,7 @@ def folds_to_test(fifth: Int[np.ndarray, " n"]) -> Bool[np.ndarray, "folds n"]:
     return fifth == np.arange(min(5, -(-2000 // len(fifth))))[:, None]
 
 
-@eqx.filter_jit
+@compiled
 def predict_others(kernel: Any, Z: Any, y: Any, known: Any, noise: Any) -> Array:
     """The posterior mean at every row, given the `known` ones."""
     K = kernel.unchecked_gram(Z, Z)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..._core.checks import as_matrix
+from ..._core.device import compiled
 from ..._core.distances import squared_distances
 from ..._core.linalg import dot, einsum
 from ..._core.neighbors import smallest
@@ -53,7 +54,7 @@ class GradientFit(IterativeFit):
         return X
 
 
-@eqx.filter_jit
+@compiled
 def _gradient(fit: GradientFit, X: Array) -> Array:
     centres, to_alpha = fit._basis.centres, fit._basis.to_alpha
     features = map_tiles(
@@ -64,7 +65,7 @@ def _gradient(fit: GradientFit, X: Array) -> Array:
     return einsum("im,...pm->...ip", features, fit._T)
 
 
-@eqx.filter_jit
+@compiled
 def _predict(fit: GradientFit, X: Array) -> Array:
     centre, U = fit._X.mean(0), fit._basis.U
     known, T = fit._X - centre, fit._T.reshape(-1, *fit._T.shape[-2:])

@@ -2,16 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..._core import grid
 from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
+from ..._core.device import compiled, require_memory
 from ..._core.distances import median_squared_distance
 from ..._core.errors import InputError
 from ..._core.linalg import all_finite, centred
-from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
 from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
@@ -147,7 +146,7 @@ def as_task(
     remedies = ["sketch=rk.sketches.Subsample(50)"] * (sketch is None)
     remedies += ["neighbors=20"] * (neighbors is None)
     remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
-    require_memory(entries, X.dtype, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
+    require_memory(entries, X, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
     return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
 
 
@@ -162,7 +161,7 @@ def set_up(task: GradientTask) -> tuple[kernels.Kernel, Float[Array, ""], Pairs,
     return kernel, bandwidth, pairs, whitened_basis(task.X, kernel, projection, task.norm)
 
 
-@eqx.filter_jit
+@compiled
 def _fit(
     task: GradientTask, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
 ) -> GradientFit:

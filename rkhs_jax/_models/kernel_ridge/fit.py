@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core.checks import as_matrix
+from ..._core.device import compiled
 from ..._core.linalg import divide, einsum
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
@@ -60,7 +61,7 @@ class KernelFit(Fit):
         return "l" * grid, "t" * (jnp.ndim(self.intercept) - grid)
 
 
-@eqx.filter_jit
+@compiled
 def _predict(fit: KernelFit, X: Array) -> Array:
     grid, targets = fit._axes()
 
@@ -71,7 +72,7 @@ def _predict(fit: KernelFit, X: Array) -> Array:
     return jnp.moveaxis(map_tiles(on_tile, X, width=len(fit.centres)), 0, len(grid))
 
 
-@eqx.filter_jit
+@compiled
 def _gradient(fit: KernelFit, X: Array) -> Array:
     grid, targets = fit._axes()
     slopes = jax.vmap(jax.vmap(jax.grad(fit.kernel), (None, 0)), (0, None))
@@ -83,7 +84,7 @@ def _gradient(fit: KernelFit, X: Array) -> Array:
     return jnp.moveaxis(map_tiles(on_tile, X, width=fit.centres.size), 0, len(grid))
 
 
-@eqx.filter_jit
+@compiled
 def _exact_dimension(fit: KernelFit) -> Array:
     assert fit._weights is not None
 

@@ -10,14 +10,16 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..._core import grid
 from ..._core.control import without_derivative
+from ..._core.device import compiled, jobs_at_once
+from ..._core.distances import MEDIAN_ROWS
 from ..._core.errors import InputError
-from ..._core.linalg import on_cpu
-from ..._core.memory import batch_size
 from ..._core.status import Status, first_failure
+from ..._core.types import AnyArray
 from ..._core.weights import Weights
 from ..._parts.kernels import Kernel
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut
 from ..fit import reported
+from ..shortcuts import Options, Shortcuts
 from . import cluster, parts
 from .exact import Exact
 from .fit import KernelFit
@@ -27,6 +29,13 @@ from .sketched import Sketched
 from .task import KernelTask, as_task
 
 
+def _ignores_zero_weights(X: AnyArray, options: Options) -> bool:
+    # On a longer table the default kernel depends on which rows are evenly spaced.
+    steady = options.get("kernel") is not None or len(X) <= MEDIAN_ROWS
+    return steady and options.get("sketch") is None and options.get("parts", 1) == 1
+
+
+@Shortcuts(ignores_zero_weights=_ignores_zero_weights)
 def kernel_ridge(
     X: ArrayLike,
     y: ArrayLike,
@@ -86,7 +95,7 @@ def kernel_ridge_left_out(
     return reported(fit), left_out
 
 
-@eqx.filter_jit
+@compiled
 def _fit(task: KernelTask) -> KernelFit:
     kernel, lam = task.with_defaults()
     usable = jnp.where(grid.is_valid(lam), lam, 1)
@@ -113,13 +122,13 @@ def _fit(task: KernelTask) -> KernelFit:
     if task.X.ndim == 2:  # Processes have split their own rows already.
         data = parts.split(*data, parts=task.parts, key=for_rows)
     keys = jax.random.split(for_sketches, len(data[0]))
-    together = 1 if on_cpu() else batch_size(task.workspace, task.X.dtype)
+    together = jobs_at_once(task.workspace, task.X)
     return _as_fit(
         task, kernel, lam, parts.average(solve, data, keys, together, task.mesh), data[2]
     )
 
 
-@eqx.filter_jit
+@compiled
 def _fit_and_leave_out(task: KernelTask, rows: Array | None) -> tuple[KernelFit, LeftOut]:
     kernel, lam = task.with_defaults()
     arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)

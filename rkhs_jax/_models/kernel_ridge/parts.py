@@ -8,6 +8,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ..._core.device import map_jobs
 from ..._core.linalg import einsum
 from ..._core.sharding import map_shards
 from ..._core.weights import Weights
@@ -44,8 +45,7 @@ def average(
             X, y, weights, bits = job
             return solve(X, y, weights, jax.random.wrap_key_data(bits))
 
-        batch = min(together, len(jobs[0]))
-        return jax.lax.map(solve_one, jobs, batch_size=batch if batch > 1 else None)
+        return map_jobs(solve_one, jobs, together)
 
     usable = jnp.where(counts[:, None], weights, 1)
     each: Solution = map_shards(mesh, on_device, X, y, usable, jax.random.key_data(keys))

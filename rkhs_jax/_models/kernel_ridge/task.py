@@ -10,10 +10,10 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
+from ..._core.device import require_memory
 from ..._core.distances import median_squared_distance
 from ..._core.errors import InputError
 from ..._core.linalg import all_finite, dot
-from ..._core.memory import require_memory
 from ..._core.projections import Picked
 from ..._core.sharding import as_mesh
 from ..._parts import kernels, sketches
@@ -121,7 +121,7 @@ def as_task(
         workspace = (5 if iterative else 9) * m**2 + 3 * size * m * (centres > m)
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
-    require_memory(workspace, X.dtype, job, remedy)
+    require_memory(workspace, X, job, remedy)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     return KernelTask(X, y, sample_weight, lam, kernel, sketch, key, parts, mesh, *options)

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from ..._core.checks import as_matrix
+from ..._core.checks import as_matrix, is_sparse
 from ..._core.linalg import einsum
 from ..._core.text import listed
 from ..fit import SHARED, Fit, IterativeFit, reported
-from .design import Inputs, expanded
+from .data import Inputs, expanded
 
 
 class LinearFit(Fit):
@@ -43,7 +43,12 @@ class LinearFit(Fit):
         return columns | {"intercept": np.ravel(self.intercept), "coef": coef}
 
     def predict(self, X: ArrayLike) -> Float[Array, "..."]:
-        features = expanded(self.basis, as_matrix(X, self._columns, self.coef.dtype))
+        X = as_matrix(X, self._columns, self.coef.dtype, sparse=self.basis is None)
+        if is_sparse(X):
+            coef = np.moveaxis(np.asarray(self.coef), self.lam.ndim, 0)
+            moved = np.reshape(X @ coef.reshape(len(coef), -1), (-1, *coef.shape[1:]))
+            return jnp.moveaxis(moved + self.intercept, 0, self.lam.ndim)
+        features = expanded(self.basis, X)
         return _predict(features, self._origin, self.coef, self._level, self.lam)
 
 

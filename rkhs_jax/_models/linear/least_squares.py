@@ -2,18 +2,20 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from ..._core.device import compiled
 from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
-from .design import Data, as_linear_data, design, like_target
+from .data import Data, as_linear_data, shortcuts
 from .fit import LeastSquaresFit, on_raw_inputs
+from .problem import design, like_target
 
 
+@shortcuts()
 def least_squares(
     X: ArrayLike,
     y: ArrayLike,
@@ -39,7 +41,7 @@ def least_squares(
     return on_raw_inputs(_fit(data), inputs)
 
 
-@eqx.filter_jit
+@compiled
 def _fit(data: Data) -> LeastSquaresFit:
     problem = design(data)
     A, b = problem.A, problem.b

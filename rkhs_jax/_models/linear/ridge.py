@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,18 +10,20 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid
 from ..._core.checks import as_count, as_float, is_traced, require
 from ..._core.control import without_derivative
+from ..._core.device import compiled, require_memory
 from ..._core.errors import InputError
 from ..._core.linalg import all_finite, divide, dot
-from ..._core.memory import require_memory
 from ..._core.status import Status, first_failure
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
-from .design import Data, Design, Inputs, as_linear_data, design
+from .data import Data, Inputs, as_linear_data, shortcuts
 from .fit import LinearFit, on_raw_inputs
+from .problem import Design, design
 
 _GRID_SIZE = 100
 
 
+@shortcuts()
 def ridge(
     X: ArrayLike,
     y: ArrayLike,
@@ -110,7 +111,7 @@ def _as_task(
             raise InputError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
     side = min(n, p) if penalty_matrix is None else p
     job = f"Ridge on {n:,} rows by {p:,} columns"
-    require_memory(4 * n * p + 6 * side**2, dtype, job, "Use float32, or fewer rows.")
+    require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
     return _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
 
 
@@ -126,12 +127,12 @@ def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
     return matrix
 
 
-@eqx.filter_jit
+@compiled
 def _fit(task: _RidgeTask) -> LinearFit:
     return _solve(task, design(task.data))[0]
 
 
-@eqx.filter_jit
+@compiled
 def _fit_and_leave_out(task: _RidgeTask) -> tuple[LinearFit, LeftOut]:
     data, problem = task.data, design(task.data)
     fit, spectrum = _solve(task, problem)

@@ -1,5 +1,6 @@
 """The LASSO and its relatives."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -10,8 +11,9 @@ from jaxtyping import Array, ArrayLike, Float
 
 from ..._core import grid
 from ..._core.callables import as_pytree, unwrapped
-from ..._core.checks import as_float, as_labels, as_positive, as_weights
+from ..._core.checks import as_float, as_labels, as_positive, as_weights, is_sparse
 from ..._core.control import without_derivative
+from ..._core.device import compiled
 from ..._core.errors import InputError
 from ..._core.linalg import sqrt
 from ..._core.status import Status, first_failure
@@ -19,15 +21,24 @@ from ..._parts import bases, penalties
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
-from .design import Data, Inputs, Units, as_linear_data, like_target
+from ..shortcuts import Options
+from .data import Data, Inputs, as_linear_data, shortcuts, wants_gram
 from .fit import LinearFit, SparseFit, on_raw_inputs
-from .losses import Gram, squared_losses
+from .host import Tall, sparse_moments
+from .matrices import Gram
 from .penalties import CustomPenalty, Folded, Grouped, Net
-from .sums import Sums
+from .problem import Moments, like_target, moments, squared_losses
 
-_DEFAULT_GRID = grid.log_fractions(1e-3, 100)
+_DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
 
 
+def _summary(X: Array, y: Array, lam: Array | None, options: Options) -> Tall | None:
+    data = Data(X, y, options.get("sample_weight"), intercept=True, standardize=False)
+    lams = grid.size(_DEFAULT_GRID if lam is None else lam)
+    return Tall.of(data, lams) if options.get("basis") is None else None
+
+
+@shortcuts(_summary)
 def penalized(
     X: ArrayLike,
     y: ArrayLike,
@@ -49,6 +60,7 @@ def penalized(
     each from the solution before, and so may differ from fitting each lam alone.
 
     Args:
+        X: An array, or a SciPy sparse matrix, which is never made dense.
         y: A vector, or one column for each target. Each is fitted alone, on one grid.
         lam: A number, a 1-D grid in any order, or None for 100 values from lam_max to a
             thousandth of it.
@@ -66,8 +78,8 @@ def penalized(
         driver: "sequential" warm-starts down the grid, and "parallel" solves it side by side.
             "auto" takes the first on a CPU and the second elsewhere.
     """
-    sums, X = (X, X.X) if isinstance(X, Sums) else (None, X)
-    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+    tall, X = (X, X.X) if isinstance(X, Tall) else (None, X)
+    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis, sparse=True)
     dtype = data.features.dtype
     penalty = penalties.SCAD() if penalty is None else penalty
     weighted = _as_weighted(penalty, penalty_weights, data, inputs)
@@ -76,11 +88,16 @@ def penalized(
     if unbounded and isinstance(lam, grid.Fractions):
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
-    sums = sums or Sums.of(data, grid.size(lam))
-    source = sums.losses(data) if sums else data
-    return on_raw_inputs(_fit(source, data.y, weighted, lam, settings), inputs)
+    known, lams = None, grid.size(lam)
+    if is_sparse(X):
+        known = sparse_moments(data, lams)
+    elif tall := tall or Tall.of(data, lams):
+        known = tall.moments
+    data = data._replace(features=None) if known else data
+    return on_raw_inputs(_fit(data, known, weighted, lam, settings), inputs)
 
 
+@shortcuts(_summary)
 def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j |w_j|. lam is scikit-learn's `alpha`.
 
@@ -90,6 +107,7 @@ def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> Sparse
     return penalized(X, y, lam, penalty=penalties.L1(), **options)
 
 
+@shortcuts(_summary)
 def elastic_net(
     X: ArrayLike, y: ArrayLike, lam: Any = None, *, l1_ratio: ArrayLike = 0.5, **options: Any
 ) -> SparseFit:
@@ -100,6 +118,7 @@ def elastic_net(
     return penalized(X, y, lam, penalty=penalties.ElasticNet(l1_ratio), **options)
 
 
+@shortcuts(_summary)
 def group_lasso(
     X: ArrayLike, y: ArrayLike, lam: Any = None, *, groups: Any = None, **options: Any
 ) -> SparseFit:
@@ -194,35 +213,38 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
     raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
 
 
-@eqx.filter_jit
+@compiled
 def _fit(
-    source: Data | tuple[Gram, Units],
-    y: Array,
+    data: Data,
+    known: Moments | None,
     weighted: _Weighted,
     lam: grid.Lam,
     settings: Settings,
 ) -> SparseFit:
-    arrays, rest = eqx.partition((source, weighted, lam), eqx.is_array)
+    arrays, rest = eqx.partition((data, known, weighted, lam), eqx.is_array)
     refusal = "Iterative models have no derivative. rk.ridge and rk.kernel_ridge do."
-    source, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
-    losses, units = squared_losses(source, grid.size(lam)) if isinstance(source, Data) else source
-    if weighted.given:
-        losses = losses.without(jnp.isinf(weighted.weights))
+    data, known, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
+    y, excluded = data.y, jnp.isinf(weighted.weights)
+    losses, units = squared_losses(
+        known or moments(data), data.intercept, data.standardize, excluded
+    )
+    if not known and wants_gram(data, grid.size(lam)):
+        losses = replace(losses, matrix=Gram(losses.matrix.gram(slice(None))))
     penalty = weighted.for_solver(losses)
-    losses = eqx.tree_at(lambda loss: loss.scale, losses, penalty.step_scales(losses.scale))
+    losses = replace(losses, scale=penalty.step_scales(losses.scale))
 
-    def each_target(function: Any, *extras: Any) -> Any:
-        def on_one(target: tuple[Any, ...]) -> Any:
-            loss = eqx.tree_at(lambda loss: (loss.at_zero, loss.slope), losses, target[:2])
-            return function(loss, *target[2:])
+    def for_target(index: Array) -> Quadratic:
+        return replace(losses, at_zero=losses.at_zero[index], slope=losses.slope[index])
 
-        return jax.lax.map(on_one, (losses.at_zero, losses.slope, *extras))
-
-    starts = each_target(lambda loss: find_start(loss, penalty, may_be_free=weighted.given))
+    targets = jnp.arange(len(losses.at_zero))
+    starts = jax.lax.map(
+        lambda t: find_start(for_target(t), penalty, may_be_free=weighted.given), targets
+    )
     lam_max = starts.lam_max.max()
     lam = grid.absolute(lam, penalty.grid_top(lam_max))
-    paths: SolvedPath = each_target(
-        lambda loss, start: solve_path(loss, penalty, lam, settings, start), starts
+    paths: SolvedPath = jax.lax.map(
+        lambda job: solve_path(for_target(job[0]), penalty, lam, settings, job[1]),
+        (targets, starts),
     )
     w, objective, gap, steps, status = (
         jnp.moveaxis(part, 0, -1)

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ..._core.linalg import dot, on_cpu
+from ..._core.device import routes
+from ..._core.linalg import dot
 from ..._core.triangular import cholesky, inverse_from_cholesky
 from ..._parts import kernels
 from ..progress import in_threads
@@ -58,7 +59,7 @@ class Scorer:
         """Fit the new sets, from `start` or else cold. With `again`, try to better known ones."""
         sets = [each for each in dict.fromkeys(sets) if each not in self.seen or (again and each)]
         jobs = [self._job(each, start) for each in sets]
-        if on_cpu():
+        if not routes().side_by_side:
             results = in_threads([partial(_maximise, self._target, *job) for job in jobs])
         else:
             results = _in_batches(self._target, jobs)

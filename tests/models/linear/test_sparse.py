@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import ElasticNet, Lasso, lasso_path
 
 import rkhs_jax as rk
@@ -192,3 +193,20 @@ def test_a_large_table_gives_the_same_on_the_host_as_under_jit(intercept, standa
         return rk.lasso(X, y + 5, LAMS, intercept=intercept, standardize=standardize).predict(X[:9])
 
     assert_allclose(fit(3 * X + 2), jax.jit(fit)(3 * X + 2), atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (60, 400)], ids=["by its Gram matrix", "by entries"])
+@pytest.mark.parametrize(("intercept", "standardize"), [(True, True), (False, False)])
+def test_a_sparse_matrix_gives_the_fit_of_its_dense_form(shape, intercept, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.normal(1, 1, shape) * (rng.random(shape) < 0.2)
+    X[:, 5], X[:, 6] = 0, 0.1
+    y, weights = X[:, :3].sum(1) + rng.normal(size=len(X)), rng.integers(0, 3, len(X))
+    options = {"intercept": intercept, "standardize": standardize, "sample_weight": weights}
+    dense, found = (
+        rk.elastic_net(A, y, [0.3, 0.05], tol=1e-12, **options) for A in (X, sparse.csc_matrix(X))
+    )
+    assert_allclose(found.coef, dense.coef, atol=1e-5)
+    assert_allclose(found.predict(sparse.coo_array(X)), dense.predict(X), atol=1e-5)
+    with pytest.raises(rk.InputError, match="toarray"):
+        rk.ridge(sparse.csr_array(X), y)

@@ -1,0 +1,93 @@
+"""The arguments that all linear models share, checked, and expanded by their basis."""
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jaxtyping import Array, Float
+
+from ..._core import weights
+from ..._core.callables import as_pytree, unwrapped
+from ..._core.checks import as_data, as_flag, as_float
+from ..._core.device import require_memory
+from ..._core.errors import InputError
+from ..._core.types import BasisLike
+from ..._parts import bases
+from ..._solvers.problem import SMALL
+from ..shortcuts import Shortcuts, Summary
+
+_COLUMNS_PER_LAM = 100  # Forming AᵀA costs what one lam's products with A do, for this many.
+
+
+class Data(NamedTuple):
+    features: Float[Array, "n p"]
+    y: Float[Array, "n *targets"]
+    sample_weight: weights.Weights
+    intercept: bool
+    standardize: bool
+
+
+class Inputs(NamedTuple):
+    """How raw rows become features. A user's basis may not be traceable, so it stays out of jit."""
+
+    basis: BasisLike | None
+    columns: int
+
+
+def as_linear_data(
+    X: object,
+    y: object,
+    sample_weight: object,
+    intercept: object,
+    standardize: object,
+    basis: BasisLike | None,
+    sparse: bool = False,
+) -> tuple[Data, Inputs]:
+    X, y = as_data(
+        X, y, many_targets=True, transfer=basis is not None, sparse=sparse and basis is None
+    )
+    sample_weight = weights.as_sample_weight(sample_weight, y)
+    if basis is not None:
+        basis = _fitted(unwrapped(basis), X, sample_weight)
+    features = expanded(basis, X)
+    n, p = features.shape
+    job = f"A linear model on {n:,} rows by {p:,} columns"
+    require_memory(3 * features.size, X, job, "Use float32, or fewer rows.")
+    flags = as_flag(intercept, "intercept"), as_flag(standardize, "standardize")
+    return Data(features, y, sample_weight, *flags), Inputs(basis, X.shape[1])
+
+
+def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Weights) -> BasisLike:
+    if isinstance(basis, type) or not (callable(basis) and hasattr(basis, "fit")):
+        raise InputError(
+            f"basis must have fit(X) and __call__(X), as rk.bases.Spline() does; got {basis!r}."
+        )
+    if isinstance(basis, bases.Basis):
+        return basis.fit(weights.present_rows(X, sample_weight))
+    own = copy.copy(basis)  # Its `fit` may work in place.
+    fitted = own.fit(X)
+    return as_pytree(own if fitted is None else fitted)
+
+
+def expanded(basis: BasisLike | None, X: Float[Array, "n columns"]) -> Float[Array, "n p"]:
+    if basis is None:
+        return X
+    features = as_float(basis(X), "The basis's features", X.dtype)
+    if features.ndim != 2 or len(features) != len(X):
+        raise InputError(f"The basis must return shape ({len(X)}, features); got {features.shape}.")
+    return features
+
+
+def wants_gram(data: Data, lams: int) -> bool:
+    n, p = data.features.shape
+    return p <= SMALL or p <= min(n, _COLUMNS_PER_LAM * lams * data.y.size // n)
+
+
+def shortcuts(summary: Callable[..., Summary | None] | None = None) -> Shortcuts:
+    return Shortcuts(
+        ignores_zero_weights=lambda X, options: isinstance(
+            options.get("basis"), bases.Basis | None
+        ),
+        workspace=lambda n, p: 8 * n * p + 2000 * (n + p),  # Copies of X, and a grid's vectors.
+        summary=summary,
+    )

@@ -1,0 +1,142 @@
+"""The least-squares problem that the linear models solve, and the way back to the user's units."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from ..._core import weights
+from ..._core.linalg import all_finite, divide, dot, einsum, eps, sqrt
+from ..._solvers.problem import SMALL, Quadratic
+from .data import Data
+from .matrices import Dense, DesignMatrix, Gram
+
+# Each size is compiled, so they are few. The second holds the support of most wide problems.
+_WORKING_SIZES = (64, 288, 640, 1536, 4096)
+
+
+class Moments(NamedTuple):
+    """Weighted means over the rows, of x = X − origin and of y less its own origin."""
+
+    origin: Float[Array, " p"]
+    y_origin: Float[Array, " t"]
+    x: Float[Array, " p"]
+    y: Float[Array, " t"]
+    xx: Float[Array, " p"]
+    yy: Float[Array, " t"]
+    yx: Float[Array, "t p"]
+    matrix: DesignMatrix
+    valid: Bool[Array, ""]
+
+
+def means(X: Any, Y: Any, share: Any) -> tuple[Any, Any, Any, Any]:
+    """Those of x, y, y² and yx, for JAX, NumPy and SciPy arrays alike."""
+    return dot(share, X), dot(share, Y), dot(share, Y * Y), dot(Y.T * share, X)
+
+
+def moments(data: Data) -> Moments:
+    """About the means, so that float32 keeps the digits of a column far from zero."""
+    X, Y, given = data.features, data.y.reshape(len(data.y), -1), data.sample_weight
+    origin, y_origin = weights.near_mean(X, given), weights.near_mean(Y, given)
+    X, Y, share = X - origin, Y - y_origin, weights.shares(given, X)
+    x, y, yy, yx = means(X, Y, share)
+    root, valid = sqrt(share), all_finite(x, y) & weights.are_valid(given)
+    matrix = Dense((root[:, None] * X).T, root)
+    return Moments(origin, y_origin, x, y, dot(share, X * X), yy, yx, matrix, valid)
+
+
+class Units(NamedTuple):
+    """What was done to the data. The coefficients are w / scale."""
+
+    scale: Float[Array, " p"]
+    origin: Float[Array, " p"]  # Predicting from here keeps the digits of a column far from 0.
+    mean_offset: Float[Array, " p"]  # The means, less the origin.
+    y_mean: Float[Array, " t"]
+    valid: Bool[Array, ""]
+
+    def restore(self, w: Float[Array, "*grid p t"], y: Array) -> dict[str, Any]:
+        """The fields that every linear fit has."""
+        coef = jnp.where(self.valid, w, jnp.nan) / self.scale[:, None]
+        level = self.y_mean - einsum("p,...pt->...t", self.mean_offset, coef)
+        intercept = level - einsum("p,...pt->...t", self.origin, coef)
+        fields = {"coef": coef, "intercept": intercept, "_level": level}
+        fields = {name: like_target(value, y) for name, value in fields.items()}
+        return fields | {"_origin": self.origin, "_scale": self.scale}
+
+
+def like_target(values: Float[Array, "... t"], y: Float[Array, "n *targets"]) -> Array:
+    """Without the last axis if y has none."""
+    return values[..., 0] if y.ndim == 1 else values
+
+
+class SquaredLoss(Quadratic):
+    """‖b − A w‖² / 2."""
+
+    matrix: DesignMatrix
+
+    def curvature(self, w: Array) -> Array:
+        return self.matrix.gram_times(w)
+
+    def curvature_from(self, blocks: Array) -> Callable[[Array], Array]:
+        return self.matrix.gram_times_from(blocks)
+
+    def take(self, blocks: Array) -> "SquaredLoss":
+        gram = Gram(self.matrix.gram(blocks))
+        return SquaredLoss(self.at_zero, self.slope[blocks], self.scale[blocks], gram)
+
+    @property
+    def hessian(self) -> Array | None:
+        return self.matrix.H if isinstance(self.matrix, Gram) else None
+
+    @property
+    def working_sizes(self) -> tuple[int, ...]:
+        p, rank = len(self.scale), self.matrix.working_rank
+        largest = min(p / 2.5, max(3 * rank, _WORKING_SIZES[1])) if p > SMALL and rank else 0
+        return tuple(size for size in _WORKING_SIZES if size <= largest)
+
+    @property
+    def workspace(self) -> int:
+        p = len(self.scale)
+        return 4 * p * p if p <= SMALL else p + self.matrix.working_rank
+
+
+def squared_losses(
+    of: Moments, intercept: bool, standardize: bool, excluded: Bool[Array, " p"] | bool = False
+) -> tuple[SquaredLoss, Units]:
+    """`at_zero` and `slope` lead with an axis of targets, and `scale` may hold zeros."""
+    variance, mean, y_mean = of.xx - of.x**2, of.origin + of.x, of.y_origin + of.y
+    constant = variance <= 100 * eps(variance) * of.x**2
+    variance = jnp.where(constant, 0, variance)
+    scale = sqrt(jnp.where(constant | (not standardize), 1, variance))
+    squares, slope = of.yy - of.y**2, of.yx - jnp.outer(of.y, of.x)
+    if intercept:
+        shift, units = of.x, Units(scale, of.origin, of.x, y_mean, of.valid)
+    else:
+        shift, zeros = -of.origin, jnp.zeros_like(mean)
+        units = Units(scale, zeros, zeros, jnp.zeros_like(y_mean), of.valid)
+        variance, squares = variance + mean**2, squares + y_mean**2
+        slope += jnp.outer(y_mean, mean)
+    factor = divide(1, jnp.where(excluded, 0, scale))
+    matrix, slope = of.matrix.rescaled(shift, factor), jnp.where(variance > 0, slope * factor, 0)
+    return SquaredLoss(squares / 2, slope, variance * factor**2, matrix), units
+
+
+class Design(NamedTuple):
+    """The loss is ‖b − A w‖² / 2, for the solvers that decompose A."""
+
+    A: Float[Array, "n p"]
+    b: Float[Array, "n t"]
+    share: Float[Array, " n"]
+    units: Units
+
+
+def design(data: Data) -> Design:
+    found = moments(data)
+    loss, units = squared_losses(found, data.intercept, data.standardize)
+    assert isinstance(loss.matrix, Dense)
+    Y, root = data.y.reshape(len(data.y), -1), loss.matrix.root
+    b = root[:, None] * (Y - found.y_origin - found.y if data.intercept else Y)
+    # LAPACK may never return from a matrix that holds an infinity.
+    A, b = (jnp.where(units.valid, part, 0) for part in (loss.matrix.columns.T, b))
+    return Design(A, b, weights.shares(data.sample_weight, Y), units)
