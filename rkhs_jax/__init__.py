@@ -21,7 +21,7 @@ from ._models.linear import (
 from ._models.shortcuts import Shortcuts
 from ._tuning.cross_validation import cross_validate
 from ._tuning.leave_one_out import leave_one_out
-from ._tuning.marginal_likelihood import marginal_likelihood
+from ._tuning.marginal_likelihood import block_likelihood, marginal_likelihood
 from ._tuning.stability import stability
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from ._runs.config import read_config
     from ._storage import load, save
     from ._tables.read import read_table
-    from ._workflows.regress import regress
-    from ._workflows.select import select
+    from ._workflows.predictor.regress import regress
+    from ._workflows.selection.select import select
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "adaptive_gradient_learning",
     "adaptive_weights",
     "bases",
+    "block_likelihood",
     "cross_validate",
     "datasets",
     "elastic_net",
@@ -74,8 +75,8 @@ _LAZY = {
     "read_table": "._tables.read",
     "load": "._storage",
     "save": "._storage",
-    "regress": "._workflows.regress",
-    "select": "._workflows.select",
+    "regress": "._workflows.predictor.regress",
+    "select": "._workflows.selection.select",
 }
 
 

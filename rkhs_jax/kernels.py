@@ -14,6 +14,7 @@ from ._parts.kernels import (
     Sobolev,
     median_distance,
 )
+from ._parts.tabular import Tabular
 
 __all__ = [
     "Gaussian",
@@ -24,5 +25,6 @@ __all__ = [
     "Matern52",
     "Polynomial",
     "Sobolev",
+    "Tabular",
     "median_distance",
 ]

@@ -7,11 +7,14 @@
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
 # pyright: reportIncompatibleMethodOverride=false
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 import pandas as pd
+
+from ._core.types import KernelLike, Labels, Numbers, SketchLike
 
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -29,13 +32,14 @@ from ._core.precision import computing_in
 from ._models import linear
 from ._models.kernel_ridge import kernel_ridge
 from ._tables.encode import MIN_ROWS
-from ._workflows.regress import regress
-from ._workflows.select import select
+from ._workflows.predictor.regress import regress
+from ._workflows.selection.select import select
 
 __all__ = ["AutoRegressor", "ElasticNet", "GroupLasso", "KernelRidge", "Lasso", "Ridge", "Selector"]
+Seed = int | np.random.RandomState | None
 
 
-def _seed(random_state: Any) -> int:
+def _seed(random_state: Seed) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31 - 1))
@@ -52,7 +56,7 @@ def _rounded_up(size: int, least: int) -> int:
 
 
 class _Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, ...]:
+    def _training(self, X: Any, y: Any, sample_weight: Numbers | None) -> tuple[np.ndarray, ...]:
         if np.ndim(self.lam) or self.lam is None:
             raise InputError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
@@ -68,7 +72,7 @@ class _Linear(_Model):
     def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         X, y, weights = self._training(X, y, sample_weight)
         p, shape = X.shape[1], (_rounded_up(len(X), 64), _rounded_up(X.shape[1], 16))
         options = {"intercept": self.fit_intercept, "standardize": self.standardize}
@@ -104,7 +108,7 @@ class Lasso(_Linear):
         self,
         lam: float = 0.01,
         *,
-        penalty_weights: Any = None,
+        penalty_weights: Numbers | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-6,
@@ -136,7 +140,7 @@ class ElasticNet(Lasso):
         lam: float = 0.01,
         *,
         l1_ratio: float = 0.5,
-        penalty_weights: Any = None,
+        penalty_weights: Numbers | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-6,
@@ -153,8 +157,8 @@ class GroupLasso(Lasso):
         self,
         lam: float = 0.01,
         *,
-        groups: Any = None,
-        penalty_weights: Any = None,
+        groups: Labels | None = None,
+        penalty_weights: Numbers | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-6,
@@ -179,16 +183,16 @@ class KernelRidge(_Model):
         self,
         lam: float = 1e-3,
         *,
-        kernel: Any = None,
-        sketch: Any = None,
+        kernel: KernelLike | None = None,
+        sketch: SketchLike | None = None,
         parts: int = 1,
         fit_intercept: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.lam, self.kernel, self.sketch, self.parts = lam, kernel, sketch, parts
         self.fit_intercept, self.random_state = fit_intercept, random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         X, y, weights = self._training(X, y, sample_weight)
         if self.sketch is None and self.parts == 1 and len(X) < 1900:
             rows = (_rounded_up(len(X), 64),)
@@ -233,11 +237,11 @@ class AutoRegressor(RegressorMixin, _OnTables):
     def __init__(
         self,
         *,
-        kernel: Any = None,
-        sketch: Any = "auto",
+        kernel: KernelLike | None = None,
+        sketch: SketchLike | None = "auto",
         lam: float | None = None,
-        categorical: Any = (),
-        random_state: Any = 0,
+        categorical: Sequence[str] | str = (),
+        random_state: Seed = 0,
     ) -> None:
         self.kernel, self.sketch, self.lam = kernel, sketch, lam
         self.categorical, self.random_state = categorical, random_state
@@ -266,8 +270,8 @@ class Selector(SelectorMixin, _OnTables):
         control: str = "fwer",
         keep: Any = (),
         ranks: bool = True,
-        categorical: Any = (),
-        random_state: Any = 0,
+        categorical: Sequence[str] | str = (),
+        random_state: Seed = 0,
     ) -> None:
         self.method, self.level, self.control, self.keep = method, level, control, keep
         self.ranks, self.categorical, self.random_state = ranks, categorical, random_state

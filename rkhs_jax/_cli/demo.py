@@ -4,7 +4,7 @@ from .. import datasets
 from .._core.report import Report
 from .._core.text import listed
 from .._workflows import report
-from .._workflows.select import select
+from .._workflows.selection.select import select
 
 _MEANINGS = {
     "vdht": "height of 500 mb pressure",

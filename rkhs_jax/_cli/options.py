@@ -17,6 +17,7 @@ Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column ou
 Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="A column whose cells are codes. Repeatable.")
 ]
+Clusters = Annotated[str | None, Option(metavar="COL", help="The labels of repeated measures.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
 Save = Annotated[Path | None, Option(metavar="FILE", help="Store the result, for predict.")]
 Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw a one-page summary.")]
@@ -46,11 +47,13 @@ def read(
     return read_table(file, skip_rows=skip_rows, na_values=na_values, encoding=encoding, **marks)
 
 
-def training_table(frame: pd.DataFrame, target: str | None, drop: list[str] | None) -> pd.DataFrame:
+def training_table(
+    frame: pd.DataFrame, target: str | None, drop: list[str] | None
+) -> tuple[pd.DataFrame, str]:
     if target is None:
         names = listed([*map(quoted, frame)])
         raise InputError(f"Name the column to explain with --target: {names}.")
-    return without_dropped(frame, target, drop)
+    return without_dropped(frame, target, drop), target
 
 
 def check_outputs(save: Path | None, plot: Path | None, *inputs: Path | None) -> None:

@@ -5,28 +5,34 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._storage import save
-from .._workflows.held_out import HeldOut
+from .._workflows.predictor.regressor import Regressor
 from .._workflows.progress import stages
-from .._workflows.selection import ADVICE
+from .._workflows.selection.held_out import HeldOut
+from .._workflows.selection.result import ADVICE, Selection
 
 _ALWAYS = "rows", "choices", "set_aside", "notices"
+_ERRORS = "held_out_rmse", "held_out_r2", "held_out_rows", "mean_rmse", "linear_rmse"
 
 
-def show(result: Any, fields: Iterable[str], as_json: bool) -> None:
-    # A selection works some of its results out on first use.
-    with stages("Measuring the result", True):
-        text = json.dumps(_as_document(result, fields), indent=2) if as_json else str(result)
-    print(text)
+def show(result: Selection | Regressor, fields: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        with stages("Measuring the result", True):  # A selection works some out on first use.
+            document = _as_document(result, fields)
+        print(json.dumps(document, indent=2))
+    elif isinstance(result, Selection):
+        for index, part in enumerate(result._parts(progress=True)):
+            print("\n" * bool(index) + part.text(), flush=True)
+    else:
+        print(result)
 
 
-def _as_document(result: Any, fields: Iterable[str]) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
+def _as_document(result: Selection | Regressor, fields: Iterable[str]) -> dict[str, object]:
+    def plain(value: object) -> object:
         if isinstance(value, np.ndarray):
             by_name = zip(result.names, value.tolist(), strict=True)
             return {name: plain(each) for name, each in by_name if name not in result.set_aside}
@@ -35,13 +41,18 @@ def _as_document(result: Any, fields: Iterable[str]) -> dict[str, Any]:
         return None if isinstance(value, float) and math.isnan(value) else value
 
     document = {field: plain(getattr(result, field)) for field in ("target", *fields, *_ALWAYS)}
+    if isinstance(result, Regressor) or "held_out" in document:
+        model = result if isinstance(result, Regressor) else result.regressor
+        document |= {field: plain(getattr(model, field)) for field in _ERRORS}
     if "interactions" in document:
-        pairs = document["interactions"].items()
+        pairs = result.interactions.items()
         document["interactions"] = [{"columns": pair, "size": size} for pair, size in pairs]
     return document
 
 
-def store(result: Any, frame: pd.DataFrame, model: Path | None, picture: Path | None) -> None:
+def store(
+    result: Selection | Regressor, frame: pd.DataFrame, model: Path | None, picture: Path | None
+) -> None:
     with stages("Writing", True):
         if model:
             save(result, model)

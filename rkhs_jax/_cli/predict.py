@@ -22,6 +22,9 @@ def predict(
     model: Annotated[Path, Argument(help="A file from --save or rk.save.")],
     file: Annotated[Path, Argument(help="The rows to predict. Columns are found by name.")],
     std: Annotated[bool, Option("--std", help="Add each prediction's standard deviation.")] = False,
+    interval: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add bounds that hold this share, such as 0.9.")
+    ] = None,
     decimal: options.Decimal = None,
     thousands: options.Thousands = None,
     skip_rows: options.SkipRows = 0,
@@ -33,13 +36,11 @@ def predict(
         result = load(model)
         frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
         if isinstance(result, Fit | Tuning):
-            if std:
-                raise InputError("--std needs a model from select or regress.")
+            if std or interval is not None:
+                raise InputError("--std and --interval need a model from select or regress.")
             columns = _by_position(result.best if isinstance(result, Tuning) else result, frame)
-        elif std:
-            columns = dict(zip(("prediction", "std"), result.predict(frame, True), strict=True))
         else:
-            columns = {"prediction": result.predict(frame)}
+            columns = getattr(result, "regressor", result)._columns(frame, std, interval)
     pd.DataFrame(columns).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 

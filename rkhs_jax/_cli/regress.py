@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .._parts import sketches
-from .._workflows.regress import regress as fit_regressor
+from .._workflows.predictor.regress import regress as fit_regressor
 from . import options, output
 
 
@@ -18,8 +18,9 @@ def regress(
     save: options.Save = None,
     plot: options.Plot = None,
     seed: options.Seed = 0,
+    clusters: options.Clusters = None,
     sketch_size: Annotated[
-        int | None, Option(help="How many centres to sample. By default none up to 4,000 rows.")
+        int | None, Option(help="How many centres to sample. By default none up to 6,000 rows.")
     ] = None,
     lam: Annotated[float | None, Option(help="Fit at this penalty, with no tuning.")] = None,
     dtype: options.Dtype = "float64",
@@ -34,11 +35,12 @@ def regress(
     """Fit a tuned predictor of the target, and report its held-out error."""
     options.check_outputs(save, plot, file)
     frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
-    frame = options.training_table(frame, target, drop)
+    frame, target = options.training_table(frame, target, drop)
     model = fit_regressor(
         frame,
         target,
         seed,
+        clusters=clusters,
         sketch="auto" if sketch_size is None else sketches.Subsample(sketch_size),
         lam=lam,
         categorical=categorical or (),
@@ -46,6 +48,6 @@ def regress(
         dtype=dtype,
         progress=True,
     )
-    fields = "importance", "lengthscales", "interactions", "held_out_rmse", "held_out_rows"
+    fields = "importance", "lengthscales", "interactions"
     output.show(model, fields, as_json)
     output.store(model, frame, save, plot)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from .. import datasets, sketches
 from .._core.text import Notices
-from .._workflows.select import select as select_columns
+from .._workflows.selection.select import select as select_columns
 from . import options, output
 
 
@@ -28,9 +28,7 @@ def select(
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="A column that must stay. Repeatable.")
     ] = None,
-    clusters: Annotated[
-        str | None, Option(metavar="COL", help="The labels of repeated measures.")
-    ] = None,
+    clusters: options.Clusters = None,
     ranks: Annotated[bool, Option(help="Search on ranks, which resists outliers.")] = True,
     resamples: Annotated[int, Option(help="Count how often each column is chosen.")] = 0,
     decoys: Annotated[int, Option(help="Try this many shuffled copies of the columns.")] = 0,
@@ -59,7 +57,7 @@ def select(
         target = target or usual_target
     else:
         frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
-    frame = options.training_table(frame, target, drop)
+    frame, target = options.training_table(frame, target, drop)
     if file is None:
         Notices().add(
             "No file given: using the Los Angeles ozone data (Breiman and Friedman 1985)."
@@ -86,6 +84,7 @@ def select(
         date_format=date_format,
         dtype=dtype,
         progress=True,
+        _will_predict=method == "auto",
     )
     fields = ["selected", "importance", "frequency", "method", "decoys", "decoys_kept"]
     if method == "auto":

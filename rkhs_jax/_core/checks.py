@@ -14,12 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from .errors import InputError
 
 
-def is_traced(*trees: Any) -> bool:
+def is_traced(*trees: PyTree) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
 
 
@@ -50,7 +50,7 @@ def numeric(value: Any, name: str) -> Any:
     return array
 
 
-def as_float(value: Any, name: str, dtype: Any = None) -> Float[Array, "..."]:
+def as_float(value: Any, name: str, dtype: DTypeLike | None = None) -> Float[Array, "..."]:
     """A JAX array in `dtype`, or else in the float type that JAX gives it, 32 bits at least."""
     return on_device(_cast(value, name, dtype))
 
@@ -61,7 +61,7 @@ def on_device(array: Any) -> Array:
         return jnp.asarray(array)
 
 
-def _cast(value: Any, name: str, dtype: Any) -> Any:
+def _cast(value: Any, name: str, dtype: DTypeLike | None) -> Any:
     """As `as_float`, but what is on the host stays there, where a cast needs no compilation."""
     array = numeric(value, name)
     if dtype is None:
@@ -150,7 +150,9 @@ def as_data(
     return X, y
 
 
-def as_weights(weights: Any, name: str, count: int, of: str, dtype: Any) -> Float[Array, " count"]:
+def as_weights(
+    weights: Any, name: str, count: int, of: str, dtype: DTypeLike | None
+) -> Float[Array, " count"]:
     weights = as_float(weights, name, dtype)
     if weights.shape != (count,):
         raise InputError(f"{name} needs one value per {of}, {count} in all; got {weights.shape}.")
@@ -158,7 +160,7 @@ def as_weights(weights: Any, name: str, count: int, of: str, dtype: Any) -> Floa
     return weights
 
 
-def as_positive(value: Any, name: str, dtype: Any) -> Float[Array, ""]:
+def as_positive(value: Any, name: str, dtype: DTypeLike | None) -> Float[Array, ""]:
     return as_scalar(as_float(value, name, dtype), name, lambda v: v > 0, "positive")
 
 
@@ -171,7 +173,7 @@ def as_scalar(value: Any, name: str, holds: Callable[[np.ndarray], Any], wanted:
     return value
 
 
-def as_flag(value: Any, name: str) -> bool:
+def as_flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
@@ -193,7 +195,7 @@ def as_labels(labels: Any, name: str, count: int | None = None, of: str = "") ->
         raise InputError(f"{name} has a missing label, or mixes text with numbers.") from None
 
 
-def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
+def as_count(value: object, name: str, least: int = 1, most: int | None = None) -> int:
     """A size that fixes shapes, and so has to be a plain integer."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
@@ -210,7 +212,7 @@ def as_key(key: Any, needed_by: str) -> PRNGKeyArray:
     return key
 
 
-def one_of(value: Any, name: str, options: Iterable[str]) -> None:
+def one_of(value: object, name: str, options: Iterable[str]) -> None:
     options = list(options)
     if not isinstance(value, str) or value not in options:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -15,7 +15,7 @@ from jaxtyping import PyTree
 from .errors import InputError
 from .types import AnyArray
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Result = TypeVar("Result")
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _BATCH_BYTES = 2**33  # A larger batch is no faster, on any device.
 
@@ -43,12 +43,12 @@ def routes(*arrays: PyTree) -> Routes:
     return ROUTES["cpu" if _device(arrays).platform == "cpu" else "accelerator"]
 
 
-def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     """`function` under jit. Tracers lie nowhere, so its arguments' device becomes the default."""
     jitted = eqx.filter_jit(function)
 
     @functools.wraps(function)
-    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def call(*arguments: object, **keywords: object) -> Result:
         if (device := _device(arguments)).platform == _device(()).platform:
             return jitted(*arguments, **keywords)
         with jax.default_device(device):

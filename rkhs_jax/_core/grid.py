@@ -5,22 +5,25 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from .checks import as_float, require
 from .errors import InputError
+from .types import AnyArray, Numbers
 
 
 class Fractions(eqx.Module):
     """Values of lam relative to lam_max, which only the model can work out."""
 
-    values: Float[Array, "*grid"]
+    values: Float[AnyArray, "*grid"]
 
 
 Lam = Array | Fractions
+LamLike = Numbers | Fractions | None
 
 
-def as_lam(lam: Any, dtype: Any, default: Any = None) -> Any:
+def as_lam(lam: LamLike, dtype: DTypeLike, default: LamLike = None) -> Any:
     """Check `lam`. None stands for `default`."""
     lam = default if lam is None else lam
     if lam is None:
@@ -36,17 +39,17 @@ def as_lam(lam: Any, dtype: Any, default: Any = None) -> Any:
 
 def log_fractions(smallest: float, count: int) -> Fractions:
     """A default grid: evenly spaced in the logarithm, from lam_max down."""
-    return Fractions(np.geomspace(1, smallest, count))  # pyright: ignore[reportArgumentType]
+    return Fractions(np.geomspace(1, smallest, count))
 
 
 def absolute(lam: Lam, lam_max: Float[Array, ""]) -> Float[Array, "*grid"]:
     if not isinstance(lam, Fractions):
         return lam
     # A constant target has lam_max = 0, and its grid should still be positive and distinct.
-    return lam.values * jnp.where(lam_max == 0, 1, lam_max)
+    return jnp.where(lam_max == 0, 1, lam_max) * lam.values
 
 
-def size(lam: Lam) -> int:
+def size(lam: Lam | np.ndarray) -> int:
     return (lam.values if isinstance(lam, Fractions) else lam).size
 
 

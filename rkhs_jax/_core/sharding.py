@@ -13,7 +13,7 @@ from .tiles import pad_rows
 AXIS = "rows"
 
 
-def as_mesh(mesh: Any) -> Mesh | None:
+def as_mesh(mesh: Mesh | None) -> Mesh | None:
     """The same devices on one automatic axis. JAX's default kind of axis varies by release."""
     if mesh is None:
         return None

@@ -34,7 +34,7 @@ def cholesky(A: Float[Array, "n n"]) -> Float[Array, "n n"]:
 
 
 @cholesky.defjvp
-def _cholesky_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _cholesky_slope(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     L = cholesky(*primals)
     inner = solve_lower(L, solve_lower(L, (tangents[0] + tangents[0].T) / 2).T)
     return L, dot(L, jnp.tril(inner) - inner * jnp.eye(len(L), dtype=L.dtype) / 2)

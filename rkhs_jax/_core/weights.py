@@ -30,6 +30,11 @@ def are_valid(weights: Weights) -> Bool[Array, ""]:
     return (weights >= 0).all() & (weights.sum() > 0) & jnp.isfinite(weights.sum())
 
 
+def total(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, ""]:
+    """How many rows the weights stand for."""
+    return jnp.full((), len(X), X.dtype) if weights is None else weights.sum()
+
+
 def shares(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, " n"]:
     """The weights, scaled to sum to 1."""
     return jnp.full(len(X), 1 / len(X), X.dtype) if weights is None else weights / weights.sum()

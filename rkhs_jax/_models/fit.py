@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -14,9 +14,17 @@ from .._core.checks import is_traced
 from .._core.errors import warn
 from .._core.report import Printable, Report, by_lam
 from .._core.status import Status
+from .._solvers.smoother import LeftOut
 
 # Marks a field that all fits of a grid share, and which so has no grid axis.
 SHARED = {"shared": True}
+
+
+class LeftOutFits(NamedTuple):
+    """What the fits without each row in turn say of that row."""
+
+    predictions: Float[Array, "..."]  # As from `predict`. NaN where rounding has spoiled one.
+    dof: Float[Array, "*grid"]  # The trace of the hat matrix, with the intercept.
 
 
 class Fit(Printable, eqx.Module):
@@ -72,6 +80,18 @@ class Fit(Printable, eqx.Module):
         return by_lam(
             f"{type(self).__name__} at {values} of lam", columns | self._columns_to_print()
         )
+
+
+class SmootherFit(Fit):
+    """A fit that may be linear in y, and so know its leave-one-out predictions."""
+
+    left_out: LeftOutFits | None = eqx.field(default=None, kw_only=True)
+
+    def with_left_out(self, found: LeftOut, y: Array, lam: Float[Array, "*grid"]) -> Self:
+        """This grid of fits with `left_out` filled in, or its only fit if `lam` is one number."""
+        predictions = y - found.residuals.swapaxes(0, 1).reshape(-1, *y.shape)
+        fit = dataclasses.replace(self, left_out=LeftOutFits(predictions, found.dof))
+        return fit if lam.ndim else fit[0]
 
 
 class IterativeFit(Fit):

@@ -16,6 +16,7 @@ from .._core.checks import as_count, as_float, as_matrix, as_parameter, require
 from .._core.distances import median_squared_distance, squared_distances
 from .._core.errors import InputError
 from .._core.tiles import map_tiles
+from .._core.types import AnyArray, KernelLike
 
 
 def median_distance(X: ArrayLike) -> Float[Array, ""]:
@@ -44,13 +45,13 @@ class Kernel(eqx.Module):
         pairwise = jax.vmap(jax.vmap(self, (None, 0)), (0, None))
         return map_tiles(lambda rows: pairwise(rows, Z), X, width=Z.size).astype(X.dtype)
 
-    def check_rows(self, X: Float[Array, "n p"]) -> None:
+    def check_rows(self, X: Float[AnyArray, "n p"]) -> None:
         """Raise if the kernel is not defined on these rows."""
 
-    def __add__(self, other: Any) -> "Kernel":
+    def __add__(self, other: KernelLike | ArrayLike) -> "Kernel":
         return Sum(self, _as_term(other))
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: KernelLike | ArrayLike) -> "Kernel":
         return Product(self, _as_term(other))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -85,7 +86,7 @@ class Stationary(Kernel):
     def _scaled(self, X: Array) -> Array:
         return X / jnp.asarray(self.lengthscale, X.dtype)
 
-    def check_rows(self, X: Array) -> None:
+    def check_rows(self, X: AnyArray) -> None:
         if np.shape(self.lengthscale) not in ((), (1,), X.shape[1:]):
             raise InputError(
                 f"The kernel has {np.size(self.lengthscale)} lengthscales "
@@ -179,7 +180,7 @@ class Sobolev(Kernel):
     def __call__(self, x: Array, z: Array) -> Array:
         return 1 + jnp.minimum(as_float(x, "x"), as_float(z, "z")).reshape(())
 
-    def check_rows(self, X: Array) -> None:
+    def check_rows(self, X: AnyArray) -> None:
         if X.shape[1] != 1:
             raise InputError(f"The Sobolev kernel takes one column; X has {X.shape[1]}.")
         require(X, lambda x: x >= 0, "The Sobolev kernel needs X that is not negative")
@@ -199,7 +200,7 @@ class _Pair(Kernel):
     left: Kernel
     right: Kernel
 
-    def check_rows(self, X: Array) -> None:
+    def check_rows(self, X: AnyArray) -> None:
         self.left.check_rows(X)
         self.right.check_rows(X)
 
@@ -227,11 +228,11 @@ class CustomKernel(Kernel):
         return jnp.reshape(self.function(x, z), ())
 
 
-def _as_term(other: Any) -> Kernel:
+def _as_term(other: KernelLike | ArrayLike) -> Kernel:
     return as_kernel(other) if callable(other) else Constant(as_parameter(other))
 
 
-def as_kernel(kernel: Any, X: Float[Array, "n p"] | None = None) -> Kernel:
+def as_kernel(kernel: KernelLike | None, X: Float[AnyArray, "n p"] | None = None) -> Kernel:
     """Any function of two points as a `Kernel`, checked against X."""
     if isinstance(kernel, type) or not callable(kernel):
         raise InputError(

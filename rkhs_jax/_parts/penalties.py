@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .._core import linalg
 from .._core.checks import as_float, as_labels, as_scalar
+from .._core.types import AnyArray, Labels
 
 
 class Separable(eqx.Module):
@@ -19,27 +20,27 @@ class Separable(eqx.Module):
     convex: ClassVar[bool]
 
     def value(self, w: ArrayLike, lam: ArrayLike) -> Float[Array, ""]:
-        return jnp.sum(self._cost(jnp.abs(as_float(w, "w")), lam))
+        return jnp.sum(self._cost(jnp.abs(as_float(w, "w")), jnp.asarray(lam)))
 
     def prox(self, w: ArrayLike, lam: ArrayLike, step: ArrayLike) -> Float[Array, " p"]:
         """The u that minimises ‖u − w‖² / (2 step) + value(u, lam)."""
         w = as_float(w, "w")
-        size = self._shrink(jnp.abs(w), lam, step)
+        size = self._shrink(jnp.abs(w), jnp.asarray(lam), jnp.asarray(step))
         return jnp.where(size == 0, 0, jnp.sign(w) * size)
 
     def is_in_range(self) -> Array:
         """Whether the parameter is in range, which under a trace could not be checked before."""
-        return self._allows(*jax.tree.leaves(self))
+        return jnp.asarray(self._allows(*jax.tree.leaves(self)))
 
     @staticmethod
     @abc.abstractmethod
-    def _allows(parameter: Any) -> Any: ...
+    def _allows(parameter: AnyArray) -> AnyArray: ...
 
     @abc.abstractmethod
-    def _cost(self, size: Array, lam: Any) -> Array: ...
+    def _cost(self, size: Array, lam: Array) -> Array: ...
 
     @abc.abstractmethod
-    def _shrink(self, size: Array, lam: Any, step: Any) -> Array: ...
+    def _shrink(self, size: Array, lam: Array, step: Array) -> Array: ...
 
 
 class ElasticNet(Separable):
@@ -52,14 +53,14 @@ class ElasticNet(Separable):
         self.l1_ratio = as_scalar(l1_ratio, "l1_ratio", self._allows, "between 0 and 1")
 
     @staticmethod
-    def _allows(parameter: Any) -> Any:
+    def _allows(parameter: AnyArray) -> AnyArray:
         return (parameter >= 0) & (parameter <= 1)
 
-    def _cost(self, size: Array, lam: Any) -> Array:
+    def _cost(self, size: Array, lam: Array) -> Array:
         ratio = jnp.asarray(self.l1_ratio, size.dtype)
         return lam * size * (ratio + (1 - ratio) * size / 2)
 
-    def _shrink(self, size: Array, lam: Any, step: Any) -> Array:
+    def _shrink(self, size: Array, lam: Array, step: Array) -> Array:
         ratio = jnp.asarray(self.l1_ratio, size.dtype)
         return jnp.maximum(size - step * lam * ratio, 0) / (1 + step * lam * (1 - ratio))
 
@@ -77,10 +78,10 @@ class _Folded(Separable):
     convex: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def _candidates(self, size: Array, lam: Any, step: Any) -> list[Array]:
+    def _candidates(self, size: Array, lam: ArrayLike, step: ArrayLike) -> list[Array]:
         """The minimiser on each piece."""
 
-    def _shrink(self, size: Array, lam: Any, step: Any) -> Array:
+    def _shrink(self, size: Array, lam: Array, step: Array) -> Array:
         # A long step makes this problem itself not convex, so the pieces have to be compared.
         best, *others = self._candidates(size, lam, step)
         for other in others:
@@ -99,15 +100,15 @@ class SCAD(_Folded):
         self.a = as_scalar(a, "a", self._allows, "finite and above 2")
 
     @staticmethod
-    def _allows(parameter: Any) -> Any:
+    def _allows(parameter: AnyArray) -> AnyArray:
         return (parameter > 2) & (parameter < np.inf)
 
-    def _cost(self, size: Array, lam: Any) -> Array:
+    def _cost(self, size: Array, lam: Array) -> Array:
         a = jnp.asarray(self.a, size.dtype)
         size = jnp.minimum(size, a * lam)
         return lam * size - jnp.square(jnp.maximum(size - lam, 0)) / (2 * (a - 1))
 
-    def _candidates(self, size: Array, lam: Any, step: Any) -> list[Array]:
+    def _candidates(self, size: Array, lam: ArrayLike, step: ArrayLike) -> list[Array]:
         a = jnp.asarray(self.a, size.dtype)
         bent = linalg.divide((a - 1) * size - step * a * lam, a - 1 - step)
         return [
@@ -126,15 +127,15 @@ class MCP(_Folded):
         self.gamma = as_scalar(gamma, "gamma", self._allows, "finite and above 1")
 
     @staticmethod
-    def _allows(parameter: Any) -> Any:
+    def _allows(parameter: AnyArray) -> AnyArray:
         return (parameter > 1) & (parameter < np.inf)
 
-    def _cost(self, size: Array, lam: Any) -> Array:
+    def _cost(self, size: Array, lam: Array) -> Array:
         gamma = jnp.asarray(self.gamma, size.dtype)
         size = jnp.minimum(size, gamma * lam)
         return lam * size - jnp.square(size) / (2 * gamma)
 
-    def _candidates(self, size: Array, lam: Any, step: Any) -> list[Array]:
+    def _candidates(self, size: Array, lam: ArrayLike, step: ArrayLike) -> list[Array]:
         gamma = jnp.asarray(self.gamma, size.dtype)
         bent = linalg.divide(size - step * lam, jnp.maximum(1 - step / gamma, 0))
         return [jnp.clip(bent, 0, gamma * lam), jnp.maximum(size, gamma * lam)]
@@ -146,7 +147,7 @@ class Group(eqx.Module):
     ranks: tuple[int, ...] = eqx.field(static=True)  # The rank of each label among the distinct.
     convex: ClassVar[bool] = True
 
-    def __init__(self, groups: Any) -> None:
+    def __init__(self, groups: Labels | None) -> None:
         self.ranks = tuple(as_labels(groups, "groups").tolist())
 
     def value(self, w: ArrayLike, lam: ArrayLike) -> Float[Array, ""]:

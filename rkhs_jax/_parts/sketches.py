@@ -16,11 +16,14 @@ from .._core.checks import as_count, as_key, as_matrix, as_parameter, numeric, r
 from .._core.device import require_memory
 from .._core.errors import InputError
 from .._core.projections import DenseProjection, Hartley, Picked, Projection
+from .._core.types import AnyArray, KernelLike, SketchLike
 from . import kernels
 
 
 class Sketch(eqx.Module):
-    def __call__(self, key: Any, X: ArrayLike, kernel: Any = None) -> Float[Array, "m n"]:
+    def __call__(
+        self, key: PRNGKeyArray | None, X: ArrayLike, kernel: KernelLike | None = None
+    ) -> Float[Array, "m n"]:
         """The matrix S. Only `Pivoted` looks at the kernel, which defaults as in the models."""
         X = as_matrix(X)
         self.check(key, X)
@@ -29,14 +32,16 @@ class Sketch(eqx.Module):
         return self.draw(key, X, kernels.as_kernel(kernel, X)).matrix(len(X), X.dtype)
 
     @abc.abstractmethod
-    def check(self, key: Any, X: Float[Array, "n p"]) -> None: ...
+    def check(self, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]) -> None: ...
 
     @abc.abstractmethod
-    def shape_for(self, key: Any, X: Float[Array, "n p"]) -> tuple[int, int]:
+    def shape_for(self, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]) -> tuple[int, int]:
         """m, and how many rows of X become centres."""
 
     @abc.abstractmethod
-    def draw(self, key: Any, X: Float[Array, "n p"], kernel: kernels.Kernel) -> Projection: ...
+    def draw(
+        self, key: PRNGKeyArray | None, X: Float[Array, "n p"], kernel: kernels.Kernel
+    ) -> Projection: ...
 
 
 class RandomSketch(Sketch):
@@ -45,32 +50,35 @@ class RandomSketch(Sketch):
     def __init__(self, m: int) -> None:
         self.m = as_count(m, "The sketch size m")
 
-    def check(self, key: Any, X: Array) -> None:
+    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
         if self.m > len(X):
             raise InputError(
                 f"The sketch size is {self.m} but there are only {len(X)} rows to fit; "
                 f"choose at most {len(X)}."
             )
-        as_key(key, f"The {type(self).__name__} sketch")
+        self._key(key)
 
-    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+    def _key(self, key: PRNGKeyArray | None) -> PRNGKeyArray:
+        return as_key(key, f"The {type(self).__name__} sketch")
+
+    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return self.m, len(X)
 
 
 class Gaussian(RandomSketch):
     """Independent normal entries of variance 1 / m."""
 
-    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
         # Drawn in 32 bits, so that a key gives one sketch whether or not x64 is on.
-        entries = jax.random.normal(key, (self.m, len(X)), jnp.float32)
+        entries = jax.random.normal(self._key(key), (self.m, len(X)), jnp.float32)
         return DenseProjection(entries.astype(X.dtype) / self.m**0.5)
 
 
 class Orthogonal(RandomSketch):
     """m random rows of a fast orthogonal transform, with random signs on its columns."""
 
-    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
-        for_signs, for_rows = jax.random.split(key)
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+        for_signs, for_rows = jax.random.split(self._key(key))
         heads = jax.random.uniform(for_signs, (len(X),), jnp.float32) < 0.5
         return Hartley(jnp.where(heads, 1, -1).astype(X.dtype), _sample(for_rows, len(X), self.m))
 
@@ -78,11 +86,11 @@ class Orthogonal(RandomSketch):
 class Subsample(RandomSketch):
     """m rows drawn without replacement: the Nyström method."""
 
-    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return self.m, self.m
 
-    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
-        return Picked(_sample(key, len(X), self.m), (len(X) / self.m) ** 0.5)
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+        return Picked(_sample(self._key(key), len(X), self.m), (len(X) / self.m) ** 0.5)
 
 
 class Pivoted(Subsample):
@@ -92,12 +100,12 @@ class Pivoted(Subsample):
     isolated rows are found. The scale is that of `Subsample`, which gives SᵀS the trace of I.
     """
 
-    def check(self, key: Any, X: Array) -> None:
+    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
         super().check(key, X)
         job = f"Pivoted({self.m}) on {len(X):,} rows"
         require_memory(2 * self.m * len(X), X, job, f"Use Subsample({self.m}).")
 
-    def draw(self, key: PRNGKeyArray, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
         diagonal = jax.vmap(kernel)(X, X).astype(X.dtype)
         # Once the kernel's rank is used up, this floor makes the unused rows equally likely.
         floor = jnp.maximum(linalg.eps(X) * diagonal.max(), jnp.finfo(X.dtype).tiny)
@@ -113,7 +121,7 @@ class Pivoted(Subsample):
             return (factor.at[step].set(column), left - column**2, unused.at[row].set(False)), row
 
         start = jnp.zeros((self.m, len(X)), X.dtype), diagonal, jnp.ones(len(X), bool)
-        draws = jnp.arange(self.m), jax.random.uniform(key, (self.m,), jnp.float32)
+        draws = jnp.arange(self.m), jax.random.uniform(self._key(key), (self.m,), jnp.float32)
         return Picked(jax.lax.scan(pivot, start, draws)[1], (len(X) / self.m) ** 0.5)
 
 
@@ -130,14 +138,14 @@ class Rows(Sketch):
                 f"got shape {self.indices.shape} and dtype {self.indices.dtype}."
             )
 
-    def check(self, key: Any, X: Array) -> None:
+    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
         n = len(X)
         require(self.indices, lambda i: (-n <= i) & (i < n), f"Rows must index X's {n} rows")
 
-    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return len(self.indices), len(self.indices)
 
-    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
         return Picked(jnp.asarray(self.indices), 1.0)
 
 
@@ -150,27 +158,27 @@ class Matrix(Sketch):
         self.S = as_parameter(S)
         require(self.S, np.isfinite, "The sketch matrix must be finite")
 
-    def check(self, key: Any, X: Array) -> None:
+    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
         _check_matrix(self.S.shape, len(X))
 
-    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return len(self.S), len(X)
 
-    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
         return DenseProjection(jnp.asarray(self.S, X.dtype))
 
 
 class _CustomSketch(Sketch):
     function: Callable[[Any, Array], Array]
 
-    def check(self, key: Any, X: Array) -> None:
+    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
         as_key(key, "A sketch function")
         _check_matrix(jax.eval_shape(self.function, key, X).shape, len(X))
 
-    def shape_for(self, key: Any, X: Array) -> tuple[int, int]:
+    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return jax.eval_shape(self.function, key, X).shape
 
-    def draw(self, key: Any, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
         return DenseProjection(jnp.asarray(self.function(key, X), X.dtype))
 
 
@@ -185,7 +193,9 @@ def _sample(key: PRNGKeyArray, n: int, m: int) -> Int[Array, " m"]:
     return jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))[:m]
 
 
-def as_sketch(sketch: Any, key: Any, X: Float[Array, "n p"]) -> Sketch:
+def as_sketch(
+    sketch: SketchLike | str | None, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]
+) -> Sketch:
     """Any function `(key, X) -> S` as a sketch, checked against X."""
     if isinstance(sketch, type) or not callable(sketch):
         raise InputError(
@@ -197,7 +207,7 @@ def as_sketch(sketch: Any, key: Any, X: Float[Array, "n p"]) -> Sketch:
     return checked
 
 
-def describe(sketch: Any) -> str | None:
+def describe(sketch: SketchLike | str | None) -> str | None:
     if isinstance(sketch, RandomSketch):
         return f"{type(sketch).__name__}({sketch.m})"
     return None if sketch is None else "given"

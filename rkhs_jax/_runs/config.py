@@ -1,29 +1,24 @@
-"""Read a YAML file into a dataclass, checking all of it before any work starts.
+"""Read a YAML file into a dataclass, checking all of it before any work starts."""
 
-The dataclass's types decide what each value means, not YAML's guesses. So `1e-3` is a number,
-`010` is ten, and `no` stays text where text is expected.
-"""
-
-import dataclasses
-import math
+import functools
 import os
-import types
-import typing
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TypeVar
 
 import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from .._core.checks import nearest
 from .._core.errors import InputError
 from .._core.text import printable, quoted
+from .meanings import UnknownKey, adapter, expected
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 2**20, 20, 100_000
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_OVERRIDE = "override"
+_OVERRIDE, _NULL = "override", ScalarNode("tag:yaml.org,2002:null", "")
 Config = TypeVar("Config")
+Place = tuple[str | int, ...]
 
 
 def read_config(
@@ -48,11 +43,15 @@ def read_config(
         key, equals, value = override.partition("=")
         if not equals:
             raise InputError(f"An override looks like key=value; got {quoted(override)}.")
-        root = _overridden(root, key.strip().split("."), _compose(value or "null", _OVERRIDE))
-    return _Reader(path).convert(root, schema, "")
+        root = _overridden(root, key.strip().split("."), _compose(value, _OVERRIDE) or _NULL)
+    document = _Document(root, path.name)
+    try:
+        return adapter(schema).validate_python(document.data, context=path.parent)
+    except ValidationError as error:
+        raise document.mistake(error.errors()) from None
 
 
-def _compose(source: str | bytes, name: str) -> Any:
+def _compose(source: str | bytes, name: str) -> Node | None:
     try:
         depth = 0
         for event in yaml.parse(source, yaml.SafeLoader):
@@ -86,133 +85,64 @@ def _overridden(node: Node | None, keys: list[str], value: Node) -> Node:
     return _mapping(pairs)
 
 
-class _Mismatch(InputError):
-    """A value is of the wrong kind altogether, so another member of a union may fit."""
+class _Document:
+    """A YAML tree as lists, dicts and text, with the node that each value came from."""
 
-    def __init__(self, message: str, node: Node) -> None:
-        super().__init__(message)
-        self.node = node
+    def __init__(self, root: Node, name: str) -> None:
+        self.name, self.nodes = printable(name), dict[Place, Node]()
+        self.data = self._plain(root, ())
 
-
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path, self.values = path, 0
-
-    def convert(self, node: Node, kind: Any, key: str) -> Any:
-        self.values += 1  # Aliases let a small file stand for a vast one.
-        if self.values > MAX_VALUES or key.count(".") + key.count("[") > MAX_DEPTH:
-            raise InputError(f"{self.path.name} expands past the limit of {MAX_VALUES:,} values.")
-        origin, members = typing.get_origin(kind), typing.get_args(kind)
-        if origin in (types.UnionType, typing.Union):
-            for member in members:
-                try:
-                    return self.convert(node, member, key)
-                except _Mismatch as mismatch:
-                    if mismatch.node is not node:
-                        raise
-        elif dataclasses.is_dataclass(kind) and isinstance(node, MappingNode):
-            return self._dataclass(node, kind, key)
-        elif origin is dict and isinstance(node, MappingNode):
-            return {
-                name: self.convert(value, members[1], _join(key, name))
-                for name, (_, value) in self._entries(node, key).items()
-            }
-        elif origin is list and isinstance(node, SequenceNode):
-            return [self.convert(v, members[0], f"{key}[{i}]") for i, v in enumerate(node.value)]
-        elif isinstance(node, ScalarNode):
-            try:
-                return self._scalar(node, kind)
-            except (ValueError, KeyError):
-                pass
-        got = "a list" if isinstance(node, SequenceNode) else "a mapping"
-        got = quoted(node.value) if isinstance(node, ScalarNode) else got
-        problem = f"{key or 'the config'} must be {_describe(kind)}; got {got}."
-        raise _Mismatch(self._at(node, problem), node)
-
-    def _scalar(self, node: ScalarNode, kind: Any) -> Any:
-        text = node.value
-        if node.tag.endswith(":null") or (text == "None" and node.style is None):
-            return {types.NoneType: None}[kind]
-        if typing.get_origin(kind) is Literal:
-            return {str(choice).casefold(): choice for choice in typing.get_args(kind)}[
-                text.casefold()
-            ]
-        parsers = {
-            bool: lambda: _TRUTH[text.casefold()],
-            int: lambda: _whole(text),
-            float: lambda: _finite(text),
-            str: lambda: text,
-            Path: lambda: self.path.parent / Path(text).expanduser(),
-        }
-        return parsers[kind]()
-
-    def _entries(self, node: MappingNode, key: str) -> dict[str, tuple[Node, Node]]:
-        entries: dict[str, tuple[Node, Node]] = {}
-        for name, value in node.value:
-            if not isinstance(name, ScalarNode):
-                raise InputError(self._at(name, "a key must be a plain name."))
-            if name.value in entries:
-                repeated = quoted(_join(key, name.value))
-                raise InputError(self._at(name, f"the key {repeated} is repeated."))
-            entries[name.value] = name, value
+    def _plain(self, node: Node, place: Place) -> object:
+        self.nodes[place] = node  # Aliases let a small file stand for a vast one.
+        if len(self.nodes) > MAX_VALUES or len(place) > MAX_DEPTH + 1:
+            raise InputError(f"{self.name} expands past the limit of {MAX_VALUES:,} values.")
+        if isinstance(node, ScalarNode):
+            is_null = node.tag.endswith(":null") or (node.value == "None" and node.style is None)
+            return None if is_null else node.value
+        if isinstance(node, SequenceNode):
+            return [self._plain(each, (*place, index)) for index, each in enumerate(node.value)]
+        entries = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._at(key, "a key must be a plain name.")
+            if key.value in entries:
+                raise self._at(key, f"the key {quoted(_key(*place, key.value))} is repeated.")
+            entries[key.value] = self._plain(value, (*place, key.value))
         return entries
 
-    def _dataclass(self, node: MappingNode, schema: Any, key: str) -> Any:
-        kinds, entries = typing.get_type_hints(schema), self._entries(node, key)
-        # A trailing underscore lets a field be named after a keyword, as `from_` is.
-        fields = {field.name.removesuffix("_"): field for field in dataclasses.fields(schema)}
-        values = {}
-        for name, (name_node, value) in entries.items():
-            if name not in fields:
-                unknown, meant = _join(key, name), _join(key, nearest(name, fields, 1)[0])
-                problem = (
-                    f"unknown key {quoted(unknown)}; the nearest valid one is {quoted(meant)}."
+    def mistake(self, errors: list[ErrorDetails]) -> InputError:
+        """The first mistake. Within a union, it is that of the member that got furthest."""
+        places = [functools.reduce(self._follow, error["loc"], ()) for error in errors]
+        place = max((each for each in places if each[: len(places[0])] == places[0]), key=len)
+        errors = [error for error, at in zip(errors, places, strict=True) if at == place]
+        node, key = self.nodes[place], _key(*place)
+        for error in errors:
+            cause = error.get("ctx", {}).get("error")
+            if isinstance(cause, UnknownKey):
+                unknown, meant = (quoted(_key(*place, name)) for name in cause.args)
+                node = next(name for name, _ in node.value if name.value == cause.args[0])
+                return self._at(node, f"unknown key {unknown}; the nearest valid one is {meant}.")
+            if error["type"] == "missing":
+                return self._at(
+                    node, f"the key {quoted(_key(*place, error['loc'][-1]))} is missing."
                 )
-                raise InputError(self._at(name_node, problem))
-            attribute = fields[name].name
-            values[attribute] = self.convert(value, kinds[attribute], _join(key, name))
-        for name, field in fields.items():
-            required = field.default is field.default_factory is dataclasses.MISSING
-            if required and name not in entries:
-                raise InputError(self._at(node, f"the key {quoted(_join(key, name))} is missing."))
-        try:
-            return schema(**values)
-        except ValueError as error:
-            raise InputError(self._at(node, f"{key}: {error}" if key else str(error))) from None
+            if cause is not None:
+                return self._at(node, f"{key}: {cause}" if key else str(cause))
+        got = {SequenceNode: "a list", MappingNode: "a mapping"}.get(type(node), quoted(node.value))
+        wanted = " or ".join(dict.fromkeys(map(expected, errors)))
+        return self._at(node, f"{key or 'the config'} must be {wanted}; got {got}.")
 
-    def _at(self, node: Node, problem: str) -> str:
-        mark: Any = node.start_mark
+    def _follow(self, place: Place, step: str | int) -> Place:
+        """pydantic also lists the members of unions, which are no part of the document."""
+        return (*place, step) if (*place, step) in self.nodes else place
+
+    def _at(self, node: Node, problem: str) -> InputError:
+        mark: yaml.Mark | None = node.start_mark
         if mark is None:  # An empty file, or a mapping that an override rebuilt.
-            return f"{printable(self.path.name)}: {problem}"
-        if mark.name == _OVERRIDE:
-            return f"{printable(self.path.name)}, as overridden: {problem}"
-        return f"{printable(self.path.name)}, line {mark.line + 1}: {problem}"
+            return InputError(f"{self.name}: {problem}")
+        where = "as overridden" if mark.name == _OVERRIDE else f"line {mark.line + 1}"
+        return InputError(f"{self.name}, {where}: {problem}")
 
 
-def _join(key: str, name: str) -> str:
-    return f"{key}.{name}" if key else name
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
-
-
-def _whole(text: str) -> int:
-    if text.lstrip("+-").isdecimal():
-        return int(text)
-    if not (number := _finite(text)).is_integer():
-        raise ValueError(text)
-    return int(number)
-
-
-def _describe(kind: Any) -> str:
-    origin, members = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        return " or ".join(map(_describe, members))
-    if origin is Literal:
-        return f"one of {', '.join(map(str, members))}"
-    names = {bool: "true or false", int: "a whole number", float: "a number", list: "a list"}
-    names |= {str: "text", Path: "a path", types.NoneType: "null"}
-    return names.get(origin or kind, "a mapping")
+def _key(*place: str | int) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).removeprefix(".")

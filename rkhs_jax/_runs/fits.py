@@ -35,7 +35,9 @@ class Job(NamedTuple):
         options = run.model.options()
         for key, value in options.items():
             if isinstance(value, float | list):
-                options[key] = tuple(value) if key == "groups" else numeric(value, key)  # pyright: ignore[reportArgumentType]
+                options[key] = (
+                    tuple(np.ravel(value).tolist()) if key == "groups" else numeric(value, key)
+                )
         if run.model.name == "group_lasso":
             options.setdefault("groups", tuple(data.owners.tolist()))
         tuner = (run.tuning.name, run.tuning.given()) if run.tuning else (None, {})

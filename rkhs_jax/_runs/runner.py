@@ -22,7 +22,7 @@ from .schema import MAX_FITS, MAX_SETTINGS, Range, Run
 
 
 class Setting(NamedTuple):
-    swept: dict[str, Any]
+    varied: dict[str, Any]
     run: Run
 
 
@@ -45,7 +45,7 @@ def run_config(path: Path, overrides: list[str], out: Path) -> str:
                 advance(len(results))
     done = folder.done()
     tables = [
-        pd.concat([pd.DataFrame(each.swept | {"repeat": repeat}, done[i].index), done[i]], axis=1)
+        pd.concat([pd.DataFrame(each.varied | {"repeat": repeat}, done[i].index), done[i]], axis=1)
         for i, (each, repeat) in enumerate(fits)
     ]
     results = pd.concat(tables, ignore_index=True)
@@ -54,7 +54,7 @@ def run_config(path: Path, overrides: list[str], out: Path) -> str:
             f"{failed:,} of {len(results):,} fits are not ok; see that column of the results."
         )
     labels = [
-        summary.label(each.swept)
+        summary.label(each.varied)
         for (each, _), t in zip(fits, tables, strict=True)
         for _ in t.index
     ]
@@ -74,10 +74,10 @@ def _settings(run: Run, path: Path, overrides: list[str]) -> list[Setting]:
         )
     settings = []
     for values in itertools.product(*axes.values()):
-        swept = dict(zip(axes, values, strict=True))
-        changes = [f"{key}={json.dumps(value)}" for key, value in swept.items()]
+        varied = dict(zip(axes, values, strict=True))
+        changes = [f"{key}={json.dumps(value)}" for key, value in varied.items()]
         changed = read_config(path, Run, [*overrides, "sweep={}", *changes])
-        labelled = {"sweep.lam" if key == "lam" else key: _typed(v) for key, v in swept.items()}
+        labelled = {"sweep.lam" if key == "lam" else key: _typed(v) for key, v in varied.items()}
         settings.append(Setting(labelled, changed))
     return settings
 

@@ -18,8 +18,8 @@ from .._models.kernel_ridge import kernel_ridge
 from .._tuning.cross_validation import cross_validate
 from .._tuning.leave_one_out import leave_one_out
 from .._tuning.stability import stability
-from .._workflows.regress import regress
-from .._workflows.select import select
+from .._workflows.predictor.regress import regress
+from .._workflows.selection.select import select
 
 MAX_GRID, MAX_FITS, MAX_SETTINGS = 10_000, 100_000, 2000
 _SPARSE = linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized
@@ -93,7 +93,7 @@ class KernelConfig(PartConfig):
     offset: float | None = None
 
     def choices(self) -> dict[str, Any]:
-        return _public(kernels, "Kernel", "median_distance")
+        return _public(kernels, "Kernel", "Tabular", "median_distance")
 
 
 @dataclass

@@ -14,8 +14,8 @@ _MOST_SETTINGS = 10
 _CURVES = {"test_mse": "Test MSE", "score": "Tuning score", "nonzero": "Nonzero coefficients"}
 
 
-def label(swept: dict[str, Any]) -> str:
-    values = {key: f"{v:.4g}" if isinstance(v, float) else v for key, v in swept.items()}
+def label(varied: dict[str, Any]) -> str:
+    values = {key: f"{v:.4g}" if isinstance(v, float) else v for key, v in varied.items()}
     return printable(", ".join(f"{key.removeprefix('model.')} {v}" for key, v in values.items()))
 
 

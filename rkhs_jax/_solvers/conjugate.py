@@ -24,8 +24,8 @@ def conjugate_gradients(
     multiply: LinearMap,
     precondition: LinearMap,
     b: Float[Array, "m t"],
-    tol: Array,
-    max_steps: Array,
+    tol: Array | float,
+    max_steps: Array | int,
 ) -> tuple[Float[Array, "m t"], Float[Array, ""], Int[Array, ""]]:
     """The solution, its worst residual relative to b's, and the number of steps."""
     first = precondition(b)

@@ -6,6 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from .._core.checks import as_count, as_positive, is_traced, one_of
@@ -23,7 +24,9 @@ class Settings(eqx.Module):
     driver: str = eqx.field(static=True)
 
 
-def as_settings(tol: ArrayLike | None, max_steps: Any, driver: str, dtype: Any) -> Settings:
+def as_settings(
+    tol: ArrayLike | None, max_steps: Any, driver: str, dtype: DTypeLike | None
+) -> Settings:
     """Check a model's solver options, and fill in the defaults for this dtype."""
     one_of(driver, "driver", ("auto", "sequential", "parallel"))
     if tol is None:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-_GROWTH, _BACKOFF = 1.05, 0.8
+_GROWTH, _BACKOFF = 1.05, 0.8  # Of the step: slow to grow, since a failed step is wasted.
 
 
 class Point(NamedTuple):

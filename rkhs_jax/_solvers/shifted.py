@@ -75,7 +75,7 @@ def log_det_and_form(
 
 
 @log_det_and_form.defjvp
-def _by_the_inverse(primals: Any, tangents: Any) -> Any:
+def _by_the_inverse(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> Any:
     """One inverse gives every derivative, at a third of the cost of Cholesky's own."""
     (A, B), (dA, dB) = primals, tangents
     lower = cholesky(A)

@@ -15,8 +15,8 @@ from .._core.files import replacing
 from .._core.text import quoted
 from .._models.fit import Fit
 from .._tuning.result import Tuning
-from .._workflows.regressor import Regressor
-from .._workflows.selection import Selection
+from .._workflows.predictor.regressor import Regressor
+from .._workflows.selection.result import Selection
 from .migrations import FORMAT, STEPS
 from .tree import Refusal, built, migrated, parsed, written
 

@@ -6,25 +6,31 @@ the right-hand side here. Any other change needs a step in `migrations.py`.
 
 from typing import NamedTuple
 
+from .._models.fit import LeftOutFits
+from .._models.gaussian_process.posterior import SketchedPosterior
 from .._models.gradient_learning.basis import GradientBasis
 from .._models.gradient_learning.fit import GradientFit
 from .._models.kernel_ridge import KernelFit
 from .._models.linear.fit import LeastSquaresFit, LinearFit, SparseFit
 from .._parts import bases, kernels
+from .._parts.tabular import Measurements, Tabular
 from .._tables.schema import Schema, Target
 from .._tables.variables import Category, Number
 from .._tuning.cross_validation import CrossValidation
 from .._tuning.leave_one_out import LeaveOneOut
 from .._tuning.stability import Stability
-from .._workflows.expansion import Expansion
-from .._workflows.held_out import HeldOut
-from .._workflows.metric import Blend, Warp
-from .._workflows.regressor import Regressor
-from .._workflows.selection import Selection
-from .._workflows.uncertainty import Spread
+from .._workflows.predictor.expansion import Expansion, Patched
+from .._workflows.predictor.link import Link
+from .._workflows.predictor.mean import Mean
+from .._workflows.predictor.partition import Partition
+from .._workflows.predictor.regressor import Regressor
+from .._workflows.predictor.spread import Distance, Spread
+from .._workflows.selection.held_out import HeldOut
+from .._workflows.selection.result import Selection
+from .retired import WarpedBlend
 
 
-class Record(NamedTuple):
+class StoredAs(NamedTuple):
     kind: type
     fields: str = ""  # Each is `stored=attribute`, or one word where the two are alike.
 
@@ -34,63 +40,76 @@ class Record(NamedTuple):
 
 
 _LINEAR = (
-    "lam status coef intercept level=_level origin=_origin scale=_scale basis columns=_columns"
+    "lam status left_out coef intercept level=_level origin=_origin scale=_scale basis "
+    "columns=_columns"
 )
 _ITERATIVE = "objective gap steps lam_max"
 _TUNING = "lam score score_se path best_index"
 _HELD_OUT = f"{_TUNING} predictions one_se_index=_one_se_index"
 
 RECORDS = {
-    "kernels.gaussian": Record(kernels.Gaussian, "lengthscale"),
-    "kernels.matern12": Record(kernels.Matern12, "lengthscale"),
-    "kernels.matern32": Record(kernels.Matern32, "lengthscale"),
-    "kernels.matern52": Record(kernels.Matern52, "lengthscale"),
-    "kernels.linear": Record(kernels.Linear),
-    "kernels.polynomial": Record(kernels.Polynomial, "degree offset"),
-    "kernels.sobolev": Record(kernels.Sobolev),
-    "kernels.constant": Record(kernels.Constant, "value"),
-    "kernels.sum": Record(kernels.Sum, "left right"),
-    "kernels.product": Record(kernels.Product, "left right"),
-    "kernels.custom": Record(kernels.CustomKernel, "function"),
-    "bases.polynomial": Record(bases.Polynomial, "degree interactions"),
-    "bases.gaussian": Record(bases.Gaussian, "range=_range count width"),
-    "bases.fourier": Record(bases.Fourier, "range=_range harmonics period"),
-    "bases.spline": Record(bases.Spline, "range=_range knots degree"),
-    "linear_fit": Record(LinearFit, _LINEAR),
-    "sparse_fit": Record(SparseFit, f"{_LINEAR} {_ITERATIVE}"),
-    "least_squares_fit": Record(
+    "kernels.gaussian": StoredAs(kernels.Gaussian, "lengthscale"),
+    "kernels.matern12": StoredAs(kernels.Matern12, "lengthscale"),
+    "kernels.matern32": StoredAs(kernels.Matern32, "lengthscale"),
+    "kernels.matern52": StoredAs(kernels.Matern52, "lengthscale"),
+    "kernels.linear": StoredAs(kernels.Linear),
+    "kernels.polynomial": StoredAs(kernels.Polynomial, "degree offset"),
+    "kernels.sobolev": StoredAs(kernels.Sobolev),
+    "kernels.constant": StoredAs(kernels.Constant, "value"),
+    "kernels.sum": StoredAs(kernels.Sum, "left right"),
+    "kernels.product": StoredAs(kernels.Product, "left right"),
+    "kernels.custom": StoredAs(kernels.CustomKernel, "function"),
+    "kernels.tabular": StoredAs(Tabular, "layout relevance second knee rank tree additive shares"),
+    "layout": StoredAs(Measurements, "edge unit warps quantiles column start length height mean"),
+    "bases.polynomial": StoredAs(bases.Polynomial, "degree interactions"),
+    "bases.gaussian": StoredAs(bases.Gaussian, "range=_range count width"),
+    "bases.fourier": StoredAs(bases.Fourier, "range=_range harmonics period"),
+    "bases.spline": StoredAs(bases.Spline, "range=_range knots degree"),
+    "linear_fit": StoredAs(LinearFit, _LINEAR),
+    "sparse_fit": StoredAs(SparseFit, f"{_LINEAR} {_ITERATIVE}"),
+    "least_squares_fit": StoredAs(
         LeastSquaresFit,
         f"{_LINEAR} rank noise_variance residual_sd log_likelihood standard_errors intercept_se",
     ),
-    "kernel_fit": Record(
-        KernelFit, "lam status alpha intercept dimension=_dimension centres kernel weights=_weights"
+    "kernel_fit": StoredAs(
+        KernelFit,
+        "lam status left_out alpha intercept dimension=_dimension centres kernel "
+        "weights=_weights sketched=_sketched has_intercept=_has_intercept",
     ),
-    "gradient_fit": Record(
+    "sketched_posterior": StoredAs(
+        SketchedPosterior, "to_features mean covariance cross y_size rows"
+    ),
+    "left_out": StoredAs(LeftOutFits, "predictions dof"),
+    "gradient_fit": StoredAs(
         GradientFit,
         f"lam status {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis X=_X y=_y "
         "neighbors",
     ),
-    "basis": Record(GradientBasis, "U s centres to_alpha definite"),
-    "cross_validation": Record(CrossValidation, f"{_HELD_OUT} folds fold_scores"),
-    "leave_one_out": Record(LeaveOneOut, f"{_HELD_OUT} dof gcv"),
-    "stability": Record(Stability, f"{_TUNING} frequency"),
-    "schema": Record(Schema, "names variables target set_aside named"),
-    "target": Record(Target, "name mean sd"),
-    "number": Record(Number, "name median mean sd date_format"),
-    "category": Record(Category, "name levels shares ignore_case"),
-    "selection": Record(
+    "basis": StoredAs(GradientBasis, "U s centres to_alpha definite"),
+    "cross_validation": StoredAs(CrossValidation, f"{_HELD_OUT} folds fold_scores"),
+    "leave_one_out": StoredAs(LeaveOneOut, f"{_HELD_OUT} dof gcv"),
+    "stability": StoredAs(Stability, f"{_TUNING} frequency"),
+    "schema": StoredAs(Schema, "names variables target set_aside named"),
+    "target": StoredAs(Target, "name mean sd"),
+    "number": StoredAs(Number, "name median mean sd date_format"),
+    "category": StoredAs(Category, "name levels shares ignore_case"),
+    "selection": StoredAs(
         Selection,
         "support evidence stand_ins near_misses frequency decoys decoys_kept rows method choices "
-        "notices schema=_schema source=_source known=_known",
+        "notices schema=_schema training=_training known=_known",
     ),
-    "held_out": Record(HeldOut, "with_selection without_selection rows costly"),
-    "regressor": Record(
+    "held_out": StoredAs(HeldOut, "with_selection without_selection rows costly"),
+    "regressor": StoredAs(
         Regressor,
-        "importance lengthscales interactions held_out_rmse held_out_rows rows choices notices "
-        "dtype schema=_schema f=_f spread=_spread",
+        "importance lengthscales interactions held_out_rmse held_out_rows mean_rmse linear_rmse "
+        "rows choices notices dtype schema=_schema mean=_mean spread=_spread ranges=_ranges",
     ),
-    "expansion": Record(Expansion, "warp kernel centres alpha intercept"),
-    "warp": Record(Warp, "edge knee stretch"),
-    "blend": Record(Blend, "lengthscale shares reach"),
-    "spread": Record(Spread, "rows noise floor gain far"),
+    "mean": StoredAs(Mean, "fits link seen"),
+    "expansion": StoredAs(Expansion, "kernel centres alpha intercept"),
+    "patched": StoredAs(Patched, "overall partition patches"),
+    "partition": StoredAs(Partition, "columns unit directions thresholds"),
+    "link": StoredAs(Link, "low high zero root_share root_variance"),
+    "spread": StoredAs(Spread, "distance by_columns levels by_level scores"),
+    "distance": StoredAs(Distance, "kernel rows noise floor gain far"),
+    "warped_blend": StoredAs(WarpedBlend, "edge knee stretch shares reach"),
 }

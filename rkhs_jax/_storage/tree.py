@@ -125,7 +125,7 @@ def _from_the_leaves(node: Any, change: Callable[[object], object]) -> object:
     if isinstance(node, dict):
         node = {key: _from_the_leaves(each, change) for key, each in node.items()}
     elif isinstance(node, list | tuple):
-        parts = [_from_the_leaves(each, change) for each in node]
+        parts: list[Any] = [_from_the_leaves(each, change) for each in node]
         node = type(node)(*parts) if isinstance(node, Stored | _Own) else type(node)(parts)
     return change(node)
 

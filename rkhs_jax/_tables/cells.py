@@ -47,7 +47,7 @@ def as_text(column: pd.Series) -> pd.Series:
 
 def describe_cell(name: str, text: pd.Series, offending: pd.Series) -> str:
     row = text.index[int(np.argmax(offending))]
-    return f"Column {quoted(name)} holds {quoted(text[row])} in data row {int(row) + 1}"  # pyright: ignore[reportArgumentType]
+    return f"Column {quoted(name)} holds {quoted(text[row])} in data row {int(row) + 1}"
 
 
 def refuse_numbers_as_text(name: str, text: pd.Series) -> None:

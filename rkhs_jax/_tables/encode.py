@@ -1,8 +1,8 @@
 """From the user's X and y to standardised float64 arrays, saying what was done on the way."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ from jaxtyping import Bool, Float, Int
 from .._core.device import require_memory
 from .._core.errors import InputError
 from .._core.text import Notices, Pending, listed, quoted
-from .frames import find_column, frame_and_target
+from .._core.types import Labels
+from .frames import TableLike, TargetLike, find_column, frame_and_target
 from .schema import Schema, Target, has_names
-from .variables import Category, Number, Unusable, Variable, as_variable, is_empty
+from .variables import Category, Number, Unusable, Variable, as_labels, as_variable, is_empty
 
-MIN_ROWS = 10
+MIN_ROWS, _FEWEST_CLUSTERS = 10, 5  # Enough to hold out five folds.
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,31 @@ class Table:
     X: Float[np.ndarray, "n width"]
     y: Float[np.ndarray, " n"]  # All zero if the target is constant.
     schema: Schema
-    given_rows: Bool[np.ndarray, " given"] | None = None  # Which of the user's rows these are.
+    clusters: Int[np.ndarray, " n"] | None = None  # Rows with one label are repeated measures.
 
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.schema.variables
 
+    @property
+    def is_short(self) -> bool:
+        """Whether a parameter for each variable could flatter an RMSE by over 3%, which is p / n."""
+        units = len(self.y) if self.clusters is None else len(np.unique(self.clusters))
+        return units < 30 * len(self.variables)
+
     def keeping(self, chosen: Bool[np.ndarray, " variables"]) -> "Table":
         names = {self.variables[index].name for index in np.flatnonzero(chosen)}
-        return Table(self.X[:, chosen[self.owners]], self.y, self.schema.keeping(names))
+        return replace(self, X=self.X[:, chosen[self.owners]], schema=self.schema.keeping(names))
+
+    def on_rows(self, rows: np.ndarray) -> "Table":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Table(self.X[rows], self.y[rows], self.schema, clusters)
+
+    def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
+        """A random number below `folds` for each row, the same throughout a cluster."""
+        units = np.arange(len(self.y)) if self.clusters is None else self.clusters
+        units = np.unique(units, return_inverse=True)[1]
+        return (rng.permutation(units.max() + 1) % folds)[units]
 
     @cached_property
     def owners(self) -> Int[np.ndarray, " width"]:
@@ -42,27 +59,28 @@ class Table:
 
 
 def encode(
-    X: Any,
-    y: Any,
-    categorical: Any,
+    X: TableLike,
+    y: TargetLike,
+    categorical: Sequence[str] | str,
     date_format: str | None,
     notices: Notices,
-    labels: str | None = None,
+    clusters: str | Labels | None = None,
 ) -> Table:
-    """`labels` names a column that only labels the rows."""
+    """`clusters` is a label for each row, or the name of the column that holds them."""
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
-    labels = None if labels is None else find_column(labels, names, "clusters column")
-
+    labels = find_column(clusters, names, "clusters column") if isinstance(clusters, str) else None
     missing = is_empty(target)
     if len(frame) - missing.sum() < MIN_ROWS:
         raise InputError(
             f"Too few rows: {len(frame) - missing.sum()} have a target, "
             f"and at least {MIN_ROWS} are needed."
         )
+    given = clusters if labels is None else frame[labels]
+    codes = None if given is None else _cluster_codes(np.asarray(given, object), missing)
     said = Pending()  # So that a mistake in a later column is the only message.
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
@@ -99,7 +117,24 @@ def encode(
     X = np.hstack([variable.encode(frame[variable.name]) for variable in variables])
     for message in said:
         notices.add(message)
-    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named), ~missing)
+    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named), codes)
+
+
+def _cluster_codes(given: np.ndarray, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
+    if given.shape != dropped.shape:
+        raise InputError(
+            f"clusters needs one label per row, {len(dropped)} in all; got {given.shape}."
+        )
+    labels = as_labels(pd.Series(given), ignore_case=False)[~dropped]
+    if (labels == "").any():
+        raise InputError(f"clusters has no label for {(labels == '').sum():,} of the rows.")
+    codes = pd.factorize(labels)[0]
+    if codes.max() + 1 < _FEWEST_CLUSTERS:
+        raise InputError(
+            f"clusters has only {codes.max() + 1} labels, and needs {_FEWEST_CLUSTERS}. "
+            "With so few, make them a categorical column and keep it."
+        )
+    return codes
 
 
 def encode_target(

@@ -1,7 +1,7 @@
 """The user's X and y as a data frame and a column, and columns found by name."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,17 @@ import pandas as pd
 from .._core.checks import nearest
 from .._core.errors import InputError
 from .._core.text import listed, quoted
+from .._core.types import Labels, Numbers
 from .layout import refuse_repeated_names
+
+
+@runtime_checkable
+class _Convertible(Protocol):
+    def to_pandas(self) -> pd.DataFrame: ...
+
+
+TableLike = pd.DataFrame | dict[str, Any] | _Convertible | Numbers
+TargetLike = str | pd.Series | pd.DataFrame | Numbers | Labels
 
 
 def find_column(wanted: object, names: Iterable[str], role: str) -> str:
@@ -29,11 +39,11 @@ def find_column(wanted: object, names: Iterable[str], role: str) -> str:
     raise InputError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
 
 
-def as_frame(X: Any) -> pd.DataFrame:
+def as_frame(X: TableLike) -> pd.DataFrame:
     """X with text for names and row numbers for an index. An array's columns are x0, x1, ..."""
     if isinstance(X, pd.DataFrame | dict):
         frame = pd.DataFrame(X)
-    elif hasattr(X, "to_pandas"):
+    elif isinstance(X, _Convertible):
         frame = pd.DataFrame(X.to_pandas())
     else:
         array = np.asarray(X)
@@ -47,7 +57,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     return frame
 
 
-def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
+def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Series]:
     frame = as_frame(X)
     if frame.empty:
         raise InputError(f"The table is empty: it has shape {frame.shape}.")
@@ -58,8 +68,8 @@ def frame_and_target(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
         return frame.drop(columns=name), frame.loc[:, name]
     if np.ndim(y) not in (1, 2) or np.shape(y)[1:] not in ((), (1,)):
         raise InputError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
-    if len(y) != len(frame):
-        raise InputError(f"X has {len(frame)} rows but y has {len(y)}.")
+    if (rows := np.shape(y)[0]) != len(frame):
+        raise InputError(f"X has {len(frame)} rows but y has {rows}.")
     if isinstance(y, pd.DataFrame):
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):

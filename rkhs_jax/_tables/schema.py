@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ from jaxtyping import Float
 
 from .._core.errors import InputError
 from .._core.text import Notices, listed, quoted
-from .frames import as_frame, find_column
+from .frames import TableLike, as_frame, find_column
 from .variables import Category, Number, Variable, as_labels, is_empty
 
-_NOTABLE_PAIR = 0.05
+_NOTABLE_PAIR = 0.05  # Fits to additive targets show about this much by chance.
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Schema:
     def keeping(self, names: Collection[str]) -> "Schema":
         return replace(self, variables=tuple(v for v in self.variables if v.name in names))
 
-    def over_all_columns(self, values: np.ndarray | None, fill: Any = 0) -> np.ndarray:
+    def over_all_columns(self, values: np.ndarray | None, fill: float = 0) -> np.ndarray:
         """One value for each variable, spread out to one for each column given."""
         spread = np.full(len(self.names), fill, float if values is None else values.dtype)
         if values is not None:
@@ -52,10 +51,10 @@ class Schema:
         }
 
     def encode(
-        self, X: Any, notices: Notices, aligned: bool = False
+        self, X: TableLike, notices: Notices, aligned: bool = False
     ) -> Float[np.ndarray, "n width"]:
         """`aligned` says that X came from `columns_of`."""
-        columns = X if aligned else self.columns_of(X)
+        columns = as_frame(X) if aligned else self.columns_of(X)
         gaps, unseen = [], []
         for variable in self.variables:
             column = columns.loc[:, variable.name]
@@ -71,7 +70,7 @@ class Schema:
             notices.add(f"Levels not seen in training count as an average one: {listed(unseen)}.")
         return np.hstack([np.zeros((len(columns), 0)), *encoded])
 
-    def columns_of(self, X: Any) -> pd.DataFrame:
+    def columns_of(self, X: TableLike) -> pd.DataFrame:
         """The columns that the variables need, under their own names."""
         frame, used = as_frame(X), [variable.name for variable in self.variables]
         by_name = has_names(X) and (self.named or set(used) <= set(frame.columns))
@@ -89,5 +88,5 @@ class Schema:
         return frame.loc[:, found].set_axis(used, axis=1)
 
 
-def has_names(X: Any) -> bool:
+def has_names(X: TableLike) -> bool:
     return isinstance(X, pd.DataFrame | dict) or hasattr(X, "to_pandas")

@@ -11,7 +11,7 @@ from .._core.errors import InputError
 from .._core.text import Notices, listed, quoted
 from . import cells
 
-MAX_LEVELS = 60
+MAX_LEVELS = 60  # Enough for states or weeks of the year.
 
 
 class Unusable(Exception):

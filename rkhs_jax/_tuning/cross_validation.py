@@ -12,7 +12,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from .._core.checks import as_count, as_labels, is_traced
 from .._core.device import compiled
 from .._core.errors import FitWarning, InputError
+from .._core.grid import LamLike
 from .._core.linalg import divide
+from .._core.types import Labels
 from .._core.weights import shares
 from .._models.shortcuts import Model, Summary
 from .errors import HeldOutTuning, squared_errors, summary
@@ -29,9 +31,9 @@ def cross_validate(
     model: Model,
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
-    folds: Any = 5,
+    folds: int | Labels = 5,
     key: PRNGKeyArray | None = None,
     **options: Any,
 ) -> CrossValidation:
@@ -63,7 +65,9 @@ def cross_validate(
     return result
 
 
-def _arrange(folds: Any, n: int, key: PRNGKeyArray) -> tuple[Int[Array, " n"], tuple[int, ...]]:
+def _arrange(
+    folds: int | Labels, n: int, key: PRNGKeyArray
+) -> tuple[Int[Array, " n"], tuple[int, ...]]:
     """The rows, one fold after another, and the size of each fold."""
     if np.ndim(folds) == 0:
         if (count := as_count(folds, "folds", least=2)) > n:

@@ -1,6 +1,5 @@
 """Choose lam by leave-one-out error, in closed form."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,19 +7,19 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core.errors import InputError
+from .._core.grid import LamLike
 from .._core.linalg import dot
 from .._core.weights import Weights, shares
-from .._models.kernel_ridge import kernel_ridge, kernel_ridge_left_out
-from .._models.linear.ridge import ridge, ridge_left_out
-from .._solvers.smoother import LeftOut
+from .._models.fit import LeftOutFits
+from .._models.shortcuts import Model
 from .errors import HeldOutTuning, squared_errors, summary
 from .result import report
 from .trial import as_grid, as_trial, tuning_key
 
-_CLOSED_FORMS: dict[Any, Callable[..., tuple[Any, LeftOut]]] = {
-    ridge: ridge_left_out,
-    kernel_ridge: kernel_ridge_left_out,
-}
+_NO_CLOSED_FORM = (
+    "leave_one_out needs a model that takes leave_one_out=True, as rk.ridge and rk.kernel_ridge "
+    "do. For any other, use rk.cross_validate with folds=len(y)."
+)
 
 
 class LeaveOneOut(HeldOutTuning):
@@ -34,10 +33,10 @@ class LeaveOneOut(HeldOutTuning):
 
 
 def leave_one_out(
-    model: Callable[..., Any],
+    model: Model,
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
     key: PRNGKeyArray | None = None,
     **options: Any,
@@ -49,19 +48,21 @@ def leave_one_out(
     scores NaN.
 
     Args:
-        model: `rk.ridge` or `rk.kernel_ridge`. It gets `options` too.
+        model: `rk.ridge`, `rk.kernel_ridge`, or a function that passes its keywords on to one of
+            them. It gets `options` too.
         lam: A grid, or None for the model's default grid.
         key: Decides the model's sketch. By default `jax.random.key(0)`.
     """
     trial = as_trial(model, X, y, options, min_rows=2)
-    if trial.model not in _CLOSED_FORMS:
-        raise InputError(
-            "leave_one_out has a closed form for rk.ridge and rk.kernel_ridge only; give their "
-            "options as keywords. For any other model, use rk.cross_validate with folds=len(y)."
-        )
-    fit = _CLOSED_FORMS[trial.model]
     keywords = trial.keywords(tuning_key(key), trial.sample_weight)
-    path, left_out = fit(trial.X, trial.y, as_grid(lam, trial), **keywords)
+    try:
+        path = trial.model(trial.X, trial.y, as_grid(lam, trial), leave_one_out=True, **keywords)
+    except TypeError as error:
+        if "leave_one_out" in str(error) or not trial.takes_lam:
+            raise InputError(_NO_CLOSED_FORM) from None
+        raise
+    if (left_out := getattr(path, "left_out", None)) is None:
+        raise InputError(_NO_CLOSED_FORM)
     fitted = path.predict(trial.X)
     fields = _judge(path.lam, path.ok, fitted, left_out, trial.y, trial.sample_weight)
     result = LeaveOneOut(path=path, **fields)
@@ -71,12 +72,12 @@ def leave_one_out(
 
 @jax.jit
 def _judge(
-    lam: Array, ok: Array, fitted: Array, left_out: LeftOut, y: Array, sample_weight: Weights
+    lam: Array, ok: Array, fitted: Array, left_out: LeftOutFits, y: Array, sample_weight: Weights
 ) -> dict[str, Array]:
     share = shares(sample_weight, y)
-    predictions = y - left_out.residuals.swapaxes(0, 1).reshape(fitted.shape)
     # A row of weight 0 is left out already.
-    predictions = jnp.where((share > 0).reshape(-1, *[1] * (y.ndim - 1)), predictions, fitted)
+    counts = (share > 0).reshape(-1, *[1] * (y.ndim - 1))
+    predictions = jnp.where(counts, left_out.predictions, fitted)
     fields = summary(lam, squared_errors(predictions, y), share, ok)
     gcv = dot(squared_errors(fitted, y), share) / jnp.square(1 - left_out.dof / (share > 0).sum())
     gcv = jnp.where(jnp.isnan(fields["score"]), jnp.nan, gcv)

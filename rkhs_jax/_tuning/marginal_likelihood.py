@@ -1,30 +1,37 @@
 """The evidence for a kernel and lam, when kernel ridge is read as a Gaussian process."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core import grid
-from .._core.checks import as_positive, is_traced
-from .._core.device import compiled
+from .._core.checks import as_count, as_data, as_flag, as_labels, as_positive, is_traced
+from .._core.device import compiled, require_memory
 from .._core.errors import InputError, warn
-from .._core.linalg import dot
-from .._models.kernel_ridge.exact import scaled_gram
-from .._models.kernel_ridge.features import Features, whitened_norm
-from .._models.kernel_ridge.problem import Problem, pose
-from .._models.kernel_ridge.task import KernelTask, as_task
-from .._solvers.shifted import log_det_and_form
+from .._core.linalg import all_finite
+from .._core.types import KernelLike, Labels, Numbers, SketchLike
+from .._core.weights import Weights, are_valid, as_sample_weight, total
+from .._models.gaussian_process.likelihood import (
+    AtLam,
+    Block,
+    exact_likelihood,
+    padded_rows,
+    sketched_likelihood,
+    summed_likelihood,
+)
+from .._models.gaussian_process.problem import pose
+from .._models.kernel_ridge.task import KernelTask, as_task, default_kernel
+from .._parts.kernels import Kernel, as_kernel
 
 
 def marginal_likelihood(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any,
+    lam: Numbers,
     *,
-    kernel: Any = None,
-    sketch: Any = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
     key: PRNGKeyArray | None = None,
     scale: ArrayLike | None = None,
     intercept: bool = True,
@@ -45,55 +52,90 @@ def marginal_likelihood(
         raise InputError("marginal_likelihood needs lam: a number, or a grid.")
     options = {"kernel": kernel, "sketch": sketch, "key": key, "sample_weight": sample_weight}
     task = as_task(X, y, lam, intercept=intercept, solver="direct", **options)
-    value = _log_density(task, None if scale is None else as_positive(scale, "scale", task.X.dtype))
+    return _reported(_of_task(task, _as_scale(scale, task.X)))
+
+
+def block_likelihood(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: Numbers,
+    *,
+    kernel: KernelLike | None = None,
+    blocks: int | Labels = 256,
+    scale: ArrayLike | None = None,
+    intercept: bool = True,
+    sample_weight: ArrayLike | None = None,
+) -> Float[Array, "..."]:
+    """`marginal_likelihood`, as if blocks of rows were independent. Its cost is linear in the rows.
+
+    The blocks share the kernel, the scale and the noise, which is n · lam for all n rows. So what
+    is learned here can be given to `kernel_ridge`. Each block has its own intercept.
+
+    Args:
+        blocks: The most rows in a block, for blocks of consecutive rows; or a label for each row.
+    """
+    if lam is None:
+        raise InputError("block_likelihood needs lam: a number, or a grid.")
+    X, y = as_data(X, y, many_targets=True)
+    n, given = len(X), as_sample_weight(sample_weight, X)
+    if np.ndim(blocks) == 0:
+        members = np.array_split(np.arange(n), -(-n // as_count(blocks, "blocks")))
+    else:
+        labels = as_labels(blocks, "blocks", n, "row")
+        members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    size = max(map(len, members))
+    job = f"Blocks of up to {size:,} rows"
+    require_memory(size * (5 * size + len(members) * X.shape[1]), X, job, "Use smaller blocks.")
+    options = None if kernel is None else as_kernel(kernel, X), as_flag(intercept, "intercept")
+    lam, rows = grid.as_lam(lam, X.dtype), padded_rows(members, size)
+    return _reported(_of_blocks(X, y, given, *rows, lam, _as_scale(scale, X), *options))
+
+
+def _as_scale(scale: ArrayLike | None, X: Array) -> Array | None:
+    return None if scale is None else as_positive(scale, "scale", X.dtype)
+
+
+def _reported(value: Array) -> Array:
     if not is_traced(value) and jnp.isnan(value).any():
         warn("The marginal likelihood is NaN: K + n lam I is not definite in this precision.")
     return value
 
 
 @compiled
-def _log_density(task: KernelTask, scale: Array | None) -> Array:
+def _of_task(task: KernelTask, scale: Array | None) -> Array:
     kernel, lam = task.with_defaults()
     problem = pose(task.X, task.y, task.sample_weight, kernel, task.intercept)
-    n = len(task.X) if task.sample_weight is None else task.sample_weight.sum()
+    rows = total(task.sample_weight, task.X)
     if task.sketch is None:
-        terms = _exact_terms(problem)
+        likelihood = exact_likelihood(problem, rows)
     else:
-        terms = _sketched_terms(task.features(problem, task.key, None))
+        likelihood = sketched_likelihood(task.features(problem, task.key, None), rows)
+    return _on_grid(likelihood, lam, scale, task.valid, task.y)
 
+
+@compiled
+def _of_blocks(
+    X: Array,
+    y: Array,
+    weights: Weights,
+    rows: np.ndarray,
+    real: np.ndarray,
+    lam: Array,
+    scale: Array | None,
+    kernel: Kernel | None,
+    intercept: bool,
+) -> Array:
+    in_blocks = real * (jnp.ones((), X.dtype) if weights is None else weights[rows])
+    kernel = kernel or default_kernel(X, weights)
+    likelihood = summed_likelihood(Block(X[rows], y[rows], in_blocks), kernel, intercept)
+    return _on_grid(likelihood, lam, scale, all_finite(X, y) & are_valid(weights), y)
+
+
+def _on_grid(likelihood: AtLam, lam: Array, scale: Array | None, valid: Array, y: Array) -> Array:
     def at(lam: Array) -> Array:
-        log_det, objective = terms(lam)
-        noise = objective if scale is None else scale * n * lam
-        value = -(n * jnp.log(2 * jnp.pi * noise) + n * objective / noise + log_det) / 2
-        value = jnp.where(task.valid & grid.is_valid(lam), value, jnp.nan)
-        return value[0] if task.y.ndim == 1 else value
+        found = likelihood(lam)
+        value = found.log_density(None if scale is None else scale * found.rows * lam)
+        value = jnp.where(valid & grid.is_valid(lam), value, jnp.nan)
+        return value[0] if y.ndim == 1 else value
 
     return jax.lax.map(jax.checkpoint(at), lam) if lam.ndim else at(lam)
-
-
-def _exact_terms(problem: Problem) -> Any:
-    """lam ↦ log det(I + K / n lam), and the least value of kernel ridge's objective."""
-    B, root = scaled_gram(problem), jnp.sqrt(problem.share)[:, None]
-    columns = jnp.hstack([root, root * problem.y])
-
-    def terms(lam: Array) -> tuple[Array, Array]:
-        log_det, form = log_det_and_form(B / lam + jnp.eye(len(B), dtype=B.dtype), columns)
-        return log_det, jnp.diag(form)[1:] - problem.intercept * form[0, 1:] ** 2 / form[0, 0]
-
-    return terms
-
-
-def _sketched_terms(features: Features) -> Any:
-    whitener, problem = features.whitener(), features.problem
-    covariance, cross, mean = features.moments(whitener)
-    norm = whitened_norm(features.gram, whitener)
-    columns = jnp.hstack([(mean + dot(whitener, features.shift))[:, None], cross])
-
-    def terms(lam: Array) -> tuple[Array, Array]:
-        log_det, form = log_det_and_form(covariance / lam + norm, columns)
-        # The first term undoes the centring. The rest is log det(norm), up to second derivatives.
-        drift = norm - jnp.eye(len(norm), dtype=norm.dtype)
-        log_det += jnp.log1p(form[0, 0] / lam) - jnp.trace(drift) + jnp.square(drift).sum() / 2
-        return log_det, dot(problem.share, jnp.square(problem.y)) - jnp.diag(form)[1:] / lam
-
-    return terms

@@ -36,8 +36,12 @@ class Tuning(Printable, eqx.Module):
 
     def _report(self) -> Report:
         best = int(self.best_index)
-        columns = {"lam": self.lam, "score": self.score, "score_se": self.score_se}
-        columns[""] = ["best" * (index == best) for index in range(len(self.lam))]  # pyright: ignore[reportArgumentType]
+        columns: dict[str, object] = {
+            "lam": self.lam,
+            "score": self.score,
+            "score_se": self.score_se,
+        }
+        columns[""] = ["best" * (index == best) for index in range(len(self.lam))]
         return by_lam(f"{type(self).__name__} over {len(self.lam)} values of lam", columns, best)
 
     def _lam_at(self, index: Int[Array, ""]) -> Float[Array, ""]:

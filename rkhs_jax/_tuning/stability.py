@@ -1,6 +1,5 @@
 """Choose lam by how well two halves of the rows agree on the columns."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,6 +10,8 @@ from .._core import grid
 from .._core.checks import as_count
 from .._core.device import compiled
 from .._core.errors import InputError
+from .._core.grid import LamLike
+from .._models.shortcuts import Model
 from .result import Tuning, report
 from .trial import Trial, as_grid, as_trial, tuning_key
 
@@ -22,10 +23,10 @@ class Stability(Tuning):
 
 
 def stability(
-    model: Callable[..., Any],
+    model: Model,
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
     splits: int = 20,
     key: PRNGKeyArray | None = None,
@@ -47,17 +48,17 @@ def stability(
     splits = as_count(splits, "splits")
     trial = as_trial(model, X, y, options, min_rows=4)
     for_path, for_rows, for_halves = jax.random.split(tuning_key(key), 3)
-    lam = as_grid(lam, trial)
-    path = trial.fit(grid.Fractions(lam) if relative and lam is not None else lam, for_path)
+    given = as_grid(lam, trial)
+    path = trial.fit(grid.Fractions(given) if relative and given is not None else given, for_path)
     if not hasattr(path, "support"):
         raise InputError("stability needs a model whose fit has a `support`, such as rk.lasso.")
-    if lam is None:
-        lam = path.lam / path.lam.max() if relative else path.lam
+    lams: Array = path.lam / path.lam.max() if relative else path.lam
+    lams = lams if given is None else given
     rows = jnp.tile(jnp.arange(len(trial.X)), (splits, 1))
     orders = jax.random.permutation(for_rows, rows, axis=1, independent=True)
     keys = jax.random.split(for_halves, (splits, 2))
-    supports, ok = fit_halves(trial, grid.Fractions(lam) if relative else lam, orders, keys)
-    result = judge(lam, path, supports, ok)
+    supports, ok = fit_halves(trial, grid.Fractions(lams) if relative else lams, orders, keys)
+    result = judge(lams, path, supports, ok)
     report(result)
     return result
 

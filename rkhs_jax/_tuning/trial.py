@@ -9,13 +9,14 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from .._core import grid
 from .._core.callables import as_pytree
 from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
 from .._core.device import jobs_at_once, map_jobs
 from .._core.errors import InputError
+from .._core.grid import LamLike
 from .._core.types import Tree
 from .._core.weights import Weights, as_sample_weight
 from .._models.shortcuts import Model, Shortcuts, Summary
@@ -33,7 +34,7 @@ class Trial(eqx.Module):
 
     def fit(
         self,
-        lam: Any,
+        lam: grid.Lam | np.ndarray | None,
         key: PRNGKeyArray,
         rows: Int[Array, " rows"] | None = None,
         present: Bool[Array, " rows"] | None = None,
@@ -46,7 +47,7 @@ class Trial(eqx.Module):
             weights = present * (jnp.ones((), X.dtype) if weights is None else weights)
         if self.takes_lam:
             return self.model(X, y, lam, **self.keywords(key, weights))
-        if lam is not None and np.size(lam) > 1:
+        if lam is not None and grid.size(lam) > 1:
             raise InputError("This model has no lam to tune; leave lam out, or use rk.ridge.")
         fit = self.model(X, y, **self.keywords(key, weights))
         return fit.map_grid(lambda part: part[None])  # A grid of one.
@@ -73,7 +74,9 @@ class Trial(eqx.Module):
         )
 
 
-def as_trial(model: Any, X: Any, y: Any, options: dict[str, Any], *, min_rows: int) -> Trial:
+def as_trial(
+    model: Any, X: ArrayLike, y: ArrayLike, options: dict[str, Any], *, min_rows: int
+) -> Trial:
     if not callable(model):
         raise InputError(f"model must be a function (X, y, lam), such as rk.lasso; got {model!r}.")
     if isinstance(model, functools.partial) and not model.args:
@@ -96,12 +99,11 @@ def as_trial(model: Any, X: Any, y: Any, options: dict[str, Any], *, min_rows: i
     return Trial(model, X, y, weights, options, takes_key, takes_lam)
 
 
-def as_grid(lam: Any, trial: Trial) -> Float[Array, " grid"] | None:
-    lam = grid.as_lam(lam, trial.X.dtype)
-    return None if lam is None else jnp.atleast_1d(lam)
+def as_grid(lam: LamLike, trial: Trial) -> Float[Array, " grid"] | None:
+    return jax.tree.map(jnp.atleast_1d, grid.as_lam(lam, trial.X.dtype))
 
 
-def tuning_key(key: Any) -> PRNGKeyArray:
+def tuning_key(key: PRNGKeyArray | None) -> PRNGKeyArray:
     key = jax.random.key(0) if key is None else as_key(key, "Tuning")
     is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     return key if is_typed else jax.random.wrap_key_data(key)

@@ -2,10 +2,11 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar
 
 import jax
 from rich.console import Console
@@ -14,6 +15,8 @@ from rich.progress import Progress
 from .._core.device import routes
 from .._core.precision import computing_in
 
+Result = TypeVar("Result")
+_NAME = "rkhs_jax"
 _MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
 
 
@@ -32,17 +35,21 @@ def stages(first: str, show_progress: bool) -> Iterator[Callable[[str], None]]:
 
 
 def in_threads(
-    jobs: Sequence[Callable[[], Any]], on_each: Callable[[], Any] = lambda: None
-) -> list[Any]:
-    """Each job's result, in NumPy. Threads overlap compilations, and steps too small to split."""
-    if len(jobs) <= 1 or routes().side_by_side:
-        return [(jax.device_get(job()), on_each())[0] for job in jobs]
+    jobs: Sequence[Callable[[], Result]], on_each: Callable[[], object] = lambda: None
+) -> list[Result]:
+    """Threads overlap compilations, and steps too small to split. A job's own jobs run in turn."""
+    nested = threading.current_thread().name.startswith(_NAME)
+    if len(jobs) <= 1 or nested or routes().side_by_side:
+        return [(job(), on_each())[0] for job in jobs]
     # These two settings are local to a thread.
-    dtype, device = jax.dtypes.canonicalize_dtype(float).name, jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
+    dtype, device = (
+        jax.dtypes.canonicalize_dtype(float).name,
+        jax.config.values["jax_default_device"],
+    )
 
-    def run(job: Callable[[], Any]) -> Any:
+    def run(job: Callable[[], Result]) -> Result:
         with computing_in(dtype), jax.default_device(device):
-            return jax.device_get(job())
+            return jax.block_until_ready(job())
 
     futures = [_pool().submit(run, job) for job in jobs]
     try:
@@ -57,7 +64,7 @@ def in_threads(
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """What a selection and a regressor report alike."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from .._core.text import listed, printable
 from .._tables.schema import Schema
 
 _BAR, _NAME_WIDTH = 20, 40
+Choices = dict[str, str | float | None]
 
 
 class OfTable(Printable):
@@ -34,8 +34,14 @@ def name(text: str) -> str:
     return printable(text, _NAME_WIDTH)
 
 
-def number(value: Any, form: str) -> str:
+def number(value: float | np.ndarray, form: str) -> str:
     return "-" if np.isnan(value) else format(value, form)
+
+
+def plain(value: float) -> str:
+    """Four significant digits or the whole part, with no exponent."""
+    decimals = 3 - int(np.floor(np.log10(value))) if 0 < value < np.inf else 0
+    return f"{value:,.{max(decimals, 0)}f}"
 
 
 def importances(names: Sequence[str], values: np.ndarray) -> dict[str, list[str]]:

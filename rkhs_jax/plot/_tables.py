@@ -10,17 +10,17 @@ from matplotlib.figure import Figure
 from .._core.errors import InputError
 from .._core.text import Pending, quoted, silenced
 from .._tables.encode import encode_target
-from .._tables.frames import find_column, frame_and_target
+from .._tables.frames import TableLike, TargetLike, find_column, frame_and_target
 from .._tables.variables import Category, Number, as_numbers, is_empty
-from .._workflows.regressor import Regressor
-from .._workflows.selection import Selection
+from .._workflows.predictor.regressor import Regressor
+from .._workflows.selection.result import Selection
 from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, placeholder, styled
 
 Result = Selection | Regressor
 _ROWS, _STEPS, _POINTS, _PANELS, _LEVELS = 100, 30, 3000, 6, 12
 
 
-def _regressor(result: Any) -> Regressor:
+def _regressor(result: object) -> Regressor:
     if not isinstance(result, Selection | Regressor):
         raise InputError(
             f"This needs the result of select or regress; got {type(result).__name__}."
@@ -52,7 +52,7 @@ def interactions(result: Result, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def effect(result: Result, X: Any, column: str, *, ax: Axes | None = None) -> Axes:
+def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None) -> Axes:
     """The prediction as one column varies: faintly for some rows of X, and their mean."""
     model = _regressor(result)
     schema, name = model._schema, find_column(column, model.names, "column")
@@ -77,7 +77,7 @@ def effect(result: Result, X: Any, column: str, *, ax: Axes | None = None) -> Ax
     first = sum(each.width for each in schema.variables[: schema.variables.index(variable)])
     varied = np.repeat(rows[None], len(codes), axis=0)
     varied[:, :, first : first + variable.width] = codes[:, None]
-    curves = model._predict(varied.reshape(-1, rows.shape[1]), False).reshape(len(codes), -1)
+    curves = model._smooth_predictions(varied.reshape(-1, rows.shape[1])).reshape(len(codes), -1)
     ax.plot(places, curves[:, ::3], color=FAINT, linewidth=0.5)
     ax.plot(
         places, curves.mean(1), color=MAIN, linewidth=2.2, marker="o" * (len(places) < _STEPS // 2)
@@ -101,7 +101,7 @@ def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]
     return places.astype("datetime64[s]") if is_date else places, codes
 
 
-def effects(result: Result, X: Any, *, ax: Any = None) -> np.ndarray:
+def effects(result: Result, X: TableLike, *, ax: Any = None) -> np.ndarray:
     """`effect` for the most important columns: six, or one for each of the axes in `ax`."""
     model = _regressor(result)
     ranking = [i for i in np.argsort(-result.importance, kind="stable") if result.importance[i] > 0]
@@ -117,7 +117,7 @@ def effects(result: Result, X: Any, *, ax: Any = None) -> np.ndarray:
     return axes
 
 
-def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def predictions(result: Any, X: TableLike, y: TargetLike, *, ax: Axes | None = None) -> Axes:
     """Predicted against actual, for any one fit. `y` may be the name of a column of X."""
     frame, column = frame_and_target(X, y)
     rows = np.flatnonzero(~is_empty(column))
@@ -126,7 +126,11 @@ def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     actual, rows = target.mean + target.sd * scaled[::step], rows[::step]
     with silenced():
         given = frame.iloc[rows] if isinstance(X, pd.DataFrame | dict) else np.asarray(X)[rows]
-        predicted = np.asarray(result.predict(given))
+        if isinstance(result, Result):
+            model = _regressor(result)
+            predicted = model._smooth_predictions(model._encoded(given))
+        else:
+            predicted = np.asarray(result.predict(given))
     if predicted.shape != actual.shape:
         raise InputError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
     ax, name = styled(ax), as_label(getattr(result, "target", target.name), 22)
@@ -136,7 +140,7 @@ def predictions(result: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def summary(result: Result, X: Any, y: Any, *, figure: Figure | None = None) -> Figure:
+def summary(result: Result, X: TableLike, y: TargetLike, *, figure: Figure | None = None) -> Figure:
     """One page: importances, interactions, the fit to these rows, and the main effects."""
     count = min(np.count_nonzero(_regressor(result).importance), _PANELS)
     lines = -(-count // 3)

@@ -54,7 +54,9 @@ def test_a_class_and_its_fields_can_be_renamed_with_no_change_of_format(monkeypa
         centre: float
         sd: float
 
-    monkeypatch.setitem(records.RECORDS, "target", records.Record(Response, "name mean=centre sd"))
+    monkeypatch.setitem(
+        records.RECORDS, "target", records.StoredAs(Response, "name mean=centre sd")
+    )
     target = rk.load(FORMAT_1 / "regressor.rkhs")._schema.target
     assert target.centre == pytest.approx(TABLE[TARGET].mean())
 

@@ -8,12 +8,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from ..._core.checks import as_matrix
 from ..._core.device import compiled
 from ..._core.distances import squared_distances
-from ..._core.linalg import dot, einsum
+from ..._core.linalg import centred, dot, einsum
 from ..._core.neighbors import smallest
 from ..._core.tiles import map_tiles
+from ..._core.types import AnyArray
 from ..._parts.kernels import Kernel
 from ..fit import SHARED, IterativeFit
 from .basis import GradientBasis
+from .pairs import weighted_pairs
+from .problem import pair_slope
 
 
 class GradientFit(IterativeFit):
@@ -52,6 +55,17 @@ class GradientFit(IterativeFit):
         X = as_matrix(X, self._X.shape[-1], self._X.dtype)
         self.kernel.check_rows(X)
         return X
+
+
+@compiled
+def lam_max_for(fit: GradientFit, targets: Float[AnyArray, "batch n"]) -> Float[Array, " batch"]:
+    """What lam_max would be, with no penalty weights, for other targets on the same rows."""
+    pairs, basis = weighted_pairs(centred(fit._X), fit.bandwidth, fit.neighbors), fit._basis
+
+    def for_target(y: Array) -> Array:
+        return jnp.linalg.norm(pair_slope(pairs, y, basis.U) * basis.s, axis=1).max()
+
+    return jax.lax.map(for_target, targets)
 
 
 @compiled

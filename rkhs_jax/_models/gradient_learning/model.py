@@ -10,8 +10,10 @@ from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
 from ..._core.device import compiled, require_memory
 from ..._core.distances import median_squared_distance
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, centred
 from ..._core.status import Status, first_failure
+from ..._core.types import KernelLike, Numbers, SketchLike
 from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
@@ -24,16 +26,16 @@ from .problem import WhitenedGroups, pair_loss
 _DEFAULT_GRID = grid.log_fractions(1e-2, 30)
 # Weights that are inverse squares spread the columns' entry points twice as wide.
 _ADAPTIVE_GRID = grid.log_fractions(1e-4, 30)
-_PILOT_FRACTION = 0.01
+_PILOT_FRACTION = 0.01  # Of lam_max: loose enough to keep every column that may matter.
 
 
 def gradient_learning(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
-    kernel: Any = None,
-    sketch: Any = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
     key: PRNGKeyArray | None = None,
     bandwidth: ArrayLike | None = None,
     neighbors: int | None = None,
@@ -73,10 +75,10 @@ def gradient_learning(
 def adaptive_gradient_learning(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
-    kernel: Any = None,
-    sketch: Any = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
     key: PRNGKeyArray | None = None,
     bandwidth: ArrayLike | None = None,
     neighbors: int | None = None,
@@ -115,14 +117,14 @@ class GradientTask(NamedTuple):
 
 
 def as_task(
-    X: Any,
-    y: Any,
-    kernel: Any = None,
-    sketch: Any = None,
-    key: Any = None,
+    X: ArrayLike,
+    y: ArrayLike,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
+    key: PRNGKeyArray | None = None,
     bandwidth: Any = None,
     neighbors: int | None = None,
-    penalty_weights: Any = None,
+    penalty_weights: Numbers | None = None,
     norm: str = "coefficients",
 ) -> GradientTask:
     X, y = as_data(X, y, min_rows=2)

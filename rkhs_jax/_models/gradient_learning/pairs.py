@@ -18,7 +18,7 @@ from ..._core.neighbors import nearest_others
 from ..._core.tiles import map_tiles
 
 # Up to this many columns, holding every H_i makes a step several times cheaper.
-HESSIAN_COLUMNS = 64
+HESSIAN_COLUMNS = 64  # Up to here, a Hessian for each row is cheaper than the pairs.
 
 
 class Curvature(eqx.Module):

@@ -8,7 +8,7 @@ from ..._core.linalg import divide, dot, eps
 from ..._solvers.problem import Penalty, Quadratic
 from .pairs import HESSIAN_COLUMNS, Curvature, Pairs
 
-_MAX_NEWTON_STEPS = 50
+_MAX_NEWTON_STEPS = 50  # A guard: the steps converge quadratically.
 
 
 class PairLoss(Quadratic):

@@ -3,16 +3,21 @@
 The whole table is taken to be their rows in the order of the processes.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import ArrayLike
 
 from ..._core.checks import is_traced
 from ..._core.distances import median_rows
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.projections import Picked
 from ..._core.sharding import AXIS
 from ..._parts import sketches
@@ -20,15 +25,15 @@ from .parts import split
 from .task import KernelTask, as_task, default_kernel
 
 
-def spans_processes(mesh: Any) -> bool:
+def spans_processes(mesh: Mesh | None) -> bool:
     return isinstance(mesh, Mesh) and len({each.process_index for each in mesh.devices.flat}) > 1
 
 
-def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> KernelTask:
+def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> KernelTask:
     """A task whose rows, or parts, are global arrays. All else is the same in every process."""
     if is_traced(X, y, lam, options):
         raise InputError("A mesh over several processes cannot be used under jit, vmap or grad.")
-    counts = process_allgather(np.int32(len(X)))
+    counts = process_allgather(np.int32(np.shape(X)[0]))
     task = _agreed(lambda: as_task(X, y, lam, total_rows=int(counts.sum()), **options))
     mesh, me = task.mesh, jax.process_index()
     assert mesh is not None
@@ -51,7 +56,9 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> KernelTask:
 
     if task.kernel is None:
         rows = median_rows(counts.sum())
-        task = task._replace(kernel=default_kernel(gather(X, rows), gather(weights, rows)))  # pyright: ignore[reportArgumentType]
+        task = task._replace(
+            kernel=default_kernel(*(jnp.asarray(gather(a, rows)) for a in (X, weights)))
+        )
     if task.parts == 1:
         task = task._replace(centres=gather(X, _centres(task, int(counts.sum()))))
         lengths = [counts.max()]
@@ -62,7 +69,8 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> KernelTask:
                 f"parts must be a multiple of the {len(counts)} processes, and no more than their "
                 f"rows allow; got {task.parts}."
             )
-        X, y, weights = split(X, y, weights, each, jax.random.fold_in(task.key, me))  # pyright: ignore[reportArgumentType]
+        assert task.key is not None
+        X, y, weights = split(X, y, weights, each, jax.random.fold_in(task.key, me))
         lengths = [each, -(-counts.max() // each)]
     lengths[0] += -lengths[0] % len(mesh.local_devices)
 
@@ -77,7 +85,7 @@ def as_shared_task(X: Any, y: Any, lam: Any, **options: Any) -> KernelTask:
     return task._replace(**rows, sample_weight=shared(weights, "constant"))
 
 
-def _agreed(check: Any) -> KernelTask:
+def _agreed(check: Callable[[], KernelTask]) -> KernelTask:
     """Raise in every process if any finds a mistake, so that none waits for ever."""
     try:
         task = check()
@@ -89,10 +97,11 @@ def _agreed(check: Any) -> KernelTask:
     return task
 
 
-def _centres(task: KernelTask, n: int) -> Any:
+def _centres(task: KernelTask, n: int) -> Array:
     if type(task.sketch) not in (sketches.Subsample, sketches.Rows):
         raise InputError("Across processes, use the Subsample or Rows sketch, or parts=.")
+    assert task.sketch and task.kernel
     rows: Any = np.broadcast_to(0.0, (n, 1))
-    picked = task.sketch.draw(task.key, rows, task.kernel)  # pyright: ignore
+    picked = task.sketch.draw(task.key, rows, task.kernel)
     assert isinstance(picked, Picked)
     return picked.rows

@@ -15,12 +15,8 @@ from ..._core.status import Status, first_failure
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
 from ..._solvers.smoother import LeftOut, Smoother
-from .problem import Problem, Solution, is_accurate, why_not_definite
-
-
-def scaled_gram(problem: Problem) -> Float[Array, "n n"]:
-    root = jnp.sqrt(problem.share)
-    return root[:, None] * problem.kernel.unchecked_gram(problem.X, problem.X) * root
+from ..gaussian_process.problem import Problem
+from .solution import Solution, is_accurate, why_not_definite
 
 
 class Exact(NamedTuple):
@@ -33,7 +29,7 @@ class Exact(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, lam: Float[Array, "*grid"]) -> "Exact":
-        B, axis = scaled_gram(problem), jnp.sqrt(problem.share) * problem.intercept
+        B, axis = problem.scaled_gram(), jnp.sqrt(problem.share) * problem.intercept
         edge = dot(B, axis)
         half = edge - dot(axis, edge) / 2 * axis
         centred = B - (jnp.outer(axis, half) + jnp.outer(half, axis))

@@ -9,13 +9,15 @@ from jaxtyping import Array, ArrayLike, Float
 
 from ..._core.checks import as_matrix
 from ..._core.device import compiled
-from ..._core.linalg import divide, einsum
+from ..._core.errors import InputError
+from ..._core.linalg import divide, dot, einsum, sqrt
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
-from ..fit import SHARED, Fit
+from ..fit import SHARED, SmootherFit
+from ..gaussian_process.posterior import ExactPosterior, SketchedPosterior, posterior_variance
 
 
-class KernelFit(Fit):
+class KernelFit(SmootherFit):
     """f(x) = intercept + Σ alpha_i kernel(x, centres_i).
 
     A grid puts an axis before every result, and several targets put one after.
@@ -27,6 +29,8 @@ class KernelFit(Fit):
     centres: Float[Array, "centres p"] = eqx.field(metadata=SHARED)
     kernel: Kernel = eqx.field(metadata=SHARED)
     _weights: Float[Array, "parts size"] | None = eqx.field(metadata=SHARED)  # If not sketched.
+    _sketched: SketchedPosterior | None = eqx.field(metadata=SHARED)  # One for each part.
+    _has_intercept: bool = eqx.field(static=True)
 
     @property
     def effective_dimension(self) -> Float[Array, "*grid"]:
@@ -43,6 +47,17 @@ class KernelFit(Fit):
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
         """The slope of f in each column, at each row of X."""
         return _gradient(self, self._as_rows(X))
+
+    def posterior_std(self, X: ArrayLike) -> Float[Array, "..."]:
+        """The standard deviation of f, not of a new observation, at each row of X.
+
+        It is that of the Gaussian process whose mean is this fit, at its most likely scale. What a
+        sketch leaves out keeps its prior variance. With `parts` it is the root of their mean
+        variance. Each call takes one factorisation for each lam.
+        """
+        if self._weights is None and self._sketched is None:
+            raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
+        return _posterior_std(self, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:
         kernel = type(self.kernel).__name__.lstrip("_")
@@ -82,6 +97,37 @@ def _gradient(fit: KernelFit, X: Array) -> Array:
         return einsum(subscripts, slopes(rows, fit.centres), fit.alpha)
 
     return jnp.moveaxis(map_tiles(on_tile, X, width=fit.centres.size), 0, len(grid))
+
+
+@compiled
+def _posterior_std(fit: KernelFit, X: Array) -> Array:
+    known = fit._weights if fit._sketched is None else fit._sketched
+    assert known is not None
+    rows = known.rows if isinstance(known, SketchedPosterior) else known.sum(1)
+    parts, intercept = (rows > 0).sum(), fit._has_intercept
+    centres = fit.centres.reshape(len(rows), -1, X.shape[1])
+
+    def variance(
+        lam: Array, alpha: Array, centres: Array, known: Array | SketchedPosterior
+    ) -> Array:
+        if isinstance(known, SketchedPosterior):
+            posterior = known.at(lam, intercept)
+            explained, scale = posterior.explained, posterior.scale()
+        else:
+            K, n = fit.kernel.unchecked_gram(centres, centres), known.sum()
+            explained = ExactPosterior.of(K, known, n * lam, intercept).explained
+            y = dot(K, alpha) + divide(n * lam * alpha, known[:, None])  # Less the intercept.
+            scale = (y * alpha).sum(0) / n
+        return jnp.outer(posterior_variance(explained, fit.kernel, centres, X), scale)
+
+    def at(job: tuple[Array, Array]) -> Array:
+        lam, alpha = job
+        each = jax.lax.map(lambda part: variance(lam, *part), (parts * alpha, centres, known))
+        return sqrt(jnp.where(rows[:, None, None] > 0, each, 0).sum(0) / parts)
+
+    alpha = fit.alpha.reshape(fit.lam.size, *centres.shape[:2], -1)
+    std = jax.lax.map(at, (fit.lam.reshape(-1), alpha))
+    return std.reshape(*fit.lam.shape, len(X), *fit.intercept.shape[fit.lam.ndim :])
 
 
 @compiled

@@ -15,8 +15,8 @@ from ..._solvers.conjugate import conjugate_gradients
 from ..._solvers.descent import Settings
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import factorise
-from .features import Features
-from .problem import Solution, is_accurate
+from ..gaussian_process.features import Features
+from .solution import Solution, is_accurate
 
 
 def solve_iteratively(
@@ -70,4 +70,5 @@ def solve_iteratively(
         intercept = problem.level - dot(mean + features.shift, theta)
         return features.alpha(theta), intercept, status, jnp.full_like(lam, jnp.nan)
 
-    return Solution(features.centres, *(jax.lax.map(at, lam) if lam.ndim else at(lam)))
+    alpha, intercept, status, dimension = jax.lax.map(at, lam) if lam.ndim else at(lam)
+    return Solution(features.centres, alpha, intercept, status, dimension)

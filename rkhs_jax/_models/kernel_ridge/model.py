@@ -6,26 +6,29 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..._core import grid
+from ..._core.checks import as_flag
 from ..._core.control import without_derivative
 from ..._core.device import compiled, jobs_at_once
 from ..._core.distances import MEDIAN_ROWS
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.status import Status, first_failure
-from ..._core.types import AnyArray
-from ..._core.weights import Weights
+from ..._core.types import AnyArray, KernelLike, SketchLike
+from ..._core.weights import Weights, total
 from ..._parts.kernels import Kernel
-from ..._solvers.smoother import NO_DERIVATIVE, LeftOut
+from ..._solvers.smoother import NO_DERIVATIVE
 from ..fit import reported
+from ..gaussian_process.problem import pose
 from ..shortcuts import Options, Shortcuts
 from . import cluster, parts
 from .exact import Exact
 from .fit import KernelFit
 from .iterative import solve_iteratively
-from .problem import Solution, pose
 from .sketched import Sketched
+from .solution import Solution
 from .task import KernelTask, as_task
 
 
@@ -39,10 +42,10 @@ def _ignores_zero_weights(X: AnyArray, options: Options) -> bool:
 def kernel_ridge(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
-    kernel: Any = None,
-    sketch: Any = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
     parts: int = 1,
     key: PRNGKeyArray | None = None,
     mesh: Mesh | None = None,
@@ -51,6 +54,7 @@ def kernel_ridge(
     solver: str = "auto",
     tol: ArrayLike | None = None,
     max_steps: int = 1000,
+    leave_one_out: bool = False,
 ) -> KernelFit:
     """Minimise Σ (y_i − f(x_i) − b)² / n + lam ‖f‖²_H. scikit-learn's `alpha` is n · lam.
 
@@ -73,26 +77,27 @@ def kernel_ridge(
             gradients. "auto" takes "cg" past 6,000 centres, unless the grid is longer than 4.
         tol: The relative residual at which "cg" stops: 1e-6, or 1e-4 in float32.
         max_steps: The most steps that "cg" takes for each lam.
+        leave_one_out: Also fill in the fit's `left_out`, from the same decomposition.
     """
-    options = {"kernel": kernel, "sketch": sketch, "parts": parts, "key": key, "mesh": mesh}
+    options: dict[str, Any] = {
+        "kernel": kernel,
+        "sketch": sketch,
+        "parts": parts,
+        "key": key,
+        "mesh": mesh,
+    }
     options |= {"intercept": intercept, "sample_weight": sample_weight}
     options |= {"solver": solver, "tol": tol, "max_steps": max_steps}
+    if as_flag(leave_one_out, "leave_one_out"):
+        options["solver"] = "direct"
+        task = as_task(X, y, lam, **options)
+        if task.parts > 1 or cluster.spans_processes(mesh):
+            raise InputError("With parts, or over several processes, use rk.cross_validate.")
+        return reported(_fit_and_leave_out(task))
     if cluster.spans_processes(mesh):
         fit = _fit(cluster.as_shared_task(X, y, lam, **options))
         return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
     return reported(_fit(as_task(X, y, lam, **options)))
-
-
-def kernel_ridge_left_out(
-    X: Any, y: Any, lam: Any, rows: Int[Any, " rows"] | None = None, **options: Any
-) -> tuple[KernelFit, LeftOut]:
-    """`kernel_ridge` on a grid, and the leave-one-out residuals of `rows`, by default all."""
-    options["solver"] = "direct"
-    task = as_task(X, y, lam, **options)
-    if task.parts > 1 or cluster.spans_processes(task.mesh):
-        raise InputError("With parts, or over several processes, use rk.cross_validate.")
-    fit, left_out = _fit_and_leave_out(task, rows)
-    return reported(fit), left_out
 
 
 @compiled
@@ -100,14 +105,16 @@ def _fit(task: KernelTask) -> KernelFit:
     kernel, lam = task.with_defaults()
     usable = jnp.where(grid.is_valid(lam), lam, 1)
 
-    def solve(X: Array, y: Array, weights: Weights, key: Any, mesh: Mesh | None = None) -> Solution:
+    def solve(
+        X: Array, y: Array, weights: Weights, key: PRNGKeyArray | None, mesh: Mesh | None = None
+    ) -> Solution:
         problem = pose(X, y, weights, kernel, task.intercept)
         if task.sketch is None:
             return Exact.of(problem, usable).solve()
         features = task.features(problem, key, mesh)
         if task.iterative:
             return solve_iteratively(features, usable, task.iterative)
-        return Sketched.of(features, usable).solve()
+        return Sketched.of(features, usable).solve(total(weights, X))
 
     data: Any = task.X, task.y, task.sample_weight
     if task.parts == 1:
@@ -118,7 +125,8 @@ def _fit(task: KernelTask) -> KernelFit:
             solve(task.X, task.y, task.sample_weight, task.key, task.mesh),
             task.sample_weight,
         )
-    for_rows, for_sketches = jax.random.split(task.key)  # pyright: ignore[reportArgumentType]
+    assert task.key is not None
+    for_rows, for_sketches = jax.random.split(task.key)
     if task.X.ndim == 2:  # Processes have split their own rows already.
         data = parts.split(*data, parts=task.parts, key=for_rows)
     keys = jax.random.split(for_sketches, len(data[0]))
@@ -129,20 +137,21 @@ def _fit(task: KernelTask) -> KernelFit:
 
 
 @compiled
-def _fit_and_leave_out(task: KernelTask, rows: Array | None) -> tuple[KernelFit, LeftOut]:
-    kernel, lam = task.with_defaults()
+def _fit_and_leave_out(task: KernelTask) -> KernelFit:
+    kernel, given = task.with_defaults()
+    lam = jnp.atleast_1d(given)
     arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)
     guarded = eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest)
     problem = pose(*guarded, intercept=task.intercept)
     usable, equal_shares = jnp.where(grid.is_valid(lam), lam, 1), task.sample_weight is None
     if task.sketch is None:
         system = Exact.of(problem, usable)
-        left_out = system.left_out(equal_shares)
-        left_out = left_out if rows is None else LeftOut(left_out.residuals[rows], left_out.dof)
+        solution = system.solve()
     else:
         system = Sketched.of(task.features(problem, task.key, task.mesh), usable)
-        left_out = system.left_out(equal_shares, rows)
-    return _as_fit(task, kernel, lam, system.solve(), task.sample_weight), left_out
+        solution = system.solve(total(task.sample_weight, task.X))
+    fit = _as_fit(task, kernel, lam, solution, task.sample_weight)
+    return fit.with_left_out(system.left_out(equal_shares), task.y, given)
 
 
 def _as_fit(
@@ -162,6 +171,9 @@ def _as_fit(
     target = 0 if task.y.ndim < task.X.ndim else slice(None)
     if task.sketch is None:
         weights = jnp.atleast_2d(jnp.ones_like(task.X[:, 0]) if weights is None else weights)
+    posterior = solution.posterior
+    if task.parts == 1:
+        posterior = jax.tree.map(lambda part: part[None], posterior)
     fit = KernelFit(
         lam=lam,
         status=status,
@@ -171,6 +183,8 @@ def _as_fit(
         centres=solution.centres,
         kernel=kernel,
         _weights=weights if task.sketch is None else None,
+        _sketched=posterior,
+        _has_intercept=task.intercept,
     )
     if task.mesh is None:
         return fit

@@ -11,22 +11,25 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ..._core.device import map_jobs
 from ..._core.linalg import einsum
 from ..._core.sharding import map_shards
-from ..._core.weights import Weights
-from .problem import Solution
+from ..._core.types import AnyArray
+from .solution import Solution
 
 Split = tuple[
     Float[Array, "parts size p"], Float[Array, "parts size ..."], Float[Array, "parts size"]
 ]
 
 
-def split(X: Array, y: Array, weights: Weights, parts: int, key: PRNGKeyArray) -> Split:
+def split(
+    X: AnyArray, y: AnyArray, weights: AnyArray | None, parts: int, key: PRNGKeyArray
+) -> Split:
     """Parts that come up one row short repeat their first row, with weight 0."""
     n = len(X)
     places = np.arange(n + -n % parts, dtype=np.int32).reshape(-1, parts).T
     order = jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))
     rows = order[np.where(places < n, places, places[:, :1])]
     real = jnp.asarray(places < n, X.dtype)
-    return X[rows], y[rows], real if weights is None else real * weights[rows]
+    real *= 1 if weights is None else jnp.asarray(weights)[rows]
+    return jnp.asarray(X)[rows], jnp.asarray(y)[rows], real
 
 
 def average(
@@ -57,4 +60,5 @@ def average(
         einsum("k,k...->...", weight, each.intercept),
         (each.status.T * counts).max(-1),
         None if each.dimension is None else einsum("k,k...->...", weight, each.dimension),
+        each.posterior and each.posterior._replace(rows=weights.sum(1)),
     )

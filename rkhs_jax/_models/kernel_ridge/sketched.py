@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from ..._core.linalg import all_finite, dot, eps
 from ..._core.sharding import map_shards
@@ -13,8 +13,9 @@ from ..._core.tiles import map_tiles
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
 from ..._solvers.smoother import LeftOut, Smoother
-from .features import FeatureMoments, Features, whitened_norm
-from .problem import Solution, is_accurate
+from ..gaussian_process.features import FeatureMoments, Features, whitened_norm
+from ..gaussian_process.posterior import SketchedPosterior
+from .solution import Solution, is_accurate
 
 
 class Sketched(NamedTuple):
@@ -30,7 +31,7 @@ class Sketched(NamedTuple):
         moments = features.moments(whitener)
         return cls(features, lam, whitener, moments, factorise(moments.covariance, lam))
 
-    def solve(self) -> Solution:
+    def solve(self, rows: Float[Array, ""]) -> Solution:
         features, _, W, (C, cross, mean), factors = self
         problem, norm = features.problem, whitened_norm(features.gram, W)
         full_mean = (mean + dot(W, features.shift))[:, None]
@@ -59,9 +60,10 @@ class Sketched(NamedTuple):
             intercept = problem.level - dot(mean, w) - dot(features.shift, theta)
             return features.alpha(theta), intercept, status, dimension
 
-        return Solution(features.centres, *at_each(at, self.lam))
+        posterior = jax.lax.stop_gradient(SketchedPosterior.of(features, W, self.moments, rows))
+        return Solution(features.centres, *at_each(at, self.lam))._replace(posterior=posterior)
 
-    def left_out(self, equal_shares: bool, rows: Int[Array, " rows"] | None = None) -> LeftOut:
+    def left_out(self, equal_shares: bool) -> LeftOut:
         assert isinstance(self.factors, Eigen)
         features, problem, (d, V) = self.features, self.features.problem, self.factors
         d = jnp.maximum(d, eps(d) * d.max() + jnp.finfo(d.dtype).tiny)
@@ -78,7 +80,6 @@ class Sketched(NamedTuple):
             return smoother.left_out(U, root * y, share, self.lam)
 
         data = problem.share, features.source, problem.y
-        data = data if rows is None else tuple(part[rows] for part in data)
         residuals = map_shards(
             features.mesh, lambda *a: map_tiles(on_tile, *a, width=len(d)), *data
         )

@@ -1,27 +1,29 @@
 """The arguments of kernel ridge, checked, and with their defaults filled in."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
 from ..._core.device import require_memory
 from ..._core.distances import median_squared_distance
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, dot
-from ..._core.projections import Picked
 from ..._core.sharding import as_mesh
+from ..._core.types import KernelLike, Numbers, SketchLike, Tree
 from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
-from .features import Features
-from .problem import Problem
+from ..gaussian_process.features import Features
+from ..gaussian_process.problem import Problem
 
-_GRID_SIZE = 50
+_GRID_SIZE = 50  # Five to a decade.
+# Past the first, a few passes over the rows beat one m × m sum; but each lam takes its own.
 _LARGEST_DIRECT_SKETCH, _LONGEST_ITERATIVE_GRID = 6000, 4
 
 
@@ -55,13 +57,11 @@ class KernelTask(NamedTuple):
         steps = np.geomspace(10, 1e-9 if X.dtype == jnp.float64 else 1e-5, _GRID_SIZE)
         return kernel, jnp.where(size > 0, size, 1) * steps.astype(X.dtype)
 
-    def features(self, problem: Problem, key: Any, mesh: Mesh | None) -> Features:
+    def features(self, problem: Problem, key: PRNGKeyArray | None, mesh: Mesh | None) -> Features:
         if self.centres is not None:
             return Features.of(problem, self.centres, None, mesh)
         assert self.sketch is not None
-        projection = self.sketch.draw(key, problem.X, problem.kernel)
-        dense = None if isinstance(projection, Picked) else projection
-        return Features.of(problem, projection.centres(problem.X), dense, mesh)
+        return Features.drawn(problem, self.sketch, key, mesh)
 
 
 def default_kernel(X: Array, sample_weight: weights.Weights) -> kernels.Kernel:
@@ -69,31 +69,31 @@ def default_kernel(X: Array, sample_weight: weights.Weights) -> kernels.Kernel:
 
 
 def as_task(
-    X: Any,
-    y: Any,
-    lam: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: LamLike,
     *,
-    kernel: Any = None,
-    sketch: Any = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | None = None,
     parts: int = 1,
-    key: Any = None,
-    mesh: Any = None,
+    key: PRNGKeyArray | None = None,
+    mesh: Mesh | None = None,
     intercept: bool = True,
-    sample_weight: Any = None,
+    sample_weight: Numbers | None = None,
     solver: str = "auto",
-    tol: Any = None,
+    tol: ArrayLike | None = None,
     max_steps: int = 1000,
     total_rows: int | None = None,
 ) -> KernelTask:
     """`total_rows` counts the rows of every process, where X holds only this one's."""
     mesh = as_mesh(mesh)
     if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
-        X, y, sample_weight = (_off_mesh(array) for array in (X, y, sample_weight))
+        X, y, sample_weight = _off_mesh(X), _off_mesh(y), _off_mesh(sample_weight)
     X, y = as_data(X, y, many_targets=True, transfer=mesh is None)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
-    lam, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
+    lams, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
     kernel = None if kernel is None else kernels.as_kernel(kernel, X)
     one_of(solver, "solver", ("auto", "direct", "cg"))
     if (parts := as_count(parts, "parts")) > n:
@@ -105,17 +105,17 @@ def as_task(
     elif sketch is None and mesh is not None:
         raise InputError("A mesh needs sketch= or parts=: the exact system does not divide.")
 
-    size, solves = -(-n // parts), _GRID_SIZE if lam is None else lam.size
+    size, solves = -(-n // parts), _GRID_SIZE if lams is None else lams.size
     if sketch is None:
         if solver == "cg":
             raise InputError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
-        iterative, workspace = False, (5 if lam is None or lam.ndim else 3) * size**2
+        iterative, workspace = False, (5 if lams is None or lams.ndim else 3) * size**2
         job = f"Exact kernel ridge on {size:,} rows"
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
     else:
         rows = np.broadcast_to(np.zeros((), X.dtype), (n // parts, X.shape[1]))
-        sketch = sketches.as_sketch(sketch, key, rows)  # pyright: ignore[reportArgumentType]
-        m, centres = sketch.shape_for(key, rows)  # pyright: ignore[reportArgumentType]
+        sketch = sketches.as_sketch(sketch, key, rows)
+        m, centres = sketch.shape_for(key, rows)
         large = m > _LARGEST_DIRECT_SKETCH and solves <= _LONGEST_ITERATIVE_GRID
         iterative = solver == "cg" or (solver == "auto" and large and centres == m)
         workspace = (5 if iterative else 9) * m**2 + 3 * size * m * (centres > m)
@@ -124,8 +124,8 @@ def as_task(
     require_memory(workspace, X, job, remedy)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
-    return KernelTask(X, y, sample_weight, lam, kernel, sketch, key, parts, mesh, *options)
+    return KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)
 
 
-def _off_mesh(array: Any) -> Any:
+def _off_mesh(array: Tree) -> Tree | np.ndarray:
     return np.asarray(array) if isinstance(array, jax.Array) and not is_traced(array) else array

@@ -12,11 +12,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ..._core.checks import as_matrix, is_sparse
 from ..._core.linalg import einsum
 from ..._core.text import listed
-from ..fit import SHARED, Fit, IterativeFit, reported
+from ..._core.types import BasisLike
+from ..fit import SHARED, IterativeFit, SmootherFit, reported
 from .data import Inputs, expanded
 
 
-class LinearFit(Fit):
+class LinearFit(SmootherFit):
     """`coef` has one entry for each column of X or, with a basis, for each of its features.
 
     A grid puts an axis before every result, and several targets put one after.
@@ -27,7 +28,7 @@ class LinearFit(Fit):
     _level: Float[Array, "..."]  # The prediction at `_origin`.
     _origin: Float[Array, " p"] = eqx.field(metadata=SHARED)
     _scale: Float[Array, " p"] = eqx.field(metadata=SHARED)
-    basis: Any = eqx.field(default=None, kw_only=True, metadata=SHARED)
+    basis: BasisLike | None = eqx.field(default=None, kw_only=True, metadata=SHARED)
     _columns: int = eqx.field(default=0, kw_only=True, static=True)
 
     @property

@@ -75,4 +75,4 @@ def _about_zero(
         entries: Any = A.row, A.col, A.data, np.sqrt(share), zeros
         matrix = Gram((A.T @ A).toarray(), x) if gram else Sparse(*entries)
         fields = x, y, (A * A).sum(0), yy, yx, matrix, np.True_
-    return Moments(*(zeros, y_origin, *fields))
+    return Moments._make((zeros, y_origin, *fields))

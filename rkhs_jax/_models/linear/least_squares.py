@@ -10,6 +10,7 @@ from ..._core.device import compiled
 from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
+from ..._core.types import BasisLike
 from .data import Data, as_linear_data, shortcuts
 from .fit import LeastSquaresFit, on_raw_inputs
 from .problem import design, like_target
@@ -22,7 +23,7 @@ def least_squares(
     *,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
-    basis: Any = None,
+    basis: BasisLike | None = None,
     standardize: bool = False,
 ) -> LeastSquaresFit:
     """Minimise ‖y − Xw − b‖², which is the maximum-likelihood fit under Gaussian noise.

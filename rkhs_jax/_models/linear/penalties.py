@@ -12,7 +12,7 @@ from ..._core.linalg import divide, sqrt
 from ..._parts import penalties
 from ..._solvers.problem import Penalty, Piecewise, Quadratic
 
-_POWER_STEPS = 20
+_POWER_STEPS = 20  # They only set a first step size, which the solver adapts.
 
 
 class Coordinatewise(Piecewise):

@@ -13,7 +13,7 @@ from .data import Data
 from .matrices import Dense, DesignMatrix, Gram
 
 # Each size is compiled, so they are few. The second holds the support of most wide problems.
-_WORKING_SIZES = (64, 288, 640, 1536, 4096)
+_WORKING_SIZES = (64, 288, 640, 1536, 4096)  # Each is compiled, so they are few.
 
 
 class Moments(NamedTuple):

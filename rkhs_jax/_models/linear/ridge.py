@@ -5,35 +5,39 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core import grid
-from ..._core.checks import as_count, as_float, is_traced, require
+from ..._core.checks import as_count, as_flag, as_float, is_traced, require
 from ..._core.control import without_derivative
 from ..._core.device import compiled, require_memory
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, divide, dot
 from ..._core.status import Status, first_failure
+from ..._core.types import BasisLike, Numbers
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
 from .data import Data, Inputs, as_linear_data, shortcuts
 from .fit import LinearFit, on_raw_inputs
 from .problem import Design, design
 
-_GRID_SIZE = 100
+_GRID_SIZE = 100  # As in glmnet.
 
 
 @shortcuts()
 def ridge(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
     penalty_matrix: ArrayLike | None = None,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
-    basis: Any = None,
+    basis: BasisLike | None = None,
     standardize: bool = False,
+    leave_one_out: bool = False,
 ) -> LinearFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam ‖w‖² / 2. scikit-learn's `alpha` is n · lam.
 
@@ -50,16 +54,11 @@ def ridge(
         basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
         standardize: Penalise w in standard deviations of its columns, with divisor n. `coef` comes
             back in the original units.
+        leave_one_out: Also fill in the fit's `left_out`, from the same decomposition.
     """
     task, inputs = _as_task(X, y, lam, penalty_matrix, intercept, sample_weight, basis, standardize)
-    return on_raw_inputs(_fit(task), inputs)
-
-
-def ridge_left_out(X: Any, y: Any, lam: Any, **options: Any) -> tuple[LinearFit, LeftOut]:
-    """`ridge` on a grid, and its leave-one-out residuals from the same decomposition."""
-    task, inputs = _as_task(X, y, lam, **options)
-    fit, left_out = _fit_and_leave_out(task)
-    return on_raw_inputs(fit, inputs), left_out
+    fit = _fit_and_leave_out if as_flag(leave_one_out, "leave_one_out") else _fit
+    return on_raw_inputs(fit(task), inputs)
 
 
 def graph_laplacian(
@@ -92,14 +91,14 @@ class _RidgeTask(NamedTuple):
 
 
 def _as_task(
-    X: Any,
-    y: Any,
-    lam: Any,
-    penalty_matrix: Any = None,
-    intercept: bool = True,
-    sample_weight: Any = None,
-    basis: Any = None,
-    standardize: bool = False,
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: LamLike,
+    penalty_matrix: Numbers | None,
+    intercept: bool,
+    sample_weight: Numbers | None,
+    basis: BasisLike | None,
+    standardize: bool,
 ) -> tuple[_RidgeTask, Inputs]:
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     (n, p), dtype = data.features.shape, data.features.dtype
@@ -115,7 +114,7 @@ def _as_task(
     return _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
 
 
-def _as_symmetric(matrix: Any, name: str, dtype: Any) -> Float[Array, "p p"]:
+def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Array, "p p"]:
     matrix = as_float(matrix, name, dtype)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{name} must be a square matrix; got shape {matrix.shape}.")
@@ -133,9 +132,9 @@ def _fit(task: _RidgeTask) -> LinearFit:
 
 
 @compiled
-def _fit_and_leave_out(task: _RidgeTask) -> tuple[LinearFit, LeftOut]:
+def _fit_and_leave_out(task: _RidgeTask) -> LinearFit:
     data, problem = task.data, design(task.data)
-    fit, spectrum = _solve(task, problem)
+    fit, spectrum = _solve(task._replace(lam=jax.tree.map(jnp.atleast_1d, task.lam)), problem)
     assert spectrum is not None
     _, b, share, _ = without_derivative(
         (problem.A, problem.b, problem.share, task.M), NO_DERIVATIVE
@@ -148,7 +147,8 @@ def _fit_and_leave_out(task: _RidgeTask) -> tuple[LinearFit, LeftOut]:
         complete=(spectrum.s > 0).sum() + data.intercept >= (share > 0).sum(),
         equal_shares=data.sample_weight is None,
     )
-    return fit, LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
+    found = LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
+    return fit.with_left_out(found, data.y, fit.lam if task.lam is None else task.lam)
 
 
 def _solve(task: _RidgeTask, problem: Design) -> tuple[LinearFit, Spectrum | None]:

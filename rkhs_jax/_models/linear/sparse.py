@@ -1,7 +1,7 @@
 """The LASSO and its relatives."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import equinox as eqx
 import jax
@@ -15,8 +15,10 @@ from ..._core.checks import as_float, as_labels, as_positive, as_weights, is_spa
 from ..._core.control import without_derivative
 from ..._core.device import compiled
 from ..._core.errors import InputError
+from ..._core.grid import LamLike
 from ..._core.linalg import sqrt
 from ..._core.status import Status, first_failure
+from ..._core.types import BasisLike, Labels, PenaltyLike
 from ..._parts import bases, penalties
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
@@ -42,13 +44,13 @@ def _summary(X: Array, y: Array, lam: Array | None, options: Options) -> Tall | 
 def penalized(
     X: ArrayLike,
     y: ArrayLike,
-    lam: Any = None,
+    lam: LamLike = None,
     *,
-    penalty: Any = None,
+    penalty: PenaltyLike | None = None,
     penalty_weights: ArrayLike | None = None,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
-    basis: Any = None,
+    basis: BasisLike | None = None,
     standardize: bool = False,
     tol: ArrayLike | None = None,
     max_steps: int = 10_000,
@@ -83,7 +85,7 @@ def penalized(
     dtype = data.features.dtype
     penalty = penalties.SCAD() if penalty is None else penalty
     weighted = _as_weighted(penalty, penalty_weights, data, inputs)
-    lam = grid.as_lam(lam, dtype, _DEFAULT_GRID)
+    lam = cast(grid.Lam, grid.as_lam(lam, dtype, _DEFAULT_GRID))
     unbounded = weighted.is_custom and not hasattr(unwrapped(penalty), "lam_max")
     if unbounded and isinstance(lam, grid.Fractions):
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
@@ -98,7 +100,7 @@ def penalized(
 
 
 @shortcuts(_summary)
-def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> SparseFit:
+def lasso(X: ArrayLike, y: ArrayLike, lam: LamLike = None, **options: Any) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j |w_j|. lam is scikit-learn's `alpha`.
 
     The options are those of `rk.penalized`: `penalty_weights`, `intercept`, `sample_weight`,
@@ -109,7 +111,7 @@ def lasso(X: ArrayLike, y: ArrayLike, lam: Any = None, **options: Any) -> Sparse
 
 @shortcuts(_summary)
 def elastic_net(
-    X: ArrayLike, y: ArrayLike, lam: Any = None, *, l1_ratio: ArrayLike = 0.5, **options: Any
+    X: ArrayLike, y: ArrayLike, lam: LamLike = None, *, l1_ratio: ArrayLike = 0.5, **options: Any
 ) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j (ρ |w_j| + (1 − ρ) w_j² / 2), with ρ = `l1_ratio`.
 
@@ -120,7 +122,7 @@ def elastic_net(
 
 @shortcuts(_summary)
 def group_lasso(
-    X: ArrayLike, y: ArrayLike, lam: Any = None, *, groups: Any = None, **options: Any
+    X: ArrayLike, y: ArrayLike, lam: LamLike = None, *, groups: Labels | None = None, **options: Any
 ) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_g ‖w_g‖. π_g defaults to the root of the group's size.
 
@@ -137,7 +139,7 @@ def group_lasso(
 
 
 def adaptive_weights(
-    pilot: LinearFit | ArrayLike, power: ArrayLike = 1.0, *, groups: Any = None
+    pilot: LinearFit | ArrayLike, power: ArrayLike = 1.0, *, groups: Labels | None = None
 ) -> Float[Array, " p"]:
     """`penalty_weights` for Zou's adaptive LASSO: 1 / |w|^power, so inf where the pilot has 0.
 
@@ -178,7 +180,7 @@ class _Weighted(NamedTuple):
         return (Net if self.part.convex else Folded)(weights, self.part)
 
 
-def _as_weighted(penalty: Any, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
+def _as_weighted(penalty: PenaltyLike, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
     p, dtype, given = data.features.shape[1], data.features.dtype, weights is not None
     if isinstance(penalty, penalties.Group):
         group = _over_features(np.array(penalty.ranks, np.int32), p, inputs)
@@ -205,8 +207,8 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
     """Labels may be given for the raw columns, if each feature comes from one of them."""
     if len(group) == p:
         return group
-    is_ours = isinstance(inputs.basis, bases.Basis)
-    owners = inputs.basis.feature_owners(inputs.columns) if is_ours else None
+    basis = inputs.basis
+    owners = basis.feature_owners(inputs.columns) if isinstance(basis, bases.Basis) else None
     if owners is not None and len(group) == inputs.columns:
         return group[owners]
     of = "column" if inputs.basis is None else "feature of this basis"

@@ -1,0 +1,179 @@
+"""A kernel for tables: smooth, tree-like and additive parts, with every weight learnable."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .._core.checks import as_float, as_labels, as_matrix, is_traced
+from .._core.distances import squared_distances
+from .._core.errors import InputError
+from .._core.linalg import dot
+from .._core.outliers import tame_range
+from .._core.tiles import map_tiles
+from .._core.types import AnyArray, Labels
+from .kernels import Kernel, matern12, matern32
+
+_FIRST_SHARES = 0.3, 0.3, 0.1, 0.1, 0.2, 0.2  # Each is large enough to have a gradient.
+_KNEES = np.geomspace(0.05, 5, 9)  # In standard deviations: from a logarithm to a straight line.
+_FEWEST_TO_WARP = 5  # Distinct values.
+_QUANTILES = 64  # Enough to measure a warped column's spread.
+# A product costs in proportion to all the steps, so a wider table gets fewer in each column.
+_STEPS_EACH, _STEPS_IN_ALL = (2, 12, 32), 768
+_STEP_PADDING = 128  # So that most tables share their compiled programs.
+
+
+class Measurements(NamedTuple):
+    """What was measured of the table. All are floats, so that `jax.grad` takes the whole kernel."""
+
+    edge: Float[AnyArray, " p"]  # The end of the column that is far from its tail.
+    unit: Float[AnyArray, " p"]
+    warps: Float[AnyArray, " p"]  # 1 or 0.
+    quantiles: Float[AnyArray, "quantiles p"]  # In units, from the edge.
+    column: Float[AnyArray, " steps"]
+    start: Float[AnyArray, " steps"]
+    length: Float[AnyArray, " steps"]
+    height: Float[AnyArray, " steps"]  # On the scale of ranks. 0 for padding.
+    mean: Float[AnyArray, " steps"]
+
+
+class _Features(NamedTuple):
+    smooth: Float[Array, "n p"]
+    second: Float[Array, "n p"]
+    tree: Float[Array, "n steps"]
+    additive: Float[Array, "n steps"]
+
+
+class Tabular(Kernel):
+    """The kernel of `rk.regress`, at the values that its learning starts from.
+
+    Each column of X is warped, and cut into steps at its quantiles. The kernel is the sum of two
+    smooth parts on the warped columns, each with its own scales; of exp(−L1 distance) over the
+    steps, which splits as a forest does; and of a sum of one function of each column.
+
+    Every attribute but `layout` is a logarithm or a logit, so any value is valid. Learn them by
+    `jax.grad` of `rk.block_likelihood`. The gradient in `layout` is zero.
+
+    Args:
+        X: The rows to measure. They must be concrete, so build the kernel outside `jit`.
+        groups: A label for each column. The indicators of one category share one.
+
+    Attributes:
+        relevance: Of each column, its inverse lengthscale. `second` is that of the second part.
+        knee: How many standard deviations from its edge a column turns from a line to a logarithm.
+        rank: The share of each column's rank in its warp.
+        tree, additive: The weight of each step in those parts.
+        shares: The variances of Gaussian and Matérn 3/2 on `relevance`, of Matérn 1/2 and 3/2 on
+            `second`, and of the tree-like and additive parts.
+    """
+
+    layout: Measurements
+    relevance: Float[AnyArray, " p"]
+    second: Float[AnyArray, " p"]
+    knee: Float[AnyArray, " p"]
+    rank: Float[AnyArray, " p"]
+    tree: Float[AnyArray, " steps"]
+    additive: Float[AnyArray, " steps"]
+    shares: Float[AnyArray, " 6"]
+
+    def __init__(self, X: ArrayLike, groups: Labels | None = None) -> None:
+        if is_traced(X):
+            raise InputError("Tabular measures X on the host, so build it outside jit and vmap.")
+        X = np.asarray(as_matrix(X, transfer=False), float)
+        if not X.size:
+            raise InputError(f"Tabular needs rows and columns to measure; got shape {X.shape}.")
+        p = X.shape[1]
+        groups = np.arange(p) if groups is None else as_labels(groups, "groups", p, "column")
+        ordered = np.sort(np.clip(X, *tame_range(X)), axis=0)
+        self.layout = layout = _measured(ordered, groups)
+        variables = max(len(np.unique(groups[ordered[0] < ordered[-1]])), 1)
+        self.relevance = self.second = np.full(p, -np.log(2 * variables) / 2)
+        placed = (ordered - layout.edge) / layout.unit
+        skews = [np.abs(skewness(np.arcsinh(placed / knee))) for knee in _KNEES]
+        self.knee, self.rank = np.log(_KNEES[np.argmin(skews, axis=0)]), np.full(p, -1.0)
+        # A step that is a whole column is the largest distance that the column has.
+        whole = np.where(np.bincount(groups)[groups] > 1, 4, 2)[layout.column.astype(int)]
+        self.tree = -np.log(variables * np.where(layout.height == 1, whole, 1))
+        self.additive = self.tree + np.log(2)
+        self.shares = np.log(_FIRST_SHARES)
+
+    def __call__(self, x: Array, z: Array) -> Array:
+        return self.unchecked_gram(as_float(x, "x")[None], as_float(z, "z")[None])[0, 0]
+
+    def variances(self) -> Float[np.ndarray, " 6"]:
+        """Each part's k(x, x), which for the additive one is a typical value."""
+        height, mean = np.asarray(self.layout.height), np.asarray(self.layout.mean)
+        additive = np.exp(self.additive) @ (height * mean * (1 - mean))
+        return np.exp(self.shares) * np.r_[np.ones(5), additive]
+
+    def check_rows(self, X: AnyArray) -> None:
+        if X.shape[1] != (p := self.relevance.shape[-1]):
+            raise InputError(f"The kernel was built for {p} columns but X has {X.shape[1]}.")
+
+    def unchecked_gram(self, X: Array, Z: Array) -> Array:
+        kernel = jax.tree.map(lambda leaf: jnp.asarray(leaf, X.dtype), self)
+        right, shares = kernel._features(Z), jnp.exp(kernel.shares)
+
+        def on_tile(*left: Array) -> Array:
+            smooth, second, tree = map(squared_distances, left[:3], right[:3])
+            parts = jnp.exp(-smooth / 2), matern32(3 * smooth), matern12(second), matern32(second)
+            parts += jnp.exp(-tree), dot(left[3], right.additive.T)
+            return sum((shares[i] * parts[i] for i in range(1, len(parts))), shares[0] * parts[0])
+
+        return map_tiles(on_tile, *(right if X is Z else kernel._features(X)), width=4 * len(Z))
+
+    def _features(self, X: Array) -> _Features:
+        at: Measurements = jax.lax.stop_gradient(self.layout)
+        column, knee = at.column.astype(jnp.int32), jnp.exp(self.knee)
+        # Squared differences of these ramps add up to nearly an L1 distance between ranks.
+        steps = jnp.clip((X[:, column] - at.start) / at.length, 0, 1) - at.mean
+        ranks = jax.ops.segment_sum((12**0.5 * at.height * steps).T, column, X.shape[1]).T
+        values = (X - at.edge) / at.unit
+        spread = jnp.sqrt(jnp.arcsinh(at.quantiles / knee).var(0) + (1 - at.warps))
+        warped = jnp.arcsinh(values / knee) / spread
+        warped += jax.nn.sigmoid(self.rank) * (ranks - warped)
+        values = jnp.where(at.warps > 0, warped, values)
+        steps *= jnp.sqrt(at.height)
+        return _Features(
+            values * jnp.exp(self.relevance),
+            values * jnp.exp(self.second),
+            steps * jnp.exp(self.tree / 2),
+            steps * jnp.exp(self.additive / 2),
+        )
+
+
+def skewness(X: Float[np.ndarray, "n *p"]) -> Float[np.ndarray, "*p"]:
+    X = X - X.mean(0)
+    return (X * X * X).mean(0) / np.maximum(X.std(0) ** 3, 1e-30)
+
+
+def _measured(ordered: Float[np.ndarray, "n p"], groups: np.ndarray) -> Measurements:
+    distinct = 1 + (np.diff(ordered, axis=0) > 0).sum(0)
+    edge = np.where(skewness(ordered) >= 0, ordered[0], ordered[-1])
+    unit = np.sqrt(np.bincount(groups, ordered.var(0)))[groups]
+    unit[unit == 0] = 1
+    quantiles = ordered[np.linspace(0, len(ordered) - 1, _QUANTILES).round().astype(int)]
+
+    least, usual, most = _STEPS_EACH
+    wanted = usual * (distinct > 2).sum() + (distinct == 2).sum()
+    budget = min(wanted + -wanted % _STEP_PADDING, _STEPS_IN_ALL) - (distinct == 2).sum()
+    each = np.clip(budget // max((distinct > 2).sum(), 1), least, most)
+    steps = np.hstack([_steps(index, values, each) for index, values in enumerate(ordered.T)])
+    padding = np.tile([[0.0], [0], [1], [0], [0]], -steps.shape[1] % _STEP_PADDING)
+    warps = 1.0 * (distinct >= _FEWEST_TO_WARP)
+    return Measurements(edge, unit, warps, (quantiles - edge) / unit, *np.hstack([steps, padding]))
+
+
+def _steps(column: int, ordered: np.ndarray, count: int) -> Float[np.ndarray, "5 steps"]:
+    values, repeats = np.unique(ordered, return_counts=True)
+    # A repeated value counts for less than its rows, or a column of mostly zeros would be one step.
+    ranks = np.cumsum(np.sqrt(repeats)) - np.sqrt(repeats) / 2
+    ranks = (ranks - ranks[0]) / max(np.ptp(ranks), 1)
+    knots = np.arange(len(values))
+    if len(values) > count + 1:
+        knots = np.unique(np.searchsorted(ranks, np.linspace(0, 1, count + 1) - 1e-9))
+    start, length = values[knots[:-1]], np.diff(values[knots])
+    mean = repeats @ np.clip((values[:, None] - start) / length, 0, 1) / len(ordered)
+    return np.stack([np.full_like(start, column), start, length, np.diff(ranks[knots]), mean])

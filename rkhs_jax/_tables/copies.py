@@ -1,0 +1,34 @@
+"""Rows that repeat one another."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from .encode import Table
+
+
+def fingerprints(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " n"]:
+    """One number for each row, which only equal rows share."""
+    total = np.zeros(len(X))
+    # Column by column, since a product's rounding depends on where in X a row stands.
+    for column, weight in zip(X.T, _weights(X), strict=True):
+        total += weight * column
+    return total
+
+
+def _weights(X: np.ndarray) -> Float[np.ndarray, " width"]:
+    return np.random.default_rng(0).normal(size=X.shape[1])
+
+
+def first_copies(table: Table) -> Int[np.ndarray, " rows"]:
+    """Each distinct row once, if equal rows are too unlikely to be chance. Otherwise all rows."""
+    n, mix = len(table.y), _weights(table.X)
+    _, rows = np.unique(fingerprints(table.X) + np.pi * table.y, return_index=True)
+    if len(rows) == n:
+        return np.arange(n)
+
+    def log_chance_of_a_tie(values: np.ndarray) -> float:
+        return np.log(np.square(np.unique(values, return_counts=True)[1] / n).sum())
+
+    variables = np.add.reduceat(table.X * mix, np.unique(table.owners, return_index=True)[1], 1)
+    by_chance = sum(map(log_chance_of_a_tie, [table.y, *variables.T])) + 2 * np.log(n)
+    return np.sort(rows) if by_chance < np.log(max(1, (n - len(rows)) / 10)) else np.arange(n)

@@ -1,0 +1,61 @@
+"""Which rows of a table count, which are held out together, and which are wild."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from ..._core.outliers import tame_range
+from ..._core.text import Notices, listed, quoted
+from ..._tables.copies import first_copies
+from ..._tables.encode import MIN_ROWS, Table
+from ..._tables.variables import Number, Variable
+
+FOLDS = 5  # So a kernel that is tested has seen nearly as many rows as the last one.
+
+
+@dataclass(frozen=True)
+class UsableRows:
+    order: Int[np.ndarray, " used"]  # Shuffled, so that any first few are a fair sample.
+    folds: Int[np.ndarray, " n"]  # The same throughout a cluster.
+    ranges: Float[np.ndarray, "2 width"]  # Of the columns, less their wild cells.
+    copies: int
+
+
+def usable_rows(table: Table, rng: np.random.Generator, notices: Notices) -> UsableRows:
+    """Copies of a row count once. A row with a wild target does not count."""
+    n, rows = len(table.y), first_copies(table)
+    rows = rows if len(rows) >= MIN_ROWS else np.arange(n)
+    if copies := n - len(rows):
+        notices.add(f"{copies:,} of {n:,} rows copy an earlier one, and count once.")
+    low, high = tame_range(table.y[rows, None])
+    tame = (low <= table.y[rows]) & (table.y[rows] <= high)
+    if wild := len(rows) - tame.sum():
+        notices.add(
+            f"The target is far from all its other values in {wild:,} of the rows. They are left "
+            "out of the fit and of its held-out error."
+        )
+    ranges = tame_range(table.X)
+    if cells := outside(table.X, ranges, table.variables):
+        notices.add(
+            f"Cells far from the rest of their column count for little in the fit: {cells}."
+        )
+    return UsableRows(rng.permutation(rows[tame]), table.random_folds(FOLDS, rng), ranges, copies)
+
+
+def outside(
+    X: Float[np.ndarray, "n width"], ranges: np.ndarray, variables: tuple[Variable, ...]
+) -> str:
+    """The numeric columns with cells outside `ranges`, and how many, for a notice."""
+    counts = ((ranges[0] > X) | (ranges[1] < X)).sum(0)
+    first = np.cumsum([0, *(each.width for each in variables)])
+    numbers = (
+        (v, counts[i]) for v, i in zip(variables, first, strict=False) if isinstance(v, Number)
+    )
+    return listed([f"{quoted(variable.name)} ({count:,})" for variable, count in numbers if count])
+
+
+def folds_to_test(folds: Int[np.ndarray, " n"], enough: int) -> Bool[np.ndarray, "tested n"]:
+    """As many of the folds as it takes to test `enough` rows, or all."""
+    labels, sizes = np.unique(folds, return_counts=True)
+    return folds == labels[: np.searchsorted(np.cumsum(sizes), enough) + 1, None]

@@ -1,0 +1,116 @@
+"""Learn the kernel again without some rows, to see how much of it is chance.
+
+That tells how far to trust the differences between variables, and by how much leave-one-out
+errors flatter a kernel that has seen every row.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.special import softmax
+
+from ..._core.threads import one_blas_thread
+from ..._parts.kernels import Kernel
+from ..._tables.encode import Table
+from ..progress import in_threads
+from .learning import Learned, Learner, dealt
+from .rows import folds_to_test
+
+LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
+_TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are needed.
+_TRUSTS = np.array([0, 0.35, 0.7, 1])
+_CAUTION = 10  # With as many variables as rows, full trust must gain this in log likelihood.
+
+Attempt = tuple[Learner, Learned] | None  # None where there is nothing to learn from.
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`table` is shuffled, and has the target on the scale that the kernel is learned for."""
+
+    table: Table
+    folds: Int[np.ndarray, " n"]
+
+    @property
+    def tests(self) -> Bool[np.ndarray, "tested n"]:
+        return folds_to_test(self.folds, _TESTED_ROWS if self.table.is_short else _TESTED_ROWS // 3)
+
+    def learn(
+        self, chosen: Bool[np.ndarray, " variables"], known: Bool[np.ndarray, " n"]
+    ) -> Attempt:
+        if not (chosen.any() and known.any()):
+            return None
+        learner = Learner(self.table.keeping(chosen))
+        return learner, learner.learn(known)
+
+    def squared_errors(
+        self, fits: list[Attempt], blocks: list[np.ndarray], trust: float
+    ) -> Float[np.ndarray, " tested"]:
+        """In variances of the target, from one fit for each of `tests`."""
+        y = (self.table.y - self.table.y.mean()) / (self.table.y.std() or 1)
+        residuals = [
+            y[test] if fit is None else fit[0].residuals(fit[1].at(trust), blocks, test)
+            for fit, test in zip(fits, self.tests, strict=True)
+        ]
+        return np.square(np.hstack(residuals))
+
+    def at_best_trust(
+        self, fits: list[Attempt], blocks: list[np.ndarray]
+    ) -> tuple[float, Float[np.ndarray, " tested"]]:
+        errors = np.array(
+            in_threads([partial(self.squared_errors, fits, blocks, t) for t in _TRUSTS])
+        )
+        # Each trust counts by its likelihood, and less the more variables there are for each row.
+        misfits = np.nan_to_num(np.log(errors.mean(1) + 1e-30), nan=np.inf) * errors.shape[1] / 2
+        costs = misfits + _CAUTION * _TRUSTS * len(self.table.variables) / len(self.folds)
+        weights = softmax(-np.minimum(costs, 1e300))
+        return float(weights @ _TRUSTS), weights @ np.nan_to_num(errors)
+
+
+@dataclass(frozen=True)
+class Validated:
+    validation: Validation
+    final: Attempt
+    blocks: list[np.ndarray]
+    trust: float
+    errors: Float[np.ndarray, " tested"]
+    optimism: float  # The root mean square error on unseen rows, over that on seen ones.
+
+    @property
+    def kernel(self) -> tuple[Kernel, float]:
+        assert self.final is not None
+        return self.final[0].kernel(self.final[1].at(self.trust))
+
+    @property
+    def first_kernel(self) -> Kernel:
+        """That which has learned nothing from the target."""
+        assert self.final is not None
+        return self.final[0].prior.start
+
+    def errors_with_all_variables(self) -> Float[np.ndarray, " tested"]:
+        validation = self.validation
+        every = np.ones(len(validation.table.variables), bool)
+        with one_blas_thread():
+            fits = in_threads(
+                [partial(validation.learn, every, ~test) for test in validation.tests]
+            )
+            return validation.at_best_trust(fits, self.blocks)[1]
+
+
+def learn_and_validate(
+    validation: Validation,
+    chosen: Bool[np.ndarray, " variables"],
+    choices: list[Bool[np.ndarray, " variables"]],
+) -> Validated:
+    """`choices` has the variables that were chosen without each of the tests."""
+    rows, tests = np.arange(len(validation.folds)), validation.tests
+    jobs = zip([chosen, *choices], [rows >= 0, *~tests], strict=True)
+    with one_blas_thread():
+        final, *fits = in_threads([partial(validation.learn, *job) for job in jobs])
+        blocks = dealt(rows) if final is None else final[0].neighbours(final[1].full, rows)
+        trust, unseen = validation.at_best_trust(fits, blocks)
+        seen = validation.squared_errors([final] * len(tests), blocks, trust)
+    optimism = max(1, float(np.sqrt(unseen.mean() / max(seen.mean(), 1e-30))))
+    return Validated(validation, final, blocks, trust, unseen, optimism)

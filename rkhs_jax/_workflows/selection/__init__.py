@@ -1,0 +1,1 @@
+"""`select`: which columns of a table drive its target."""

@@ -1,0 +1,171 @@
+"""The result of `select`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from ..._core.report import Report
+from ..._core.text import listed
+from ..._tables.frames import TableLike
+from ..._tables.schema import Schema
+from .. import report
+from ..predictor.regressor import Column, Regressor
+from ..predictor.training import Training
+from .held_out import HeldOut, beaten_by_a_line, held_out
+
+ADVICE = (
+    "Selection costs accuracy here, as when many columns each help a little. "
+    'Try control="fdr" (--control fdr), or predict from all the columns with regress.'
+)
+
+
+class _Known(TypedDict, total=False):
+    importance: Float[np.ndarray, " p"]
+    regressor: Regressor
+    held_out: HeldOut
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Selection(report.OfTable):
+    """Which columns drive the target. Each array has one entry for every column given.
+
+    `regressor`, and so `predict`, `interactions` and the default method's `importance`, are worked
+    out on first use. So is `held_out`. `print` works them all out, and `repr` none.
+
+    Attributes:
+        support: Whether each column is chosen.
+        evidence: The log marginal likelihood that dropping each chosen column would lose. It is
+            not a p-value. It is NaN for other columns, and with gradient learning.
+        stand_ins: For each chosen column, the correlated ones that would do nearly as well.
+        near_misses: Columns that fell just short, with the evidence that they had.
+        frequency: The share of resamples, or with gradient learning of half samples, that chose
+            each column. NaN if there were none.
+        decoys: How many shuffled copies were tried, of which `decoys_kept` were chosen.
+        rows: How many rows were used.
+        choices: The settings that the method ended up with.
+        notices: What was decided on the way, as it was logged.
+    """
+
+    support: Bool[np.ndarray, " p"]
+    evidence: Float[np.ndarray, " p"]
+    stand_ins: dict[str, list[str]]
+    near_misses: dict[str, float]
+    frequency: Float[np.ndarray, " p"]
+    decoys: int
+    decoys_kept: int
+    rows: int
+    method: str
+    choices: report.Choices
+    notices: tuple[str, ...]
+    _schema: Schema
+    _training: Training | None
+    _known: _Known
+
+    @property
+    def selected(self) -> list[str]:
+        """The chosen columns' names: by evidence or, with gradient learning, by importance."""
+        return [self.names[i] for i in self._ranking() if self.support[i]]
+
+    @property
+    def regressor(self) -> Regressor:
+        """`rk.regress` on the chosen columns. Its held-out error allows for their being chosen."""
+        return self._regressor(progress=False)
+
+    @property
+    def importance(self) -> Float[np.ndarray, " p"]:
+        """The root mean square slope, in sds of the target per sd of the column, or 0."""
+        known = self._known.get("importance")
+        return self.regressor.importance if known is None else known
+
+    @property
+    def interactions(self) -> dict[tuple[str, str], float]:
+        """Pairs of chosen columns with their mixed second slope, the strongest first."""
+        return self.regressor.interactions
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The prediction error `with_selection` and `without_selection`."""
+        if "held_out" not in self._known:
+            assert self._training is not None
+            self._known["held_out"] = held_out(self._training, self.regressor)
+        return self._known["held_out"]
+
+    def predict(self, X: TableLike, return_std: bool = False) -> Column | tuple[Column, Column]:
+        """One prediction per row. A data frame needs only the chosen columns."""
+        return self.regressor.predict(X, return_std)
+
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> tuple[Column, Column]:
+        """For each row, a low and a high bound that hold a new observation with this chance."""
+        return self.regressor.predict_interval(X, level)
+
+    def gradient(self, X: TableLike) -> Float[np.ndarray, "n p"]:
+        """The predictor's slope at each row, as `regress` gives it."""
+        return self.regressor.gradient(X)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per column, in the order given."""
+        columns = {name: getattr(self, name) for name in ("importance", "evidence", "frequency")}
+        columns["stand_ins"] = [self.stand_ins.get(name, []) for name in self.names]
+        index = pd.Index(self.names, name="column")
+        return pd.DataFrame({"selected": self.support} | columns, index=index)
+
+    def __str__(self) -> str:
+        return "\n\n".join(part.text() for part in self._parts())
+
+    def _regressor(self, progress: bool) -> Regressor:
+        if "regressor" not in self._known:
+            assert self._training is not None
+            self._known["regressor"] = self._training.regressor(progress)
+        return self._known["regressor"]
+
+    def _completed(self) -> "Selection":
+        """With everything worked out, and no longer holding the table."""
+        _ = self.regressor, self.held_out
+        return replace(self, _training=None)
+
+    def _ranking(self) -> np.ndarray:
+        strength = self.importance if self.method == "gradient" else np.nan_to_num(self.evidence)
+        return np.lexsort((-np.nan_to_num(self.frequency), -strength, ~self.support))
+
+    def _parts(self, progress: bool = False) -> Iterator[Report]:
+        """What is known already, and then what takes work."""
+        yield self._report()
+        if self.method == "gradient":
+            return
+        regressor, chosen = self._regressor(progress), self._ranking()[: self.support.sum()]
+        # The full comparison learns more kernels, so it is used only once it has been asked for.
+        compared = self._known.get("held_out")
+        costly = compared.costly if compared else beaten_by_a_line(regressor)
+        advice = [ADVICE] * (costly and len(chosen) + len(self.set_aside) < len(self.names))
+        table = report.importances([self.names[i] for i in chosen], self.importance[chosen])
+        yield Report([], table, report.pairs(self.interactions) + regressor._errors() + advice)
+
+    def _report(self) -> Report:
+        ranking = [i for i in self._ranking() if self.names[i] not in self.set_aside]
+        chosen = [i for i in ranking if self.support[i]]
+        names, by_gradients = [self.names[i] for i in chosen], self.method == "gradient"
+        method = "gradient learning" if by_gradients else "marginal likelihood"
+        headline = (
+            f"{len(chosen) or 'None'} of {len(ranking):,} columns chosen for "
+            f"{report.name(self.target)}, by {method} on {self.rows:,} rows."
+        )
+        if by_gradients:
+            table = report.importances(names, self.importance[chosen])
+        else:
+            evidence = [report.number(value, ".1f") for value in self.evidence[chosen]]
+            table = {"column": [*map(report.name, names)], "evidence": evidence}
+        if not np.isnan(self.frequency[chosen]).all():
+            heading = "in half samples" if by_gradients else "in resamples"
+            table[heading] = [f"{share:.0%}" for share in self.frequency[chosen]]
+        if any(self.stand_ins.values()):
+            table["stand-ins"] = [listed([*map(report.name, self.stand_ins[n])]) for n in names]
+        others = [report.name(self.names[i]) for i in ranking[len(chosen) :]]
+        near = [f"{report.name(name)} ({gain:.1f})" for name, gain in self.near_misses.items()]
+        below = [f"Near misses: {listed(near)}"] * bool(near)
+        below += [f"Not chosen: {listed(others)}"] * bool(others)
+        below += [f"Decoys kept: {self.decoys_kept} of {self.decoys}"] * bool(self.decoys)
+        return Report([headline], table, below)

@@ -1,0 +1,195 @@
+"""Which columns of a table drive its target."""
+
+import numbers
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import numpy as np
+
+from ..._core.checks import as_count, as_flag, one_of
+from ..._core.errors import InputError
+from ..._core.precision import computing_in
+from ..._core.text import Notices, Pending, quoted
+from ..._core.types import KernelLike, Labels, SketchLike
+from ..._parts import kernels
+from ..._tables.copies import first_copies
+from ..._tables.encode import MIN_ROWS, Table, encode
+from ..._tables.frames import TableLike, TargetLike, find_column
+from ..predictor.ahead import compile_ahead
+from ..predictor.training import Choice, Given, Training
+from ..progress import stages
+from . import sufficient
+from .by_gradients import GradientOptions
+from .result import Selection
+from .study import Study
+
+MAX_DECOYS, MAX_RESAMPLES = 100_000, 10_000
+
+
+def select(
+    X: TableLike,
+    y: TargetLike,
+    method: str = "auto",
+    level: float = 0.05,
+    seed: int = 0,
+    *,
+    control: str = "fwer",
+    keep: Sequence[str | int] | str = (),
+    clusters: str | Labels | None = None,
+    ranks: bool = True,
+    resamples: int = 0,
+    decoys: int = 0,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | str | None = "auto",
+    lam: float | None = None,
+    neighbors: int | str | None = "auto",
+    splits: int = 20,
+    max_rows: int | None = 5000,
+    categorical: Sequence[str] | str = (),
+    date_format: str | None = None,
+    dtype: str = "float64",
+    progress: bool = False,
+    _will_predict: bool = False,
+) -> Selection:
+    """Find the columns of X that the mean of y depends on, in any smooth way. Not for use in jit.
+
+    Args:
+        X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
+        y: The target, or the name of its column in X.
+        method: "auto" finds a small sufficient set by marginal likelihood. "gradient" is sketched
+            gradient learning, tuned by stability.
+        level: About the chance of keeping any column that does not matter. With "gradient", the
+            chance of choosing anything when y is independent of X.
+        decoys: Run again beside this many shuffled copies of the columns, and count those kept.
+        kernel, sketch, lam: Held fixed, on the standardised columns: with "gradient" in gradient
+            learning, and with "auto" in the predictor. For gradient learning the default sketch is
+            Gaussian, with about 2√n rows and at most 50, and a given lam skips the test at `level`.
+        categorical: Columns whose cells are codes, however they look.
+        date_format: How to read dates that are ambiguous, such as "%d/%m/%Y".
+        dtype: "float32" is for GPUs that are slow at float64. JAX's x64 setting has no effect.
+        progress: Show a bar in a terminal or notebook.
+
+    With "auto" only:
+        control: "fdr" makes `level` the share of chosen columns that may be false, which finds
+            more of many weak effects.
+        keep: Columns that must stay, by name or by position.
+        clusters: A label for each row, or the name of the column that holds them, where rows with
+            one label are repeated measures.
+        ranks: Search on scores of the ranks, which asks about the mean of the target's score.
+            False asks about the target's own mean, and is sensitive to outliers.
+        resamples: Run again on this many samples of two thirds of the rows, for `frequency`.
+
+    With "gradient" only:
+        neighbors: "auto" is all pairs up to 2,000 rows, and 50 neighbours past that. None is
+            always all pairs.
+        splits: How many times the rows are halved to measure stability.
+        max_rows: Longer tables are sampled down to this. None uses every row.
+    """
+    one_of(method, "method", ("auto", "gradient"))
+    one_of(control, "control", ("fwer", "fdr"))
+    if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
+        raise InputError(f"level must be between 0.0001 and 1; got {level!r}.")
+    if lam is not None and np.ndim(lam):
+        raise InputError("lam must be one number. To choose from a grid, use rk.stability.")
+    seed, ranks = as_count(seed, "seed", least=0), as_flag(ranks, "ranks")
+    decoys = as_count(decoys, "decoys", least=0, most=MAX_DECOYS)
+    resamples = as_count(resamples, "resamples", least=0, most=MAX_RESAMPLES)
+    wanted = [keep] if isinstance(keep, str | int) else list(keep)
+    changed = {
+        "auto": {"control": control != "fwer", "keep": wanted, "clusters": clusters is not None}
+        | {"ranks": not ranks, "resamples": resamples},
+        "gradient": {"neighbors": neighbors != "auto", "splits": splits != 20}
+        | {"max_rows": max_rows != 5000},
+    }
+    other = "gradient" if method == "auto" else "auto"
+    if misplaced := [name for name, given in changed[other].items() if given]:
+        raise InputError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
+
+    notices = Notices()
+    with computing_in(dtype):
+        table = encode(X, y, categorical, date_format, notices, clusters)
+        kernel = None if kernel is None else kernels.as_kernel(kernel, table.X)
+        given = Given(kernel, sketch, lam).checked(table) if method == "auto" else Given()
+    if method == "gradient":
+        max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
+        sizes = neighbors, as_count(splits, "splits"), max_rows
+        study = Study(
+            table, GradientOptions(float(level), kernel, sketch, lam, *sizes), seed, dtype
+        )
+    else:
+        options = sufficient.Options(float(level), control, _kept(wanted, table), ranks)
+        study = Study(_distinct_rows(table, notices), options, seed, dtype)
+
+    if _will_predict:
+        compile_ahead(study.table, dtype)
+    with stages("Selecting", progress and method == "auto") as begin:
+        verdict = study.run(notices, progress)
+        begin("Resampling")
+        frequency = study.frequency(resamples) if resamples else verdict.frequency
+        begin("Trying decoys")
+        decoys_kept = study.decoys_kept(decoys) if decoys else 0
+
+    schema, names = table.schema, [variable.name for variable in table.variables]
+    evidence = np.array([verdict.evidence.get(index, np.nan) for index in range(len(names))])
+    near_misses = sorted(verdict.near_misses.items(), key=lambda item: -item[1])
+    if given.kernel is not None:
+        given = given._replace(kernel=_on_columns(given.kernel, verdict.support[table.owners]))
+    again = partial(study.support_on, among=table) if study.table.is_short else None
+    training = Training(table, given, seed, dtype, Pending(), Choice(verdict.support, again))
+    return Selection(
+        support=schema.over_all_columns(verdict.support),
+        evidence=schema.over_all_columns(evidence, np.nan),
+        stand_ins={names[i]: [names[j] for j in js] for i, js in verdict.stand_ins.items()},
+        near_misses={names[index]: gain for index, gain in near_misses},
+        frequency=schema.over_all_columns(frequency, np.nan),
+        decoys=decoys,
+        decoys_kept=decoys_kept,
+        rows=verdict.rows,
+        method=method,
+        choices=verdict.choices,
+        notices=tuple(notices),
+        _schema=schema.keeping(()),
+        _training=training,
+        _known={"importance": schema.over_all_columns(verdict.importance)}
+        if method == "gradient"
+        else {},
+    )
+
+
+def _kept(wanted: Sequence[str | int], table: Table) -> tuple[int, ...]:
+    schema, used = table.schema, [variable.name for variable in table.variables]
+    kept = set()
+    for each in wanted:
+        if isinstance(each, bool | np.bool_):
+            raise InputError("keep takes names or positions, not a mask.")
+        is_position = isinstance(each, numbers.Integral) and 0 <= int(each) < len(schema.names)
+        name = (
+            schema.names[int(each)]
+            if is_position
+            else find_column(each, schema.names, "column to keep")
+        )
+        if name in schema.set_aside:
+            raise InputError(f"{quoted(name)} cannot be kept: it is {schema.set_aside[name]}.")
+        kept.add(used.index(name))
+    return tuple(sorted(kept))
+
+
+def _distinct_rows(table: Table, notices: Notices) -> Table:
+    rows, n = first_copies(table), len(table.y)
+    if len(rows) < MIN_ROWS:
+        raise InputError(f"Too few rows: {len(rows)} are distinct, and {MIN_ROWS} are needed.")
+    if len(rows) < n:
+        notices.add(f"{n - len(rows):,} of {n:,} rows copy an earlier one, and count once.")
+    return table if len(rows) == n else table.on_rows(rows)
+
+
+def _on_columns(kernel: KernelLike, columns: np.ndarray) -> KernelLike:
+    """The kernel with the lengthscales of the chosen columns only."""
+
+    def restricted(part: object) -> object:
+        if isinstance(part, kernels.Stationary) and np.shape(part.lengthscale) == columns.shape:
+            return jax.tree.map(lambda scales: np.asarray(scales)[columns], part)
+        return part
+
+    return jax.tree.map(restricted, kernel, is_leaf=lambda k: isinstance(k, kernels.Stationary))
