@@ -1,85 +1,118 @@
-"""`rk.regress` beside boosting and grid-searched kernel ridge, on held-out rows of real tables."""
+"""`rk.regress` beside gradient boosting, on held-out rows of real tables."""
 
 import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from common import Source, launch, require_positive, show, with_progress
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.impute import SimpleImputer
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import rkhs_jax as rk
+
+Peer = Literal["CatBoost", "tuned LightGBM", "scikit-learn"]
 
 
 @dataclass
 class Case(Source):
-    splits: int = 5
-    test_share: float = 0.2
+    rows: int = 800  # To train on, if that leaves a fifth of the table or `test_rows`.
+    splits: int = 3
 
 
 @dataclass
 class Study:
     tables: list[Case]
+    peers: list[Peer]
     folder: Path | None = None  # Where the files are.
-    search_rows: int = 2000  # The grid search is cubic, so it sees at most this many.
+    test_rows: int = 4000
+    trials: int = 12  # Of LightGBM's random search.
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_positive(self, "search_rows")
+        require_positive(self, "test_rows", "trials")
 
 
-def searched_kernel_ridge(width: int) -> Any:
-    grid = {"alpha": np.geomspace(1e-3, 10, 5), "gamma": np.geomspace(0.03, 3, 5) / width}
-    search = GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error", cv=3)
-    pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), search)
-    return TransformedTargetRegressor(pipeline, transformer=StandardScaler())
+def catboost(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, study: Study) -> np.ndarray:
+    from catboost import CatBoostRegressor
+
+    text = list(X.select_dtypes("category"))
+    model = CatBoostRegressor(cat_features=text, verbose=0, allow_writing_files=False)
+    return model.fit(X, y).predict(new)
 
 
-def one_split(
-    study: Study, case: Case, X: pd.DataFrame, y: pd.Series, split: int
-) -> dict[str, Any]:
+def tuned_lightgbm(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, study: Study) -> np.ndarray:
+    """The best of a random search, each trial stopped early by 3-fold cross-validation."""
+    import lightgbm
+
+    X, new = (frame.set_axis(range(X.shape[1]), axis=1) for frame in (X, new))
+    rng, trials = np.random.default_rng(study.seed), []
+    for _ in range(study.trials):
+        options = {
+            "num_leaves": int(2 ** rng.uniform(2, 6)),
+            "min_data_in_leaf": int(2 ** rng.uniform(1, 5)),
+            "feature_fraction": rng.uniform(0.3, 1),
+            "bagging_fraction": rng.uniform(0.6, 1),
+            "lambda_l2": 10 ** rng.uniform(-2, 1.5),
+        } | {"bagging_freq": 1, "learning_rate": 0.05, "objective": "l2", "verbose": -1}
+        stop = [lightgbm.early_stopping(30, verbose=False)]
+        rows = lightgbm.Dataset(X, y)
+        found = lightgbm.cv(options, rows, 1500, nfold=3, stratified=False, callbacks=stop)
+        trials.append((found["valid l2-mean"], options))
+    curve, options = min(trials, key=lambda trial: trial[0][-1])
+    return np.asarray(lightgbm.train(options, lightgbm.Dataset(X, y), len(curve)).predict(new))
+
+
+def scikit_learn(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, study: Study) -> np.ndarray:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    return HistGradientBoostingRegressor(random_state=study.seed).fit(X, y).predict(new)
+
+
+PEERS = {"CatBoost": catboost, "tuned LightGBM": tuned_lightgbm, "scikit-learn": scikit_learn}
+
+
+def one_split(study: Study, case: Case, X: pd.DataFrame, y: pd.Series, split: int) -> pd.DataFrame:
+    """A line for each test row, with each model's squared error."""
     order = np.random.default_rng([study.seed, split]).permutation(len(y))
-    test, train = np.split(order, [round(case.test_share * len(y))])
+    train, test = np.split(order, [min(case.rows, max(len(y) * 4 // 5, len(y) - study.test_rows))])
+    test = test[: study.test_rows]
     start = time.perf_counter()
     model = rk.regress(X.iloc[train], y.iloc[train], seed=split)
     seconds = time.perf_counter() - start
-    mean, std = model.predict(X.iloc[test], return_std=True)
+    truth, mean = y.to_numpy()[test], model.predict(X.iloc[test])
+    low, high = model.predict_interval(X.iloc[test], 0.9)
 
-    numbers, y = pd.get_dummies(X.drop(columns=list(model.set_aside))).to_numpy(float), y.to_numpy()
-    boosting = HistGradientBoostingRegressor(random_state=split).fit(numbers[train], y[train])
-    few = train[: study.search_rows]
-    searched = searched_kernel_ridge(numbers.shape[1]).fit(numbers[few], y[few])
-
-    def rmse(predicted: np.ndarray) -> float:
-        return np.sqrt(np.mean((predicted - y[test]) ** 2))
-
-    return {
-        "table": str(case),
-        "RMSE over sd": rmse(mean) / y.std(),
-        "over boosting": rmse(mean) / rmse(boosting.predict(numbers[test])),
-        "over KernelRidge": rmse(mean) / rmse(searched.predict(numbers[test])),
-        "over its own estimate": rmse(mean) / model.held_out_rmse,
-        "95% coverage": np.mean(np.abs(mean - y[test]) <= 1.96 * std),
-        "seconds": seconds,
-    }
+    text = X.select_dtypes(exclude="number").fillna("").astype(str).astype("category")
+    typed, errors = X.assign(**text), {"ours": (mean - truth) ** 2}
+    for name in study.peers:
+        predicted = PEERS[name](typed.iloc[train], y.iloc[train], typed.iloc[test], study)
+        errors[name] = (predicted - truth) ** 2
+    about = {"table": str(case), "rows": len(train), "split": split, "seconds": seconds}
+    fifth = np.argsort(np.argsort(mean)) * 5 // len(mean) + 1
+    checks = {"stated": model.held_out_rmse**2, "covered": (low <= truth) & (truth <= high)}
+    return pd.DataFrame(about | errors | checks | {"sd": y.std(), "fifth": fifth})
 
 
 def main(study: Study, folder: Path) -> None:
     logging.getLogger("rkhs_jax").setLevel(logging.ERROR)
     tables = [(case, *case.load(study.folder)) for case in study.tables]
     jobs = [(*table, split) for table in tables for split in range(table[0].splits)]
-    results = pd.DataFrame([one_split(study, *job) for job in with_progress(jobs, "Fitting")])
-    results.to_csv(folder / "results.csv", index=False)
-    show(results.groupby("table", sort=False).mean().reset_index(), folder / "errors.md")
+    lines = pd.concat([one_split(study, *job) for job in with_progress(jobs, "Fitting")])
+    means = lines.groupby(["table", "rows"], sort=False).mean()
+    results = pd.DataFrame({"RMSE over sd": means.ours**0.5 / means.sd})
+    for name in study.peers:
+        results[f"over {name}"] = (means.ours / means[name]) ** 0.5
+    results["stated over true"] = (means.stated / means.ours) ** 0.5
+    results["90% coverage"], results["seconds"] = means.covered, means.seconds
+    results.reset_index().to_csv(folder / "results.csv", index=False)
+    results.loc[("geometric mean", ""), :] = np.exp(np.log(results).mean())
+    show(results.reset_index(), folder / "errors.md")
+    coverage = lines.groupby(["table", "rows", "fifth"], sort=False).covered.mean().unstack()
+    many = lines.groupby(["table", "rows"], sort=False).size() >= 1500
+    coverage = coverage.loc[many].sort_index(axis=1).add_prefix("fifth ")
+    show(coverage.reset_index(), folder / "coverage.md")
 
 
 if __name__ == "__main__":

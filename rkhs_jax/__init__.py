@@ -3,37 +3,35 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import bases, kernels, penalties, sketches
-from ._core.errors import FitWarning, InputError
-from ._core.status import Status
-from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
-from ._models.kernel_ridge import kernel_ridge
-from ._models.linear import (
-    adaptive_weights,
-    elastic_net,
-    graph_laplacian,
-    group_lasso,
-    lasso,
-    least_squares,
-    penalized,
-    ridge,
-)
-from ._models.shortcuts import Shortcuts
-from ._tuning.cross_validation import cross_validate
-from ._tuning.leave_one_out import leave_one_out
-from ._tuning.marginal_likelihood import block_likelihood, marginal_likelihood
-from ._tuning.stability import stability
-
 if TYPE_CHECKING:
-    from . import datasets, plot
+    from . import bases, datasets, kernels, penalties, plot, sketches
     from . import sklearn as sklearn
+    from ._core.errors import FitWarning, InputError
+    from ._core.status import Status
+    from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
+    from ._models.kernel_ridge import kernel_ridge
+    from ._models.linear import (
+        adaptive_weights,
+        elastic_net,
+        graph_laplacian,
+        group_lasso,
+        lasso,
+        least_squares,
+        penalized,
+        ridge,
+    )
+    from ._models.shortcuts import Shortcuts
     from ._runs.config import read_config
     from ._storage import load, save
     from ._tables.read import read_table
+    from ._tuning.cross_validation import cross_validate
+    from ._tuning.leave_one_out import leave_one_out
+    from ._tuning.marginal_likelihood import block_likelihood, marginal_likelihood
+    from ._tuning.stability import stability
     from ._workflows.predictor.regress import regress
     from ._workflows.selection.select import select
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FitWarning",
     "InputError",
@@ -69,20 +67,31 @@ __all__ = [
     "stability",
 ]
 
-# These need pandas or YAML, which the models do not, so they load on first use.
-_LAZY = {
-    "read_config": "._runs.config",
-    "read_table": "._tables.read",
-    "load": "._storage",
-    "save": "._storage",
-    "regress": "._workflows.predictor.regress",
-    "select": "._workflows.selection.select",
+# Each name loads on first use, so that a script pays only for what it calls.
+_HOMES = {
+    "._core.errors": "FitWarning InputError",
+    "._core.status": "Status",
+    "._models.gradient_learning": "adaptive_gradient_learning gradient_learning",
+    "._models.kernel_ridge": "kernel_ridge",
+    "._models.linear": "adaptive_weights elastic_net graph_laplacian group_lasso lasso "
+    "least_squares penalized ridge",
+    "._models.shortcuts": "Shortcuts",
+    "._runs.config": "read_config",
+    "._storage": "load save",
+    "._tables.read": "read_table",
+    "._tuning.cross_validation": "cross_validate",
+    "._tuning.leave_one_out": "leave_one_out",
+    "._tuning.marginal_likelihood": "block_likelihood marginal_likelihood",
+    "._tuning.stability": "stability",
+    "._workflows.predictor.regress": "regress",
+    "._workflows.selection.select": "select",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(home, __name__), name)
     if name in (*__all__, "sklearn"):  # scikit-learn is optional, so `import *` leaves it out.
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -24,6 +24,16 @@ def shared_data():
 
 
 @pytest.fixture
+def optimised():
+    """XLA as users have it. Its fusions and reorderings change the rounding."""
+    jax.clear_caches()
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+    jax.clear_caches()
+
+
+@pytest.fixture
 def compilations():
     """A list that grows by one with each XLA compilation."""
     seen, listening = [], [True]

@@ -1,9 +1,16 @@
+import io
 import json
+import os
+import subprocess
+import sys
 
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
 from rkhs_jax._cli import main
+from rkhs_jax._workflows.predictor.training import Training
 
 GRADIENT = "--method", "gradient"
 
@@ -48,10 +55,9 @@ def test_a_european_file_gives_the_same_answer(run, tmp_path):
 @pytest.mark.parametrize(
     ("name", "target", "among", "notice"),
     [
-        ("wine_red_semicolon.csv", "quality", {"alcohol", "volatile acidity"}, ""),
+        ("wine_red_semicolon.csv", "quality", {"alcohol", "volatile acidity"}, None),
         ("auto_mpg.csv", "mpg", {"weight", "model_year"}, "'name' (an identifier)"),
         ("california_housing.csv", "median_house_value", {"median_income"}, "20,640 rows"),
-        ("eyedata.csv", "trim32", set(), "agree poorly"),
     ],
 )
 def test_real_tables_work_as_they_are(run, shared_data, name, target, among, notice):
@@ -60,9 +66,18 @@ def test_real_tables_work_as_they_are(run, shared_data, name, target, among, not
     )
     selected = json.loads(out)["selected"]
     assert code == 0
-    assert selected
     assert among <= set(selected)
-    assert notice in err
+    assert notice in err if notice else err == ""
+
+
+def test_on_a_wide_table_the_choice_is_unsteady_but_not_idle(run, shared_data):
+    file = shared_data / "eyedata.csv"
+    _, out, err = run("select", file, "--target", "trim32", "--json", "--splits", 3, *GRADIENT)
+    table, selected = pd.read_csv(file), json.loads(out)["selected"]
+    strength = table.drop(columns="trim32").corrwith(table.trim32).abs()
+    assert 0 < len(selected) < 50
+    assert strength[selected].mean() > strength.quantile(0.6)
+    assert "agree poorly" in err
 
 
 ROWS = "".join(f"{i},{i * i % 7},word {i}\n" for i in range(12))
@@ -110,7 +125,36 @@ def test_a_saved_model_predicts_one_row_for_each(run, tmp_path, command, field):
     assert (code, heading) == (0, "prediction")
     assert list(map(float, values)) == pytest.approx(rk.load(model).predict(new))
     assert "training median" in err
+    bounds = pd.read_csv(io.StringIO(run("predict", model, table, "--interval", 0.8, "--std")[1]))
+    assert list(bounds) == ["prediction", "std", "low", "high"]
+    assert_allclose(bounds[["low", "high"]].T, rk.load(model).predict_interval(new, 0.8))
+    assert "between 0 and 1" in run("predict", model, table, "--interval", 90)[2]
     assert "would be overwritten" in run(command, table, "--target", target, "--save", table)[2]
+
+
+def test_the_columns_are_printed_before_the_predictor_is_fitted(capsys, monkeypatch):
+    printed, fit = [], Training.regressor
+
+    def regressor(*arguments):
+        printed.append(capsys.readouterr().out)
+        return fit(*arguments)
+
+    monkeypatch.setattr(Training, "regressor", regressor)
+    with pytest.raises(SystemExit):
+        main(["select"])
+    assert "5 of 9 columns" in printed[0]
+    assert "ibtp" in printed[0]
+    assert "Held-out RMSE 3." in capsys.readouterr().out
+
+
+def test_the_installed_command_works_with_xla_optimisations_on(tmp_path):
+    env = {k: v for k, v in os.environ.items() if k != "XLA_FLAGS"} | {"XDG_CACHE_HOME": tmp_path}
+    command = [sys.executable, "-m", "rkhs_jax", "select", "--json"]
+    found = json.loads(subprocess.run(command, env=env, check=True, capture_output=True).stdout)
+    expected = rk.select(*rk.datasets.load("ozone"))
+    assert found["selected"] == expected.selected
+    assert found["held_out_rmse"] == pytest.approx(expected.regressor.held_out_rmse, rel=0.02)
+    assert found["held_out_rmse"] < found["linear_rmse"] < found["mean_rmse"]
 
 
 def test_a_fault_of_our_own_is_not_shown_as_the_users_mistake(monkeypatch):

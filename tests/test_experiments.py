@@ -61,7 +61,7 @@ def test_the_kernel_ridge_study_draws_its_figure(tmp_path):
 
 
 def test_regress_is_compared_with_its_peers(tmp_path):
-    assert run("regress", tmp_path)["over boosting"][0] < 1.2
+    assert run("regress", tmp_path)["over scikit-learn"][0] < 1.2
 
 
 def test_the_default_selector_sees_an_interaction_that_the_lasso_cannot(tmp_path):

@@ -20,7 +20,8 @@ PAGES = [
 
 def test_importing_changes_no_setting_and_loads_no_table_library():
     script = (
-        "import sys, jax; before = dict(jax.config.values); import rkhs_jax;"
+        "import sys, jax; before = dict(jax.config.values); import rkhs_jax as rk;"
+        "rk.lasso, rk.kernel_ridge, rk.gradient_learning, rk.cross_validate;"
         "assert before.items() <= jax.config.values.items();"
         "assert not {'pandas', 'matplotlib', 'sklearn'} & set(sys.modules)"
     )

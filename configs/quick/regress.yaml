@@ -1,2 +1,3 @@
+peers: [scikit-learn]
 tables:
   - {name: prostate, splits: 1}

@@ -37,28 +37,6 @@ def _overview(
         raise typer.Exit
 
 
-def script() -> None:
-    """The installed command. Unlike a caller of `main`, it owns the process and JAX's settings."""
-    _keep_compiled_programs()
-    gc.freeze()  # Tracing sets off many collections, and each would walk all that was imported.
-    main()
-
-
-def _keep_compiled_programs() -> None:
-    """Most of a first run is compilation, so later ones load it from the user's cache folder."""
-    if jax.config.jax_compilation_cache_dir:  # pyright: ignore[reportAttributeAccessIssue]
-        return
-    # A program holds one processor's instructions, and a home folder may serve many machines.
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    folder = home / "rkhs-jax" / platform.node()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._storage import save
 from .._workflows.predictor.regressor import Regressor
 from .._workflows.progress import stages
 from .._workflows.selection.held_out import HeldOut
@@ -55,6 +54,8 @@ def store(
 ) -> None:
     with stages("Writing", True):
         if model:
+            from .._storage import save  # It imports every model.
+
             save(result, model)
         if picture:
             from matplotlib.figure import Figure  # Slow to import.

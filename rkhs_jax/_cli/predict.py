@@ -12,7 +12,6 @@ from .._core.errors import InputError
 from .._core.precision import computing_in
 from .._core.text import Notices
 from .._models.fit import Fit
-from .._storage import load
 from .._tables.variables import as_numbers
 from .._tuning.result import Tuning
 from . import options
@@ -32,6 +31,8 @@ def predict(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Print a CSV with one prediction for each row of FILE."""
+    from .._storage import load  # It imports every model.
+
     with computing_in("float64"):
         result = load(model)
         frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)

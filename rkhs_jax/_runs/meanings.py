@@ -1,7 +1,7 @@
 """What a config's text means, as pydantic validators for a dataclass.
 
-The dataclass's types decide, not YAML's guesses. So `1e-3` is a number, `010` is ten, and `no` stays
-text where text is expected.
+The dataclass's types decide, not YAML's guesses. So `1e-3` is a number, `010` is ten, and `no`
+stays text where text is expected.
 """
 
 import dataclasses

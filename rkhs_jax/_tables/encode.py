@@ -32,9 +32,13 @@ class Table:
 
     @property
     def is_short(self) -> bool:
-        """Whether a parameter for each variable could flatter an RMSE by over 3%, which is p / n."""
-        units = len(self.y) if self.clusters is None else len(np.unique(self.clusters))
-        return units < 30 * len(self.variables)
+        """Whether fitting p numbers could flatter an RMSE by over 3%, which is p / n."""
+        return self.units < 30 * len(self.variables)
+
+    @property
+    def units(self) -> int:
+        """How many independent rows or clusters there are."""
+        return len(self.y if self.clusters is None else np.unique(self.clusters))
 
     def keeping(self, chosen: Bool[np.ndarray, " variables"]) -> "Table":
         names = {self.variables[index].name for index in np.flatnonzero(chosen)}

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 
 import rkhs_jax as rk
 from rkhs_jax._storage import FORMAT
+from rkhs_jax._workflows.predictor import fitting, training
 
 
 def results():
@@ -25,6 +27,7 @@ def results():
         "group_lasso": rk.group_lasso(X, y, 0.01, basis=rk.bases.Spline()),
         "kernel_ridge": rk.kernel_ridge(X, y, grid, kernel=kernel),
         "sketched": rk.kernel_ridge(X, y, 0.1, kernel=k.Polynomial(), **sketched),
+        "tabular": rk.kernel_ridge(X, y, 0.01, kernel=k.Tabular(X), leave_one_out=True),
         "gradient_learning": rk.gradient_learning(X, y, grid, neighbors=9, **sketched),
         "cross_validation": rk.cross_validate(rk.ridge, X, y, basis=rk.bases.Gaussian(3)),
         "leave_one_out": rk.leave_one_out(rk.ridge, X, y),
@@ -34,6 +37,12 @@ def results():
     yield "regressor", rk.regress(table, target), table[:5]
     yield "selection", rk.select(table, target, keep="svi"), table[:5]
     yield "gradient_selection", rk.select(table, target, "gradient"), table[:5]
+    # A skewed target with copied rows, fitted as a long table is.
+    training.EXACT_ROWS, fitting.PATCH_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
+    rng = np.random.default_rng(0)
+    long = table.sample(240, replace=True, random_state=0).reset_index(drop=True)
+    long = long.assign(lcavol=long.lcavol + rng.normal(size=240), lpsa=np.exp(long[target]))
+    yield "patched", rk.regress(pd.concat([long, long[:40], table[:2]]), target), table[:5]
 
 
 if __name__ == "__main__":
@@ -43,4 +52,8 @@ if __name__ == "__main__":
     for name, result, rows in results():
         rk.save(result, folder / f"{name}.rkhs")
         expected[name] = getattr(result, "best", result).predict(rows)
+        if hasattr(result, "names"):
+            far = pd.concat([rows, rows[:1].assign(lcavol=40.0)])
+            expected[f"{name}.far"] = result.predict(far, return_std=True)
+            expected[f"{name}.interval"] = result.predict_interval(far)
     np.savez(folder / "predictions.npz", **expected)

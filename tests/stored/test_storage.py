@@ -37,8 +37,10 @@ def test_files_from_another_process_predict_the_same_and_survive_saving_again(pa
         if hasattr(result, "names"):
             found = result.predict(FAR, return_std=True)
             assert_allclose(found, expected[f"{path.stem}.far"], rtol=rtol)
+        if f"{path.stem}.interval" in expected:
+            assert_allclose(result.predict_interval(FAR), expected[f"{path.stem}.interval"], rtol)
         assert str(result) == str(first)
-        assert len(str(result).splitlines()) < 25
+        assert len(str(result).splitlines()) < 30
 
 
 @pytest.mark.parametrize("name", records.RECORDS)
@@ -59,6 +61,18 @@ def test_a_class_and_its_fields_can_be_renamed_with_no_change_of_format(monkeypa
     )
     target = rk.load(FORMAT_1 / "regressor.rkhs")._schema.target
     assert target.centre == pytest.approx(TABLE[TARGET].mean())
+
+
+def test_what_format_1_stored_has_the_new_methods():
+    model, fit = rk.load(FORMAT_1 / "regressor.rkhs"), rk.load(FORMAT_1 / "kernel_ridge.rkhs")
+    (mean, std), moved = model.predict(TABLE, True), TABLE.assign(age=TABLE.age + 1e-5)
+    assert_allclose(model.predict_interval(TABLE, 0.95)[1], mean + 1.959964 * std)
+    slopes = model.gradient(TABLE)[:, model.names.index("age")]
+    assert_allclose(slopes, (model.predict(moved) - mean) / 1e-5, atol=2e-3)
+    again = rk.kernel_ridge(X, TABLE[TARGET].to_numpy()[::3], fit.lam, kernel=fit.kernel)
+    assert_allclose(fit.posterior_std(X), again.posterior_std(X))
+    with pytest.raises(ValueError, match="fit it again"):
+        rk.load(FORMAT_1 / "sketched.rkhs").posterior_std(X)
 
 
 def test_a_run_that_an_earlier_release_began_is_finished(tmp_path, caplog):

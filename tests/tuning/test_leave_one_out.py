@@ -77,6 +77,17 @@ def test_it_has_a_derivative_in_lam_and_says_it_has_none_in_the_data():
         jax.grad(score, 1)(0.2, X)
 
 
+@pytest.mark.parametrize("model", [rk.ridge, rk.kernel_ridge])
+def test_a_wrapped_model_has_the_closed_form_too(model):
+    def wrapped(X, y, lam, **options):
+        return model(X, y, lam, intercept=False, **options)
+
+    X, y, _ = TALL
+    expected = rk.leave_one_out(model, X, y, LAMS, intercept=False)
+    assert_allclose(rk.leave_one_out(wrapped, X, y, LAMS).score, expected.score)
+    assert_allclose(wrapped(X, y, LAMS[1], leave_one_out=True).left_out[0], expected.predictions[1])
+
+
 def test_other_models_are_sent_to_cross_validation():
     with pytest.raises(ValueError, match=r"use rk\.cross_validate"):
         rk.leave_one_out(rk.lasso, *TALL[:2])

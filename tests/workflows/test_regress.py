@@ -3,9 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import RidgeCV
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
+from rkhs_jax._workflows.predictor import fitting, training
 
 
 def table(n, seed):
@@ -81,17 +83,42 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     assert_allclose(rk.regress(A, y, lam=1e-3, **options).predict(A), expected)
 
 
-def test_a_long_table_is_sketched_and_tested_on_rows_to_spare(monkeypatch):
-    from rkhs_jax._workflows import regress
+def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
+    monkeypatch.setattr(training, "EXACT_ROWS", 400)
+    monkeypatch.setattr(fitting, "PATCH_ROWS", 384)
+    monkeypatch.setattr(fitting, "_CENTRES", 100)
+    rng = np.random.default_rng(0)
+    A = rng.uniform(size=(3500, 2))
+    b = np.sin(25 * A[:, 0]) * np.sin(25 * A[:, 1]) + 0.1 * rng.normal(size=3500)
+    rk.save(rk.regress(A[:1500], b[:1500]), tmp_path / "model")
+    model, new, truth = rk.load(tmp_path / "model"), A[1500:], b[1500:]
+    error = np.sqrt(np.mean((model.predict(new) - truth) ** 2))
+    assert model.choices["sketch"] == "Subsample(100), with 4 exact patches"
+    assert error < 0.14
+    assert model.held_out_rmse == pytest.approx(error, rel=0.1)
+    rise = model.predict(new[:50] + np.array([1e-7, 0])) - model.predict(new[:50])
+    assert_allclose(model.gradient(new[:50])[:, 0], rise / 1e-7, atol=0.01)
 
-    monkeypatch.setattr(regress, "_LEARNING_ROWS", 200)
-    monkeypatch.setattr(regress, "_EXACT_ROWS", 400)
-    model = rk.regress(*table(1500, 2))
-    mean, std = model.predict(NEW, return_std=True)
-    assert model.choices["sketch"].startswith("Subsample")
-    assert model.held_out_rows == 1300
-    assert rmse(mean) < 1.1 * 3
-    assert 0.92 < np.mean(np.abs(mean - TRUTH) < 1.96 * std) < 0.98
+
+def test_the_gradient_is_in_the_columns_and_the_targets_own_units():
+    prices = np.exp(y / 20)
+    model, rows = rk.regress(X.assign(a=1000 * X.a, same=1), prices), NEW[:40].assign(same=1)
+    gradient = pd.DataFrame(model.gradient(rows), columns=model.names)
+    for name in "a", "size":
+        high, low = (model.predict(rows.assign(**{name: rows[name] + h})) for h in (1e-6, -1e-6))
+        assert_allclose(gradient[name], (high - low) / 2e-6, rtol=1e-3, atol=1e-5)
+    assert gradient.site.isna().all()
+    assert (gradient.same == 0).all()
+
+
+def test_the_report_has_one_error_in_plain_digits_beside_simpler_models():
+    model = rk.regress(X, 1e5 * y)
+    ridge = RidgeCV(np.geomspace(1e-3, 1e3, 13), scoring="neg_mean_squared_error")
+    ridge.fit(pd.get_dummies(X), 1e5 * y)
+    assert model.linear_rmse == pytest.approx(np.sqrt(-ridge.best_score_), rel=0.04)
+    assert model.mean_rmse == pytest.approx(1e5 * y.std(), rel=0.02)
+    assert f"RMSE {model.held_out_rmse:,.0f} (R² {model.held_out_r2:.3f})" in str(model)
+    assert f"a linear model {model.linear_rmse:,.0f}" in str(model)
 
 
 def test_constant_and_two_valued_targets():

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
-from rkhs_jax._workflows.sufficient import evidence
-from rkhs_jax._workflows.sufficient.scores import Scores
+from rkhs_jax._workflows.predictor.training import Training
+from rkhs_jax._workflows.selection.sufficient import evidence
+from rkhs_jax._workflows.selection.sufficient.scores import Scores
 
 
 def noise(seed, n=200, p=20):
@@ -100,13 +101,37 @@ def test_the_report_has_stand_ins_pairs_kept_columns_and_errors():
     assert 0.9 < selection.held_out.with_selection < selection.held_out.without_selection
     assert "Decoys kept: 0 of 6" in str(selection)
     assert "<td>x18</td>" in selection._repr_html_()
+    assert str(selection).count("Held-out") == 1
     assert_allclose(selection.predict(frame[selection.selected]), selection.predict(frame))
 
 
 def test_a_selection_that_costs_accuracy_says_so():
     selection = rk.select(X, 0.25 * X.sum(1) + NOISE)
-    assert selection.held_out.costly
     assert 'control="fdr"' in str(selection)
+    assert selection.held_out.costly
+
+
+def test_repr_computes_nothing(monkeypatch):
+    selection = rk.select(FRAME, y)
+    monkeypatch.setattr(Training, "regressor", None)
+    assert "x2" in repr(selection)
+    assert "x2" in selection._repr_html_()
+    with pytest.raises(TypeError):
+        str(selection)
+
+
+def test_the_error_allows_for_the_columns_having_been_chosen():
+    wide, target = noise(3, 60, 200)
+    selection = rk.select(wide, target, level=1, control="fdr")
+    assert selection.selected
+    assert selection.regressor.held_out_rmse > 0.9 * target.std()
+    assert rk.regress(wide[:, selection.support], target).held_out_rmse < 0.8 * target.std()
+
+
+def test_the_predictor_gets_the_clusters():
+    labels = np.repeat(np.arange(50), 4)
+    A, target = X[labels, :3] + 0.01 * X[:, 3:6], (2 * X[:, 0] + NOISE)[labels] + 0.05 * NOISE
+    assert 0.75 < rk.select(A, target, clusters=labels).regressor.held_out_rmse < 1.4
 
 
 def test_an_empty_selection_prints_saves_and_predicts_the_mean(tmp_path):

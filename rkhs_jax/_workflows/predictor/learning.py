@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from ..._core.device import routes
 from ..._models.gaussian_process.likelihood import Block, padded_rows
@@ -22,8 +22,9 @@ from .prior import Hyperparameters, Prior
 _BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
 _COLUMN_PADDING = 16  # So that tables of nearby widths share their compiled programs.
 _RANDOM_BLOCKS = 3  # Enough to find the metric in which neighbours are then sought.
-# Evaluations of the cost. Twice as many fit the rows better, but predict new ones no better.
-_PLAIN_STEPS, _RANDOM_STEPS, _STEPS = 8, 15, 25
+# The most steps of each stage. A target with little noise can use more, where they are cheap.
+_PLAIN_STEPS, _RANDOM_STEPS, _STEPS, _CHEAP_STEPS = 8, 15, 25, 70
+_PATIENCE, _LEAST_GAIN = 5, 1.5  # In log likelihood, for each block. Less is fitting noise.
 # Where many targets are equal, the likelihood would grow without bound as the noise went to 0.
 _NOISE_PER_TIE = 0.02
 
@@ -53,10 +54,12 @@ class Learner:
         rows = np.flatnonzero(known)
         blocks = dealt(rows, self.size)[:_RANDOM_BLOCKS]
         plain = self._minimise(np.zeros(self.prior.size), blocks, _PLAIN_STEPS, self.prior.shared)
-        if len(blocks) == 1:
-            return Learned(plain, self._minimise(plain, blocks, _STEPS))
-        theta = self._minimise(plain, blocks, _RANDOM_STEPS)
-        return Learned(plain, self._minimise(theta, self.neighbours(theta, rows), _STEPS))
+        theta = plain
+        if len(blocks) > 1:
+            theta = self._minimise(plain, blocks, _RANDOM_STEPS)
+            blocks = self.neighbours(theta, rows)
+        steps = _CHEAP_STEPS if len(blocks) <= _RANDOM_BLOCKS else _STEPS
+        return Learned(plain, self._minimise(theta, blocks, steps))
 
     def kernel(self, theta: np.ndarray) -> tuple[Kernel, float]:
         """The kernel of `self.X` and the noise's variance, over the kernel's own."""
@@ -81,7 +84,7 @@ class Learner:
     def residuals(
         self, theta: np.ndarray, blocks: list[np.ndarray], test: Bool[np.ndarray, " n"]
     ) -> Float[np.ndarray, " tested"]:
-        """Of the rows to test, each from its block less that row, or with clusters less them all."""
+        """Of the rows to test, each from its block less itself, or with clusters less them all."""
         (kernel, noise), residuals = self.kernel(theta), np.zeros(len(test))
         for rows in blocks:
             counts = ~(test[rows] & self.clustered)
@@ -115,9 +118,14 @@ class Learner:
             value, slope = cost(theta + units * move)
             return value, units * slope
 
-        options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-5, "maxcor": 30}
-        found = minimize(of_move, 0 * theta, jac=True, method="L-BFGS-B", options=options)
-        return theta + units * found.x
+        def stop_once_level(intermediate_result: OptimizeResult) -> None:
+            values.append(intermediate_result.fun)
+            if values[-_PATIENCE - 1] - values[-1] < _LEAST_GAIN * len(blocks):
+                raise StopIteration
+
+        values, options = [np.inf] * _PATIENCE, {"maxfun": steps, "maxcor": 30}
+        settings = {"method": "L-BFGS-B", "options": options, "callback": stop_once_level}
+        return theta + units * minimize(of_move, 0 * theta, jac=True, **settings).x
 
 
 def dealt(rows: np.ndarray, size: int = _BLOCK) -> list[Int[np.ndarray, " rows"]]:

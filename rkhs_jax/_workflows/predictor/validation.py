@@ -20,7 +20,7 @@ from .rows import folds_to_test
 
 LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
 _TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are needed.
-_TRUSTS = np.array([0, 0.35, 0.7, 1])
+_TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, only the last two are ever right.
 _CAUTION = 10  # With as many variables as rows, full trust must gain this in log likelihood.
 
 Attempt = tuple[Learner, Learned] | None  # None where there is nothing to learn from.
@@ -59,14 +59,16 @@ class Validation:
     def at_best_trust(
         self, fits: list[Attempt], blocks: list[np.ndarray]
     ) -> tuple[float, Float[np.ndarray, " tested"]]:
+        trusts = _TRUSTS if self.table.is_short else _TRUSTS[2:]
         errors = np.array(
-            in_threads([partial(self.squared_errors, fits, blocks, t) for t in _TRUSTS])
+            in_threads([partial(self.squared_errors, fits, blocks, t) for t in trusts])
         )
+        tested = errors.shape[1] * self.table.units / len(self.folds)
         # Each trust counts by its likelihood, and less the more variables there are for each row.
-        misfits = np.nan_to_num(np.log(errors.mean(1) + 1e-30), nan=np.inf) * errors.shape[1] / 2
-        costs = misfits + _CAUTION * _TRUSTS * len(self.table.variables) / len(self.folds)
+        misfits = np.nan_to_num(np.log(errors.mean(1) + 1e-30), nan=np.inf) * tested / 2
+        costs = misfits + _CAUTION * trusts * len(self.table.variables) / self.table.units
         weights = softmax(-np.minimum(costs, 1e300))
-        return float(weights @ _TRUSTS), weights @ np.nan_to_num(errors)
+        return float(weights @ trusts), weights @ np.nan_to_num(errors)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Validated:
     blocks: list[np.ndarray]
     trust: float
     errors: Float[np.ndarray, " tested"]
-    optimism: float  # The root mean square error on unseen rows, over that on seen ones.
+    optimism: float  # The error on unseen rows, over that on seen ones.
 
     @property
     def kernel(self) -> tuple[Kernel, float]:
@@ -112,5 +114,6 @@ def learn_and_validate(
         blocks = dealt(rows) if final is None else final[0].neighbours(final[1].full, rows)
         trust, unseen = validation.at_best_trust(fits, blocks)
         seen = validation.squared_errors([final] * len(tests), blocks, trust)
-    optimism = max(1, float(np.sqrt(unseen.mean() / max(seen.mean(), 1e-30))))
+    # By absolute errors, or one hard row could decide it.
+    optimism = max(1, float(np.sqrt(unseen).mean() / max(np.sqrt(seen).mean(), 1e-30)))
     return Validated(validation, final, blocks, trust, unseen, optimism)

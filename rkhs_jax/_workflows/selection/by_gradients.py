@@ -1,7 +1,6 @@
 """`select(method="gradient")`: adaptive weights from a pilot fit, then lam by stability."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..._core.checks import as_count
 from ..._core.device import compiled, routes
 from ..._core.errors import InputError
 from ..._core.text import Notices
-from ..._core.types import KernelLike, SketchLike
+from ..._core.types import SketchLike
 from ..._models.fit import reported
 from ..._models.gradient_learning import GradientFit, adaptive_gradient_learning
 from ..._models.gradient_learning.model import as_task
@@ -24,6 +23,7 @@ from ..._tuning.stability import fit_halves, judge
 from ..._tuning.trial import Trial, as_trial
 from ..progress import counting, in_threads
 from .dependence import independence_p_value
+from .options import GradientOptions
 
 _FRACTIONS = np.logspace(-0.02, -4, 25)
 _TOL = 1e-4  # Only the zeros matter here, and they settle long before the objective does.
@@ -32,17 +32,6 @@ _LARGEST_SKETCH = 50  # Larger ones choose the same columns.
 # Half samples see a weak column less often than all rows do, so the published 0.9 misses columns
 # far more often than it adds them. Any share from 0.7 to 0.85 does better, and about equally so.
 _KAPPA_SHARE = 0.85
-
-
-@dataclass(frozen=True)
-class GradientOptions:
-    level: float
-    kernel: KernelLike | None
-    sketch: SketchLike | str | None
-    lam: float | None
-    neighbors: int | str | None
-    splits: int
-    max_rows: int | None
 
 
 def select_by_gradients(

@@ -20,7 +20,7 @@ from ..predictor.ahead import compile_ahead
 from ..predictor.training import Choice, Given, Training
 from ..progress import stages
 from . import sufficient
-from .by_gradients import GradientOptions
+from .options import GradientOptions
 from .result import Selection
 from .study import Study
 

@@ -11,7 +11,7 @@ from ..._core.threads import one_blas_thread
 from ..._tables.encode import Table
 from ..report import Choices
 from . import sufficient
-from .by_gradients import GradientOptions, select_by_gradients
+from .options import GradientOptions
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Study:
         table, options = self.table, self.options
         with computing_in(self.dtype), one_blas_thread():
             if isinstance(options, GradientOptions):
+                from .by_gradients import select_by_gradients  # It imports optax, which is slow.
+
                 return Verdict(**select_by_gradients(table, options, self.seed, notices, progress))
             found = sufficient.select_sufficient(table, options, self.seed, least_rows)
         support = np.isin(np.arange(len(table.variables)), list(found.evidence))

@@ -176,8 +176,9 @@ class Search:
         surcharge = price * _TAILS * excess / len(less.residuals) ** 0.5
         if less.deviance - whole.deviance < price + surcharge:
             return True
-        # A likelihood also gains by widening its variance on the right rows, so the errors themselves must fall,
-        # and not on two rows alone. With clusters they need not: a row's own cluster predicts it.
+        # A likelihood also gains by widening its variance on the right rows, so the errors must
+        # fall too, and not on two rows alone. With clusters they need not: a row's own cluster
+        # predicts it.
         gains = np.sort(less.residuals**2 - whole.residuals**2)[:-2]
         fall = gains.sum() / np.mean(less.residuals**2)
         return self.scores.clusters is None and fall < min(surcharge, price / 2)
