@@ -1,15 +1,10 @@
 """The `rkhs-jax` command. Results go to standard output, and all else to standard error."""
 
-import gc
 import io
 import logging
-import os
-import platform
 import sys
-from pathlib import Path
 from typing import Annotated
 
-import jax
 import typer
 
 from .. import __version__

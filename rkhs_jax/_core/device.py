@@ -43,9 +43,13 @@ def routes(*arrays: PyTree) -> Routes:
     return ROUTES["cpu" if _device(arrays).platform == "cpu" else "accelerator"]
 
 
-def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
-    """`function` under jit. Tracers lie nowhere, so its arguments' device becomes the default."""
-    jitted = eqx.filter_jit(function)
+def compiled(function: Callable[..., Result], optimised: bool = True) -> Callable[..., Result]:
+    """`function` under jit. Tracers lie nowhere, so its arguments' device becomes the default.
+
+    Not `optimised`, it compiles in half the time and runs at half the speed, for brief work.
+    """
+    options = {} if optimised else {"compiler_options": {"xla_backend_optimization_level": 0}}
+    jitted = eqx.filter_jit(function, **options)
 
     @functools.wraps(function)
     def call(*arguments: object, **keywords: object) -> Result:

@@ -17,6 +17,8 @@ from ..._models.gaussian_process.problem import pose
 from ..._parts.kernels import Kernel
 from ..._parts.sketches import Sketch, as_sketch
 
+BRIEF_ROWS = 512  # Up to here, all the calls of a program take less time than optimising it.
+
 
 class Clustered(Kernel):
     """`inner` on all but the last column, and an effect of the cluster that the last one labels."""
@@ -55,12 +57,12 @@ def exactly(
     weights = 1.0 * counts[rows] * (np.arange(len(rows)) < n)
     job, remedy = f"Exact kernel ridge on {n:,} rows", 'Use sketch="auto".'
     require_memory(5 * n**2, X, job, remedy)
-    found = _exactly(kernel, X[rows], Y[rows], weights, np.asarray(noise, float))
+    program = _LONG if len(rows) > BRIEF_ROWS else _BRIEF
+    found = program(kernel, X[rows], Y[rows], weights, np.asarray(noise, float))
     alpha, intercept, residuals, variances = (np.asarray(part, float) for part in found)
     return Conditioned(X[rows], alpha, intercept, residuals[:n], variances[:n])
 
 
-@compiled
 def _exactly(kernel: Kernel, X: Array, Y: Array, weights: Array, noise: Array) -> tuple[Array, ...]:
     K = kernel.unchecked_gram(X, X)
     posterior = ExactPosterior.of(K, weights, noise, intercept=True)
@@ -68,6 +70,9 @@ def _exactly(kernel: Kernel, X: Array, Y: Array, weights: Array, noise: Array) -
     left_out, variances = posterior.left_out(alpha)
     residuals = jnp.where(weights[:, None] > 0, left_out, Y - intercept - dot(K, alpha))
     return alpha, intercept, residuals, variances
+
+
+_LONG, _BRIEF = compiled(_exactly), compiled(_exactly, optimised=False)
 
 
 def sketched(

@@ -14,6 +14,7 @@ from ..._core.linalg import dot
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
 from ..progress import in_threads
+from .conditioning import BRIEF_ROWS
 from .partition import Partition
 
 _BATCH = 256, 4096  # On a CPU and elsewhere. With one length, no count of rows compiles anew.
@@ -30,7 +31,8 @@ class Expansion:
 
     def __call__(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n 2"]:
         own = jax.device_put((self.kernel, self.centres, self.alpha))
-        return self.intercept + in_batches(lambda X: _values(*own, X), self.centres, X)
+        program = _LONG if len(self.centres) > BRIEF_ROWS else _BRIEF
+        return self.intercept + in_batches(lambda X: program(*own, X), self.centres, X)
 
     def slopes(
         self, X: Float[np.ndarray, "n width"], weights: Float[np.ndarray, "n 2"]
@@ -84,12 +86,14 @@ def in_batches(
     return np.concatenate(in_threads([partial(batch, i) for i in range(0, len(X), size)]))[: len(X)]
 
 
-@compiled
 def _values(kernel: Kernel, centres: Array, alpha: Array, X: Array) -> Array:
     def on_tile(rows: Array) -> Array:
         return dot(kernel.unchecked_gram(rows, centres), alpha)
 
     return map_tiles(on_tile, X, width=len(centres))
+
+
+_LONG, _BRIEF = compiled(_values), compiled(_values, optimised=False)
 
 
 @compiled

@@ -17,7 +17,6 @@ from ..._core.errors import FitWarning, InputError
 from ..._core.status import Status
 from ..._core.threads import one_blas_thread
 from ..._core.types import SketchLike
-from ..._models.kernel_ridge import kernel_ridge
 from ..._parts import kernels
 from ..._parts.tabular import Tabular
 from ..progress import in_threads
@@ -74,6 +73,8 @@ class Fitter:
 
     def best_noise(self) -> float:
         """n times the lam with the least leave-one-out error."""
+        from ..._models.kernel_ridge import kernel_ridge  # It imports optax, which is slow.
+
         used, is_unit = self._among(self.rows.order), isinstance(self.kernel, kernels.Stationary)
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             path = kernel_ridge(
