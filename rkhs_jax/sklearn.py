@@ -246,8 +246,8 @@ class AutoRegressor(RegressorMixin, _OnTables):
         self.kernel, self.sketch, self.lam = kernel, sketch, lam
         self.categorical, self.random_state = categorical, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self.regressor_ = regress(*self._training(X, y), **self._keywords())
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+        self.regressor_ = regress(*self._training(X, y), clusters=clusters, **self._keywords())
         self.feature_importances_ = self.regressor_.importance
         return self
 

@@ -26,8 +26,9 @@ class Notices(list[str]):
     """What was decided for the user: logged at once, and kept for the result."""
 
     def add(self, message: str) -> None:
-        _LOG.warning(message)
-        self.append(message)
+        if message not in self:
+            _LOG.warning(message)
+            self.append(message)
 
 
 class Pending(Notices):

@@ -1,5 +1,6 @@
 """What the predictor says of itself is true."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,6 +113,11 @@ def test_it_says_when_rows_lie_outside_what_it_has_seen(clean, caplog):
     assert "training range" in caplog.text
     assert "'x2'" in caplog.text
     assert "'x0'" not in caplog.text
+
+
+def test_a_short_smooth_table_is_not_lost_to_the_rough_parts():
+    A, b, _ = jax.device_get(rk.datasets.additive(jax.random.key(0), 1100, 20))
+    assert error(rk.regress(A[:100], b[:100]), A[100:], b[100:]) < 1.35 * 1.31  # Of the noise.
 
 
 def test_a_threshold_is_fitted_far_better_than_by_a_smooth_kernel():

@@ -50,16 +50,18 @@ class Learner:
         ties = np.square(np.unique(self.y, return_counts=True)[1] / n).sum() - 1 / n
         self.least_noise = np.asarray(_NOISE_PER_TIE * ties + least_noise())
 
-    def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
+    def learn(self, known: Bool[np.ndarray, " n"], smooth: bool = False) -> Learned:
         rows = np.flatnonzero(known)
         blocks = dealt(rows, self.size)[:_RANDOM_BLOCKS]
-        plain = self._minimise(np.zeros(self.prior.size), blocks, _PLAIN_STEPS, self.prior.shared)
+        start, rough = self.prior.smooth_start()
+        free = ~(rough & smooth)
+        plain = self._minimise(start * smooth, blocks, _PLAIN_STEPS, free & self.prior.shared)
         theta = plain
         if len(blocks) > 1:
-            theta = self._minimise(plain, blocks, _RANDOM_STEPS)
+            theta = self._minimise(plain, blocks, _RANDOM_STEPS, free)
             blocks = self.neighbours(theta, rows)
         steps = _CHEAP_STEPS if len(blocks) <= _RANDOM_BLOCKS else _STEPS
-        return Learned(plain, self._minimise(theta, blocks, steps))
+        return Learned(plain, self._minimise(theta, blocks, steps, free))
 
     def kernel(self, theta: np.ndarray) -> tuple[Kernel, float]:
         """The kernel of `self.X` and the noise's variance, over the kernel's own."""
@@ -110,7 +112,7 @@ class Learner:
         return at
 
     def _minimise(
-        self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray | int = 1
+        self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray
     ) -> np.ndarray:
         cost, units = self.cost(blocks), self.prior.units * free
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from ..._parts.tabular import Tabular
@@ -64,6 +64,11 @@ class Prior:
         self.size, count = len(largest), sum(each.indices.max(initial=-1) + 1 for each in own)
         self.shared = np.arange(self.size) >= count  # These treat all the variables alike.
         self.units = 1 / np.maximum(largest, 1)  # So that no first step is far in any logarithm.
+
+    def smooth_start(self) -> tuple[Float[np.ndarray, " size"], Bool[np.ndarray, " size"]]:
+        """A theta with next to no tree-like or additive part, and the entries that keep it so."""
+        rough = np.isin(np.arange(self.size), self.size - np.array([4, 3]))
+        return -4.0 * rough, rough
 
     def model(self, theta: Float[np.ndarray, " size"]) -> Hyperparameters:
         *fields, variances = np.split(self._first + self._effects @ theta, self._edges[1:])

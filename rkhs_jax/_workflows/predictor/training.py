@@ -1,7 +1,7 @@
 """From an encoded table to a regressor, one step after another."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ class Training:
     seed: int
     dtype: str
     notices: Notices
-    choice: Choice | None = field(default=None)
+    choice: Choice | None = None
 
     @cached_property
     def support(self) -> Bool[np.ndarray, " variables"]:

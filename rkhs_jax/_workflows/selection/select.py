@@ -10,7 +10,7 @@ import numpy as np
 from ..._core.checks import as_count, as_flag, one_of
 from ..._core.errors import InputError
 from ..._core.precision import computing_in
-from ..._core.text import Notices, Pending, quoted
+from ..._core.text import Notices, quoted
 from ..._core.types import KernelLike, Labels, SketchLike
 from ..._parts import kernels
 from ..._tables.copies import first_copies
@@ -136,7 +136,7 @@ def select(
     if given.kernel is not None:
         given = given._replace(kernel=_on_columns(given.kernel, verdict.support[table.owners]))
     again = partial(study.support_on, among=table) if study.table.is_short else None
-    training = Training(table, given, seed, dtype, Pending(), Choice(verdict.support, again))
+    training = Training(table, given, seed, dtype, Notices(notices), Choice(verdict.support, again))
     return Selection(
         support=schema.over_all_columns(verdict.support),
         evidence=schema.over_all_columns(evidence, np.nan),
