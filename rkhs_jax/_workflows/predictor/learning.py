@@ -46,22 +46,24 @@ class Learner:
         n, width = len(self.y), self.X.shape[1] - self.clustered
         groups = np.pad(table.owners, (0, width - len(table.owners)), constant_values=-1)
         self.prior = Prior(Tabular(self.X[:, :width], groups), table.owners)
+        self.is_short = table.is_short
         self.size = padded_length(len(dealt(np.arange(n))[0]))
         ties = np.square(np.unique(self.y, return_counts=True)[1] / n).sum() - 1 / n
         self.least_noise = np.asarray(_NOISE_PER_TIE * ties + least_noise())
 
-    def learn(self, known: Bool[np.ndarray, " n"], smooth: bool = False) -> Learned:
+    def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
         rows = np.flatnonzero(known)
         blocks = dealt(rows, self.size)[:_RANDOM_BLOCKS]
         start, rough = self.prior.smooth_start()
-        free = ~(rough & smooth)
-        plain = self._minimise(start * smooth, blocks, _PLAIN_STEPS, free & self.prior.shared)
+        # On a short table the rough parts would win the first stage by fitting noise, and keep it.
+        free = self.prior.shared & ~(rough & self.is_short)
+        plain = self._minimise(start * self.is_short, blocks, _PLAIN_STEPS, free)
         theta = plain
         if len(blocks) > 1:
-            theta = self._minimise(plain, blocks, _RANDOM_STEPS, free)
+            theta = self._minimise(plain, blocks, _RANDOM_STEPS)
             blocks = self.neighbours(theta, rows)
         steps = _CHEAP_STEPS if len(blocks) <= _RANDOM_BLOCKS else _STEPS
-        return Learned(plain, self._minimise(theta, blocks, steps, free))
+        return Learned(plain, self._minimise(theta, blocks, steps))
 
     def kernel(self, theta: np.ndarray) -> tuple[Kernel, float]:
         """The kernel of `self.X` and the noise's variance, over the kernel's own."""
@@ -112,7 +114,7 @@ class Learner:
         return at
 
     def _minimise(
-        self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray
+        self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray | int = 1
     ) -> np.ndarray:
         cost, units = self.cost(blocks), self.prior.units * free
 

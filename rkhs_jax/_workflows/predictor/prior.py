@@ -66,9 +66,9 @@ class Prior:
         self.units = 1 / np.maximum(largest, 1)  # So that no first step is far in any logarithm.
 
     def smooth_start(self) -> tuple[Float[np.ndarray, " size"], Bool[np.ndarray, " size"]]:
-        """A theta with next to no tree-like or additive part, and the entries that keep it so."""
+        """A theta with a twentieth of the tree-like and additive parts, and their entries."""
         rough = np.isin(np.arange(self.size), self.size - np.array([4, 3]))
-        return -4.0 * rough, rough
+        return -1.2 * rough, rough
 
     def model(self, theta: Float[np.ndarray, " size"]) -> Hyperparameters:
         *fields, variances = np.split(self._first + self._effects @ theta, self._edges[1:])

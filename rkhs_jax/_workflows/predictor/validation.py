@@ -4,7 +4,7 @@ That tells how far to trust the differences between variables, and by how much l
 errors flatter a kernel that has seen every row.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,6 @@ LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
 _TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are needed.
 _TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, the first two seldom win.
 _CAUTION = 10  # With as many variables as rows, full trust must gain this in log likelihood.
-_NARROW = 128  # Columns. Past this, a second kernel takes too long to learn.
 
 Attempt = tuple[Learner, Learned] | None  # None where there is nothing to learn from.
 
@@ -33,7 +32,6 @@ class Validation:
 
     table: Table
     folds: Int[np.ndarray, " n"]
-    smooth: bool = False  # Whether kernels are held to their smooth parts.
 
     @property
     def tests(self) -> Bool[np.ndarray, "tested n"]:
@@ -45,7 +43,7 @@ class Validation:
         if not (chosen.any() and known.any()):
             return None
         learner = Learner(self.table.keeping(chosen))
-        return learner, learner.learn(known, self.smooth)
+        return learner, learner.learn(known)
 
     def squared_errors(
         self, fits: list[Attempt], blocks: list[np.ndarray], trust: float
@@ -108,19 +106,7 @@ def learn_and_validate(
     chosen: Bool[np.ndarray, " variables"],
     choices: list[Bool[np.ndarray, " variables"]],
 ) -> Validated:
-    """`choices` has the variables that were chosen without each of the tests.
-
-    On a short table the rough parts can win the likelihood by fitting noise, so a smooth kernel is
-    tried beside the whole one.
-    """
-    table, rivals = validation.table, [validation]
-    if table.is_short and chosen[table.owners].sum() <= _NARROW:
-        rivals.append(replace(validation, smooth=True))
-    results = (_validated(rival, chosen, choices) for rival in rivals)
-    return min(results, key=lambda result: result.errors.mean())
-
-
-def _validated(validation: Validation, chosen: np.ndarray, choices: list[np.ndarray]) -> Validated:
+    """`choices` has the variables that were chosen without each of the tests."""
     rows, tests = np.arange(len(validation.folds)), validation.tests
     jobs = zip([chosen, *choices], [rows >= 0, *~tests], strict=True)
     with one_blas_thread():
