@@ -49,7 +49,8 @@ def _regressor_from_format_1(
         centres, rows = unwarped(f.fields["centres"]), unwarped(spread.fields["rows"])
         fits = {"kernel": kernel, "centres": centres, "alpha": np.outer(f.fields["alpha"], [1, 0])}
         fits["intercept"] = np.array([f.fields["intercept"], 0])
-        link = {"low": -np.inf, "high": np.inf, "zero": None, "root_share": 0, "root_variance": 0}
+        link = {"low": -np.inf, "high": np.inf, "ceiling": np.inf, "zero": None}
+        link |= {"root_share": 0, "root_variance": 0}
         parts = {"fits": Stored("expansion", fits), "link": Stored("link", link), "seen": None}
         mean, seen = Stored("mean", parts), np.vstack([centres, rows])
         ranges = np.stack([seen.min(0), seen.max(0)])

@@ -108,7 +108,7 @@ RECORDS = {
     "expansion": StoredAs(Expansion, "kernel centres alpha intercept"),
     "patched": StoredAs(Patched, "overall partition patches"),
     "partition": StoredAs(Partition, "columns unit directions thresholds"),
-    "link": StoredAs(Link, "low high zero root_share root_variance"),
+    "link": StoredAs(Link, "low high ceiling zero root_share root_variance"),
     "spread": StoredAs(Spread, "distance by_columns levels by_level scores"),
     "distance": StoredAs(Distance, "kernel rows noise floor gain far"),
     "warped_blend": StoredAs(WarpedBlend, "edge knee stretch shares reach"),

@@ -83,6 +83,15 @@ def test_prices_get_positive_predictions_and_bounds_that_widen_with_them():
     assert np.mean((low < prices) & (prices < high)) == pytest.approx(0.9, abs=0.05)
 
 
+def test_only_a_precise_model_of_a_skewed_target_predicts_past_its_greatest_value():
+    beyond, law = X.max(0, keepdims=True) + 1, np.exp(X[:, 0] / 2 + X[:, 1] / 2)
+    noisy = law * np.exp(0.2 * np.random.default_rng(0).normal(size=200))
+    assert rk.regress(X, law).predict(beyond) > 1.5 * law.max()
+    model = rk.regress(X, noisy)
+    assert model.predict(beyond) == pytest.approx(noisy.max())
+    assert model.predict_interval(beyond)[1] > noisy.max()
+
+
 def test_intervals_widen_along_a_column_that_moves_only_the_noise():
     rng = np.random.default_rng(0)
     A = rng.uniform(-1, 1, size=(4400, 3))
