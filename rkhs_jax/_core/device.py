@@ -48,8 +48,8 @@ def compiled(function: Callable[..., Result], optimised: bool = True) -> Callabl
 
     Not `optimised`, it compiles in half the time and runs at half the speed, for brief work.
     """
-    options = None if optimised else {"xla_backend_optimization_level": 0}
-    jitted = eqx.filter_jit(function, compiler_options=options)
+    brief: dict[str, Any] = {"compiler_options": {"xla_backend_optimization_level": 0}}
+    jitted = eqx.filter_jit(function, **({} if optimised else brief))
 
     @functools.wraps(function)
     def call(*arguments: object, **keywords: object) -> Result:
