@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._models.shortcuts import Shortcuts
     from ._runs.config import read_config
     from ._storage import load, save
-    from ._tables.read import read_table
+    from ._tables.files.read import read_table
     from ._tuning.cross_validation import cross_validate
     from ._tuning.leave_one_out import leave_one_out
     from ._tuning.marginal_likelihood import block_likelihood, marginal_likelihood
@@ -78,7 +78,7 @@ _HOMES = {
     "._models.shortcuts": "Shortcuts",
     "._runs.config": "read_config",
     "._storage": "load save",
-    "._tables.read": "read_table",
+    "._tables.files.read": "read_table",
     "._tuning.cross_validation": "cross_validate",
     "._tuning.leave_one_out": "leave_one_out",
     "._tuning.marginal_likelihood": "block_likelihood marginal_likelihood",

@@ -8,6 +8,7 @@
 # pyright: reportIncompatibleMethodOverride=false
 
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from typing import Any, Self
 
 import jax
@@ -19,7 +20,7 @@ from ._core.types import KernelLike, Labels, Numbers, SketchLike
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
-    from sklearn.utils import check_random_state
+    from sklearn.utils import check_array, check_random_state
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
@@ -28,10 +29,15 @@ except ImportError as error:
 
 from ._core.checks import as_labels
 from ._core.errors import InputError
+from ._core.frames import warn_if_misaligned
 from ._core.precision import computing_in
+from ._core.text import Notices
 from ._models import linear
 from ._models.kernel_ridge import kernel_ridge
-from ._tables.encode import MIN_ROWS
+from ._parts.kernels import counts_columns
+from ._tables.encode import encode
+from ._tables.frames import as_column, in_pandas, with_gaps
+from ._tables.table import MIN_ROWS
 from ._workflows.predictor.regress import regress
 from ._workflows.selection.select import select
 
@@ -55,17 +61,65 @@ def _rounded_up(size: int, least: int) -> int:
     return size + -size % max(least, 2 ** (size.bit_length() - 4))
 
 
+def _has_text(X: Any) -> bool:
+    """Or dates, or anything else that a frame can hold and an array of floats cannot."""
+    if isinstance(X, pd.DataFrame):
+        return any(dtype.kind not in "biuf" for dtype in X.dtypes) and _has_text(X.to_numpy(object))
+    if (
+        not isinstance(X, np.ndarray | list)
+        or np.ndim(X := np.asarray(X)) != 2
+        or X.dtype.kind not in "OU"
+    ):
+        return False
+    try:
+        X.astype(float)
+    except (TypeError, ValueError):
+        return any(
+            isinstance(cell, str | date | time | timedelta | pd.Period | pd.Interval)
+            for cell in X.flat
+        )
+    return False
+
+
+def _unmasked(values: Any) -> Any:
+    """scikit-learn would read what lies under a mask."""
+    return with_gaps(values) if np.ma.is_masked(values) else in_pandas(values)
+
+
 class _Model(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """A table with text is encoded first, with its numbers in their own units."""
+
     def _training(self, X: Any, y: Any, sample_weight: Numbers | None) -> tuple[np.ndarray, ...]:
         if np.ndim(self.lam) or self.lam is None:
             raise InputError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
-        X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = map(_unmasked, (X, y, sample_weight))
+        checks, self._schema = {"dtype": float, "multi_output": True, "y_numeric": True}, None
+        if _has_text(X):
+            validate_data(self, X, y, skip_check_array=True)
+            y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+            counted = counts_columns(getattr(self, "kernel", None))
+            table = encode(X, y.reshape(len(y), -1)[:, 0], (), None, Notices(), counted=counted)
+            X, self._schema = table.schema.in_own_units(table.X), table.schema
+        else:
+            X, y = validate_data(self, X, y, **checks)
         self._targets = y.shape[1:]
         return X, y.astype(float), _check_sample_weight(sample_weight, X, dtype=float)
 
     def _new(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=float, reset=False)
+        if (schema := getattr(self, "_schema", None)) is None:
+            return validate_data(self, _unmasked(X), dtype=float, reset=False)
+        X = validate_data(self, _unmasked(X), skip_check_array=True, reset=False)
+        return schema.in_own_units(schema.encode(X, Notices()))
+
+    @property
+    def _owners(self) -> np.ndarray:
+        """For each column that is fitted, the column given that it comes from."""
+        if self._schema is None:
+            return np.arange(self.n_features_in_)
+        places = [self._schema.names.index(each.name) for each in self._schema.variables]
+        return np.array(places)[self._schema.owners]
 
 
 class _Linear(_Model):
@@ -118,17 +172,19 @@ class Lasso(_Linear):
         self.penalty_weights, self.tol, self.max_steps = penalty_weights, tol, max_steps
 
     def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
-        options |= self._iterative(self.n_features_in_, X.shape[1] - self.n_features_in_)
+        options |= self._iterative(
+            self.n_features_in_, self._owners, X.shape[1] - len(self._owners)
+        )
         return linear.elastic_net(
             X, y, self.lam, l1_ratio=getattr(self, "l1_ratio", 1.0), **options
         )
 
-    def _iterative(self, count: int, padding: int) -> dict[str, Any]:
+    def _iterative(self, count: int, used: np.ndarray, padding: int) -> dict[str, Any]:
         weights = self.penalty_weights
         if weights is not None:
             if np.shape(weights) != (count,):
                 raise InputError(f"penalty_weights needs {count} values; got {np.shape(weights)}.")
-            weights = np.r_[weights, np.ones(padding)]
+            weights = np.r_[np.asarray(weights)[used], np.ones(padding)]
         return {"penalty_weights": weights, "tol": self.tol, "max_steps": self.max_steps}
 
 
@@ -172,8 +228,9 @@ class GroupLasso(Lasso):
         labels = as_labels(
             np.arange(p) if self.groups is None else self.groups, "groups", p, "column"
         )
-        options |= self._iterative(labels.max() + 1, X.shape[1] - p)
-        return linear.group_lasso(X, y, self.lam, groups=np.r_[labels, p : X.shape[1]], **options)
+        groups, padding = labels[self._owners], X.shape[1] - len(self._owners)
+        options |= self._iterative(labels.max() + 1, np.unique(groups), padding)
+        return linear.group_lasso(X, y, self.lam, groups=np.r_[groups, p : p + padding], **options)
 
 
 class KernelRidge(_Model):
@@ -220,7 +277,8 @@ class _OnTables(BaseEstimator):
         return tags
 
     def _training(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if isinstance(X, pd.DataFrame):
+        X, y = _unmasked(X), _unmasked(y)
+        if isinstance(X, pd.DataFrame) or _has_text(X):
             X, y = validate_data(self, X, y, skip_check_array=True)
             return X, y if isinstance(y, pd.Series) else np.asarray(y)
         checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": MIN_ROWS}
@@ -247,16 +305,24 @@ class AutoRegressor(RegressorMixin, _OnTables):
         self.categorical, self.random_state = categorical, random_state
 
     def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
-        self.regressor_ = regress(*self._training(X, y), clusters=clusters, **self._keywords())
+        X, y = self._training(X, y)
+        self.regressor_ = regress(X, y, clusters=clusters, **self._keywords())
         self.feature_importances_ = self.regressor_.importance
+        # `regress` fits two values as 0 and 1.
+        values = np.unique(np.asarray(pd.to_numeric(as_column(y).astype(object), "coerce"), float))
+        values = values[np.isfinite(values)]
+        self._low, self._span = (values.min(), np.ptp(values)) if len(values) == 2 else (0, 1)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         check_is_fitted(self)
-        is_table = isinstance(X, pd.DataFrame)
+        is_table = isinstance(X := _unmasked(X), pd.DataFrame) or _has_text(X)
         checks = {"dtype": float, "ensure_all_finite": "allow-nan"}
         X = validate_data(self, X, reset=False, skip_check_array=is_table, **checks)
-        return self.regressor_.predict(X, return_std)
+        if not return_std:
+            return self._low + self._span * self.regressor_.predict(X)
+        mean, std = self.regressor_.predict(X, return_std=True)
+        return self._low + self._span * mean, self._span * std
 
 
 class Selector(SelectorMixin, _OnTables):

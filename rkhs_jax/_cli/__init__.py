@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -39,7 +40,9 @@ def main(arguments: list[str] | None = None) -> None:
     handler.setFormatter(logging.Formatter("note: %(message)s"))
     log.addHandler(handler)
     try:
-        app(arguments, prog_name="rkhs-jax")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where: log.warning(printable(str(message)))
+            app(arguments, prog_name="rkhs-jax")
     except (InputError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

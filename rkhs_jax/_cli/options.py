@@ -9,8 +9,8 @@ from typer import Option
 from .._core.errors import InputError
 from .._core.files import require_writable
 from .._core.text import listed, quoted
+from .._tables.files.read import read_table
 from .._tables.frames import without_dropped
-from .._tables.read import read_table
 
 Target = Annotated[str | None, Option(metavar="COL", help="The column to explain.")]
 Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
@@ -42,9 +42,17 @@ def read(
     skip_rows: int,
     na_values: list[str] | None,
     encoding: str,
+    *as_text: str | None,
 ) -> pd.DataFrame:
-    marks = {"decimal": decimal, "thousands": thousands}
-    return read_table(file, skip_rows=skip_rows, na_values=na_values, encoding=encoding, **marks)
+    return read_table(
+        file,
+        decimal=decimal,
+        thousands=thousands,
+        skip_rows=skip_rows,
+        na_values=na_values,
+        encoding=encoding,
+        categorical=[*filter(None, as_text)],
+    )
 
 
 def training_table(

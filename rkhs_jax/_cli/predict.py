@@ -9,10 +9,11 @@ import pandas as pd
 from typer import Argument, Option
 
 from .._core.errors import InputError
+from .._core.frames import in_fitted_order
 from .._core.precision import computing_in
-from .._core.text import Notices
+from .._core.text import Notices, Remarks
 from .._models.fit import Fit
-from .._tables.variables import as_numbers
+from .._tables.quantities import Quantity
 from .._tuning.result import Tuning
 from . import options
 
@@ -35,25 +36,29 @@ def predict(
 
     with computing_in("float64"):
         result = load(model)
-        frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
+        reading = file, decimal, thousands, skip_rows, na_values, encoding
         if isinstance(result, Fit | Tuning):
             if std or interval is not None:
                 raise InputError("--std and --interval need a model from select or regress.")
-            columns = _by_position(result.best if isinstance(result, Tuning) else result, frame)
+            fit = result.best if isinstance(result, Tuning) else result
+            columns = _of_fit(fit, options.read(*reading))
         else:
-            columns = getattr(result, "regressor", result)._columns(frame, std, interval)
+            regressor = getattr(result, "regressor", result)
+            frame = options.read(*reading, *regressor._schema.text_columns)
+            columns = regressor._columns(frame, std, interval)
     pd.DataFrame(columns).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
-def _by_position(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     if np.ndim(fit.lam):
         raise InputError(
             "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
         )
-    frame = frame.reset_index(drop=True)
-    X = np.column_stack([as_numbers(str(name), column, None) for name, column in frame.items()])
+    frame = in_fitted_order(frame, fit.names).reset_index(drop=True)
+    X = pd.DataFrame({name: Quantity(None).read(cells, Remarks()) for name, cells in frame.items()})
     predicted = np.asarray(fit.predict(X))
-    Notices().add("The model was fitted without names, so columns are taken in order.")
+    if fit.names is None:
+        Notices().add("The model was fitted without names, so columns are taken in order.")
     if predicted.ndim == 1:
         return {"prediction": predicted}
     return {f"prediction_{index + 1}": each for index, each in enumerate(predicted.T)}

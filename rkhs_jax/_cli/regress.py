@@ -34,7 +34,8 @@ def regress(
 ) -> None:
     """Fit a tuned predictor of the target, and report its held-out error."""
     options.check_outputs(save, plot, file)
-    frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
+    codes = *(categorical or ()), clusters
+    frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding, *codes)
     frame, target = options.training_table(frame, target, drop)
     model = fit_regressor(
         frame,

@@ -56,7 +56,8 @@ def select(
         frame, usual_target = datasets.load("ozone")
         target = target or usual_target
     else:
-        frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding)
+        codes = *(categorical or ()), clusters
+        frame = options.read(file, decimal, thousands, skip_rows, na_values, encoding, *codes)
     frame, target = options.training_table(frame, target, drop)
     if file is None:
         Notices().add(

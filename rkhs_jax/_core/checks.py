@@ -17,6 +17,10 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from .errors import InputError
+from .frames import as_array, collected, column_label, column_names
+from .rounding import check_float32
+
+_GAPS = "Drop or fill the gaps, or use rk.regress, which takes them."
 
 
 def is_traced(*trees: PyTree) -> bool:
@@ -39,6 +43,11 @@ def numeric(value: Any, name: str) -> Any:
     """A JAX array or tracer as it is, and anything else as a real NumPy array."""
     if is_traced(value):
         return jnp.asarray(value)
+    if np.ma.is_masked(value):
+        place = ", ".join(map(str, np.argwhere(np.atleast_1d(value.mask))[0]))
+        raise InputError(f"{name} is masked at index {place}. {_GAPS}")
+    if column_names(value) is not None and not isinstance(value, dict):
+        return as_array(collected(value), name)
     try:
         array = value if isinstance(value, jax.Array) else np.asarray(value)
         if array.dtype == object and value is not None:
@@ -61,13 +70,18 @@ def on_device(array: Any) -> Array:
         return jnp.asarray(array)
 
 
-def _cast(value: Any, name: str, dtype: DTypeLike | None) -> Any:
-    """As `as_float`, but what is on the host stays there, where a cast needs no compilation."""
+def _cast(value: Any, name: str, dtype: DTypeLike | None, to_fit: bool = False) -> Any:
+    """As `as_float`, but what is on the host stays there, where a cast needs no compilation.
+
+    What is `to_fit` must survive the cast.
+    """
     array = numeric(value, name)
     if dtype is None:
         is_float = jnp.issubdtype(array.dtype, jnp.floating)
         dtype = jnp.promote_types(array.dtype, jnp.float32) if is_float else float
         dtype = jax.dtypes.canonicalize_dtype(dtype)
+    if to_fit and dtype == np.float32 and not is_traced(array):
+        check_float32(np.asarray(array), name, value)
     if isinstance(array, np.ndarray):
         return array.astype(dtype, copy=False)
     with jax.ensure_compile_time_eval():
@@ -94,8 +108,10 @@ def as_matrix(
     *,
     transfer: bool = True,
     sparse: bool = False,
+    to_fit: bool = False,
 ) -> Float[Array, "n p"]:
     """With `sparse`, such a matrix stays one, on the host."""
+    given = X
     if is_sparse(X):
         if not sparse:
             raise InputError(
@@ -107,7 +123,7 @@ def as_matrix(
         X, transfer = csr_array(X), False
         X.data = _cast(X.data, "X", dtype)
     else:
-        X = _cast(X, "X", dtype)
+        X = _cast(X, "X", dtype, to_fit)
     if X.ndim != 2:
         raise InputError(
             f"X must have shape (rows, columns); got {X.shape}. "
@@ -115,6 +131,10 @@ def as_matrix(
         )
     if columns is not None and X.shape[1] != columns:
         raise InputError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
+    if column_names(given) is not None and not (finite := np.isfinite(X)).all():
+        row, column = np.argwhere(~finite)[0]
+        place = f"in row {row} of {column_label(given, column)}"
+        raise InputError(f"X must be finite; got {X[row, column]} {place}. {_GAPS}")
     require(X.data if is_sparse(X) else X, np.isfinite, "X must be finite")
     return on_device(X) if transfer else X
 
@@ -132,9 +152,9 @@ def as_data(
 
     Without `transfer`, an X that is on the host is not copied to the device.
     """
-    X = as_matrix(X, transfer=transfer, sparse=sparse)
+    X = as_matrix(X, transfer=transfer, sparse=sparse, to_fit=True)
     n = X.shape[0]
-    y = as_float(y, "y", X.dtype)
+    y = on_device(_cast(y, "y", X.dtype, to_fit=True))
     require(y, np.isfinite, "y must be finite")
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
@@ -183,6 +203,8 @@ def as_labels(labels: Any, name: str, count: int | None = None, of: str = "") ->
     """Each label's rank among the distinct ones. Labels may be numbers or text."""
     if is_traced(labels):
         raise InputError(f"{name} fixes shapes, so it cannot be traced; close over it instead.")
+    if np.ma.is_masked(labels):
+        raise InputError(f"{name} has a masked label.")
     labels = np.asarray(labels)
     if labels.ndim != 1 or not labels.size or count not in (None, len(labels)):
         wanted = "a list of labels" if count is None else f"one label per {of}, {count} in all"

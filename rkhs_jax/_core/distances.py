@@ -5,19 +5,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from .linalg import dot, eps
+from .linalg import dot, eps, typical_row
 
 MEDIAN_ROWS = 2000  # Their two million pairs fix a median to well within 1%.
-_FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a matrix product.
+FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a matrix product.
 
 
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
     """‖x − z‖² for every pair, in memory n·m, and exactly 0 for equal rows."""
     p = X.shape[1]
-    if p <= _FEW_COLUMNS:
+    if p <= FEW_COLUMNS:
         terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
         return sum(terms[1:], terms[0])
-    centre = jax.lax.stop_gradient(Z.mean(0))
+    centre = typical_row(Z)
     X, Z = X - centre, Z - centre
     norms = jnp.square(X).sum(1)[:, None] + jnp.square(Z).sum(1)
     squares = norms - 2 * dot(X, Z.T)

@@ -69,6 +69,14 @@ def sqrt(square: Array) -> Array:
 
 
 def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
-    """X less its column means. Subtracting a row first makes a constant column exactly 0."""
-    X = X - X[0]
-    return X - X.mean(0)
+    """X less its typical row. A constant column is exactly 0."""
+    return X - typical_row(X)
+
+
+def typical_row(X: Float[Array, "n ..."]) -> Float[Array, "..."]:
+    """Tukey's median of three medians of three rows. Unlike a mean, it ignores a few huge cells."""
+    rows = jax.lax.stop_gradient(X[np.linspace(0, len(X) - 1, 9).round().astype(int)])
+    for _ in range(2):
+        a, b, c = jnp.split(rows, 3)
+        rows = jnp.maximum(jnp.minimum(a, b), jnp.minimum(jnp.maximum(a, b), c))
+    return rows[0]

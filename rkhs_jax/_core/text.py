@@ -38,6 +38,17 @@ class Pending(Notices):
         self.append(message)
 
 
+class Remarks(dict[str, list[str]]):
+    """Notices that list columns, gathered by topic so that each is given once."""
+
+    def add(self, topic: str, item: str) -> None:
+        self.setdefault(topic, []).append(item)
+
+    def tell(self, notices: Notices) -> None:
+        for topic, items in self.items():
+            notices.add(f"{topic}: {listed(items)}.")
+
+
 @contextmanager
 def silenced() -> Iterator[None]:
     """For work that would only repeat notices that were given already."""

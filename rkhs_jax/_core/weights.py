@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from .checks import as_weights, is_traced, require
-from .errors import InputError
+from .errors import InputError, warn
 from .linalg import dot
 
 Weights = Float[Array, " n"] | None
@@ -22,6 +22,18 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
     if not is_traced(weights) and not np.any(weights):
         raise InputError("sample_weight is zero for every row.")
     return weights
+
+
+def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
+    """For a `result` that depends on the weights' sum, where one that is scaled to 1 misleads."""
+    if weights is None or is_traced(weights):
+        return
+    rows, total = np.count_nonzero(weights), float(np.asarray(weights).sum())
+    if total < rows / 4 or total <= least < rows:
+        warn(
+            f"sample_weight sums to {total:.3g} over {rows:,} rows, and {result} take that as the "
+            "number of rows. Unless the weights are counts, scale them to a mean of 1."
+        )
 
 
 def are_valid(weights: Weights) -> Bool[Array, ""]:

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from .._core.checks import is_traced
 from .._core.errors import warn
+from .._core.frames import Names
 from .._core.report import Printable, Report, by_lam
 from .._core.status import Status
 from .._solvers.smoother import LeftOut
@@ -32,6 +33,8 @@ class Fit(Printable, eqx.Module):
 
     lam: Float[Array, "*grid"]
     status: Int[Array, "*grid"]
+    # Of the columns of X, if it had any. A frame's columns are then found by name.
+    names: Names | None = eqx.field(default=None, kw_only=True, static=True)
 
     @property
     def ok(self) -> Bool[Array, "*grid"]:

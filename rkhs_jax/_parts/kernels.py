@@ -12,9 +12,10 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .._core import linalg
 from .._core.callables import as_pytree
-from .._core.checks import as_count, as_float, as_matrix, as_parameter, require
+from .._core.checks import as_count, as_float, as_matrix, as_parameter, is_traced, require
 from .._core.distances import median_squared_distance, squared_distances
 from .._core.errors import InputError
+from .._core.rounding import check_distances
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, KernelLike
 
@@ -80,7 +81,7 @@ class Stationary(Kernel):
 
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
         # Centre before scaling, or float32 rounds away the spread of a column far from 0.
-        centre = jax.lax.stop_gradient(Z[:1].sum(0))
+        centre = linalg.typical_row(Z)
         return self._profile(squared_distances(self._scaled(X - centre), self._scaled(Z - centre)))
 
     def _scaled(self, X: Array) -> Array:
@@ -230,6 +231,25 @@ class CustomKernel(Kernel):
 
 def _as_term(other: KernelLike | ArrayLike) -> Kernel:
     return as_kernel(other) if callable(other) else Constant(as_parameter(other))
+
+
+def check_precision(kernel: Kernel | None, X: Float[AnyArray, "n p"], source: object) -> None:
+    """Warn if float32 would spoil the distances. None is the default kernel."""
+    if X.dtype != np.float32 or is_traced(kernel, X):
+        return
+    parts = jax.tree.leaves(kernel, lambda part: isinstance(part, Stationary))
+    scales = [np.asarray(part.lengthscale) for part in parts if isinstance(part, Stationary)]
+    for lengthscale in [None] if kernel is None else scales:
+        check_distances(np.asarray(X), lengthscale, source)
+
+
+def counts_columns(kernel: KernelLike | None) -> bool:
+    """Whether it may treat each column in a way of its own."""
+    if isinstance(kernel, _Pair):
+        return counts_columns(kernel.left) or counts_columns(kernel.right)
+    if isinstance(kernel, Stationary):
+        return np.size(kernel.lengthscale) > 1
+    return not isinstance(kernel, Linear | Polynomial | Constant | None)
 
 
 def as_kernel(kernel: KernelLike | None, X: Float[AnyArray, "n p"] | None = None) -> Kernel:

@@ -1,10 +1,11 @@
 """Read a YAML file into a dataclass, checking all of it before any work starts."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -17,6 +18,7 @@ from .meanings import UnknownKey, adapter, expected
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 2**20, 20, 100_000
 _OVERRIDE, _NULL = "override", ScalarNode("tag:yaml.org,2002:null", "")
+_MERGE, _TOO_VAST = "tag:yaml.org,2002:merge", f"expands past the limit of {MAX_VALUES:,} values."
 Config = TypeVar("Config")
 Place = tuple[str | int, ...]
 
@@ -51,6 +53,31 @@ def read_config(
         raise document.mistake(error.errors()) from None
 
 
+class _Merging(yaml.SafeLoader):
+    """Fills in each `<<: *other` as it is composed, so that overrides and errors see plain keys."""
+
+    copied = 0
+
+    def compose_mapping_node(self, anchor: Any) -> MappingNode:
+        node = super().compose_mapping_node(anchor)
+        merges = [value for key, value in node.value if key.tag == _MERGE]
+        node.value = [(key, value) for key, value in node.value if key.tag != _MERGE]
+        lists = (each.value if isinstance(each, SequenceNode) else [each] for each in merges)
+        for source in itertools.chain(*lists):
+            if not isinstance(source, MappingNode):
+                raise yaml.MarkedYAMLError(None, None, "<< takes mappings", source.start_mark)
+            own = {key.value for key, _ in node.value if isinstance(key, ScalarNode)}
+            node.value += [
+                (k, v)
+                for k, v in source.value
+                if not isinstance(k, ScalarNode) or k.value not in own
+            ]
+            self.copied += len(node.value) + len(source.value)
+            if self.copied > MAX_VALUES:
+                raise InputError(f"{printable(self.name)} {_TOO_VAST}")
+        return node
+
+
 def _compose(source: str | bytes, name: str) -> Node | None:
     try:
         depth = 0
@@ -59,7 +86,7 @@ def _compose(source: str | bytes, name: str) -> Node | None:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise InputError(f"{printable(name)} nests deeper than the limit of {MAX_DEPTH}.")
-        loader = yaml.SafeLoader(source)
+        loader = _Merging(source)
         loader.name = name
         return loader.get_single_node()
     except yaml.MarkedYAMLError as error:
@@ -95,7 +122,7 @@ class _Document:
     def _plain(self, node: Node, place: Place) -> object:
         self.nodes[place] = node  # Aliases let a small file stand for a vast one.
         if len(self.nodes) > MAX_VALUES or len(place) > MAX_DEPTH + 1:
-            raise InputError(f"{self.name} expands past the limit of {MAX_VALUES:,} values.")
+            raise InputError(f"{self.name} {_TOO_VAST}")
         if isinstance(node, ScalarNode):
             is_null = node.tag.endswith(":null") or (node.value == "None" and node.style is None)
             return None if is_null else node.value

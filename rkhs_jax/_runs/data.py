@@ -10,10 +10,10 @@ import pandas as pd
 from .. import datasets
 from .._core.text import Notices, Pending
 from .._tables.encode import encode, encode_target
+from .._tables.files.read import read_table
 from .._tables.frames import find_column, without_dropped
-from .._tables.read import read_table
-from .._tables.variables import Number, is_empty
-from .schema import DataConfig
+from .._tables.meaning import is_empty
+from .schema import DataConfig, Run
 
 
 class Split(NamedTuple):
@@ -50,16 +50,13 @@ class Loader:
         test, train = map(np.sort, np.split(order, [round(data.test_share * len(y))]))
         return Split(X.iloc[train], X.iloc[test], y.iloc[train], y.iloc[test], None)
 
-    def arrays(self, data: DataConfig, repeat: int) -> Arrays:
-        split = self.split(data, repeat)
-        table = encode(
-            split.train, split.y_train, data.categorical or (), data.date_format, Pending()
-        )
+    def arrays(self, run: Run, repeat: int) -> Arrays:
+        data, split = run.data, self.split(run.data, repeat)
+        options = data.categorical or (), data.date_format, Pending()
+        table = encode(split.train, split.y_train, *options, counted=run.model.counts_columns)
         X, X_test = table.X, table.schema.encode(split.test, Pending())
         if not data.standardize:
-            units = [(v.mean, v.sd) if isinstance(v, Number) else (0, 1) for v in table.variables]
-            mean, sd = np.array(units)[table.owners].T
-            X, X_test = mean + sd * X, mean + sd * X_test
+            X, X_test = map(table.schema.in_own_units, (X, X_test))
         y, y_test = split.y_train.to_numpy(), split.y_test.to_numpy()
         return Arrays(X, y, X_test, y_test, table.owners, split.truth)
 
@@ -81,7 +78,8 @@ def _read(data: DataConfig) -> tuple[pd.DataFrame, pd.Series]:
         frame, target = datasets.load(str(data.dataset))
     else:
         names = "decimal", "thousands", "skip_rows", "na_values", "encoding"
-        frame, target = read_table(data.file, **{key: getattr(data, key) for key in names}), ""
+        options = {key: getattr(data, key) for key in names}
+        frame, target = read_table(data.file, categorical=data.categorical or (), **options), ""
     target = find_column(data.target or target, frame.columns, "target")
     frame = without_dropped(frame, target, data.drop).reset_index(drop=True)
     # Encoding all of it now finds any mistake, and gives each notice once.

@@ -6,9 +6,12 @@ import importlib.metadata
 import json
 import platform
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import jax
 import pandas as pd
 import yaml
@@ -23,37 +26,67 @@ FORMAT = 1
 _PACKAGES = "jax", "jaxlib", "optax", "equinox", "numpy", "pandas"
 
 
-class Folder:
-    def __init__(self, path: Path, run: Run, files: set[Path]) -> None:
-        """Claim `path` for this run, unless it holds anything else."""
-        self.path, self._parts, record = path, path / "unfinished", path / "run.json"
-        # Data files count by content, so that a project can move and an edited table cannot hide.
-        identity = [_plain(run, lambda file: file.name), sorted(map(_digest, files))]
-        fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        environment = _environment()
-        if record.is_file():
-            self._check_owner(record, fingerprint, environment)
-        elif path.exists() and any(not f.name.startswith(UNFINISHED) for f in path.iterdir()):
-            raise InputError(f"{quoted(path)} holds other files. Choose another folder with --out.")
-        else:
-            path.mkdir(parents=True, exist_ok=True)
-            document = {"format": FORMAT, "fingerprint": fingerprint} | environment
-            self.write("run.json", json.dumps(document, indent=2))
-        config = _plain(run, lambda file: str(file.resolve()))
-        self.write("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+@contextmanager
+def claimed(path: Path, run: Run, files: set[Path]) -> Iterator["Folder"]:
+    """`path` for this run alone, unless it holds anything else or another run is at work in it."""
+    # Data files count by content, so that a project can move and an edited table cannot hide.
+    identity = [_plain(run, lambda file: file.name), sorted(map(_digest, files))]
+    folder = Folder(path, hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest())
+    folder.refuse_others()  # Before the lock too, so that a folder that is refused gets none.
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / f"{UNFINISHED}lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another run is at work in {quoted(path)}. Wait for it, or choose another folder "
+            "with --out."
+        ) from None
+    try:
+        folder.refuse_others()
+        folder.begin(run)
+        yield folder
+    finally:
+        lock.release()
+        if folder.finished:  # Sooner, two runs could each lock a file of this name.
+            Path(lock.lock_file).unlink(missing_ok=True)
 
-    def _check_owner(self, record: Path, fingerprint: str, environment: dict[str, Any]) -> None:
-        try:
-            found = dict(json.loads(record.read_bytes()))
-        except (ValueError, TypeError):
-            found = {}
-        if found.get("fingerprint") != fingerprint:
+
+class Folder:
+    def __init__(self, path: Path, fingerprint: str) -> None:
+        self.path, self._parts, self._fingerprint = path, path / "unfinished", fingerprint
+
+    def refuse_others(self) -> None:
+        if (record := self._record()) is None:
+            if self.path.exists() and any(
+                not f.name.startswith(UNFINISHED) for f in self.path.iterdir()
+            ):
+                raise InputError(
+                    f"{quoted(self.path)} holds other files. Choose another folder with --out."
+                )
+        elif record.get("fingerprint") != self._fingerprint:
             raise InputError(
                 f"{quoted(self.path)} holds the results of another config, or of other data. "
                 "Choose another folder with --out."
             )
-        if not self.finished and any(found.get(key) != environment[key] for key in environment):
+
+    def begin(self, run: Run) -> None:
+        record, environment = self._record(), _environment()
+        if record is None:
+            document = {"format": FORMAT, "fingerprint": self._fingerprint} | environment
+            self.write("run.json", json.dumps(document, indent=2))
+        elif not self.finished and any(record.get(key) != environment[key] for key in environment):
             Notices().add("This run began with other versions or another device; see run.json.")
+        config = _plain(run, lambda file: str(file.resolve()))
+        self.write("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def _record(self) -> dict[str, Any] | None:
+        if not (file := self.path / "run.json").is_file():
+            return None
+        try:
+            return dict(json.loads(file.read_bytes()))
+        except (ValueError, TypeError):
+            return {}
 
     @property
     def finished(self) -> bool:

@@ -17,7 +17,7 @@ from . import summary
 from .config import read_config
 from .data import Loader
 from .fits import Job, fit_batch, fit_table
-from .folder import Folder
+from .folder import Folder, claimed
 from .schema import MAX_FITS, MAX_SETTINGS, Range, Run
 
 
@@ -32,17 +32,26 @@ def run_config(path: Path, overrides: list[str], out: Path) -> str:
     settings, loader = _settings(run, path, overrides), Loader(run.seed)
     with computing_in(run.dtype):
         _check(settings, loader)
-        folder = Folder(out, run, {each.run.data.file for each in settings if each.run.data.file})
-        if folder.finished:
-            return "This run is complete already."
-        fits, done = list(itertools.product(settings, range(run.repeats))), folder.done()
-        if done:
-            Notices().add(f"Resuming, with {len(done):,} of {len(fits):,} fits done.")
-        left = {index: fit for index, fit in enumerate(fits) if index not in done}
-        with counting("Fitting", len(left), True) as advance:
-            for results in _fit_all(left, loader):
-                folder.keep(results)
-                advance(len(results))
+        files = {each.run.data.file for each in settings if each.run.data.file}
+        with claimed(out, run, files) as folder:
+            if folder.finished:
+                return "This run is complete already."
+            fits = list(itertools.product(settings, range(run.repeats)))
+            _complete(fits, loader, folder)
+            return _summarised(fits, folder)
+
+
+def _complete(fits: list[tuple[Setting, int]], loader: Loader, folder: Folder) -> None:
+    if done := folder.done():
+        Notices().add(f"Resuming, with {len(done):,} of {len(fits):,} fits done.")
+    left = {index: fit for index, fit in enumerate(fits) if index not in done}
+    with counting("Fitting", len(left), True) as advance:
+        for results in _fit_all(left, loader):
+            folder.keep(results)
+            advance(len(results))
+
+
+def _summarised(fits: list[tuple[Setting, int]], folder: Folder) -> str:
     done = folder.done()
     tables = [
         pd.concat([pd.DataFrame(each.varied | {"repeat": repeat}, done[i].index), done[i]], axis=1)
@@ -58,7 +67,7 @@ def run_config(path: Path, overrides: list[str], out: Path) -> str:
         for (each, _), t in zip(fits, tables, strict=True)
         for _ in t.index
     ]
-    text = summary.summarise(results.assign(setting=labels), out)
+    text = summary.summarise(results.assign(setting=labels), folder.path)
     folder.finish(results)
     return text
 
@@ -94,8 +103,8 @@ def _typed(value: Any) -> Any:
 def _check(settings: list[Setting], loader: Loader) -> None:
     arrays, checked = {}, set()
     for _, run in settings:
-        if (name := repr(run.data)) not in arrays:
-            arrays[name] = loader.arrays(run.data, 0)
+        if (name := (repr(run.data), run.model.counts_columns)) not in arrays:
+            arrays[name] = loader.arrays(run, 0)
         if run.model.takes_tables:
             continue
         job = Job.of(run, arrays[name], 0)
@@ -119,7 +128,7 @@ def _fit_all(
         if run.model.takes_tables:
             yield {index: fit_table(run, loader, repeat)}
             continue
-        job = Job.of(run, loader.arrays(run.data, repeat), repeat)
+        job = Job.of(run, loader.arrays(run, repeat), repeat)
         waiting.setdefault(job.shape(), {})[index] = job
         if len(waiting[job.shape()]) == job.batch_size():
             yield flushed(job.shape())

@@ -15,6 +15,7 @@ from .._core.text import quoted
 from .._models import linear
 from .._models.gradient_learning import adaptive_gradient_learning, gradient_learning
 from .._models.kernel_ridge import kernel_ridge
+from .._parts.kernels import counts_columns
 from .._tuning.cross_validation import cross_validate
 from .._tuning.leave_one_out import leave_one_out
 from .._tuning.stability import stability
@@ -173,6 +174,12 @@ class ModelConfig(Call):
     @property
     def takes_tables(self) -> bool:
         return MODELS[self.name] in (select, regress)
+
+    @property
+    def counts_columns(self) -> bool:
+        """Whether an option has one value for each encoded column."""
+        lists = self.groups, self.penalty_weights, self.penalty_matrix
+        return any(lists) or counts_columns(self.kernel and self.kernel.build())
 
     def options(self) -> dict[str, Any]:
         return {

@@ -22,6 +22,13 @@ def _from_format_1(old: Stored) -> Stored:
     fields = {key.lstrip("_"): value for key, value in old.fields.items()}
     if name in ("linear_fit", "sparse_fit", "least_squares_fit", "kernel_fit"):
         fields["left_out"] = None
+    if name.endswith("_fit"):
+        fields["names"] = None
+    if name == "number":
+        quantity = {"kind": None, "date_format": fields.pop("date_format"), "first_year": 1969}
+        fields |= {"quantity": Stored("quantity", quantity), "gap_share": 0}
+    if name == "category":
+        name, fields = "exact_category", fields | {"scores": None, "marked": ()}
     if name == "kernel_fit":
         fields |= {"sketched": None, "has_intercept": bool(np.any(fields["intercept"]))}
     if name == "selection":

@@ -14,6 +14,7 @@ from .._models.kernel_ridge import KernelFit
 from .._models.linear.fit import LeastSquaresFit, LinearFit, SparseFit
 from .._parts import bases, kernels
 from .._parts.tabular import Measurements, Tabular
+from .._tables.quantities import Quantity
 from .._tables.schema import Schema, Target
 from .._tables.variables import Category, Number
 from .._tuning.cross_validation import CrossValidation
@@ -27,7 +28,7 @@ from .._workflows.predictor.regressor import Regressor
 from .._workflows.predictor.spread import Distance, Spread
 from .._workflows.selection.held_out import HeldOut
 from .._workflows.selection.result import Selection
-from .retired import WarpedBlend
+from .retired import ExactCategory, WarpedBlend
 
 
 class StoredAs(NamedTuple):
@@ -40,9 +41,10 @@ class StoredAs(NamedTuple):
 
 
 _LINEAR = (
-    "lam status left_out coef intercept level=_level origin=_origin scale=_scale basis "
+    "lam status names left_out coef intercept level=_level origin=_origin scale=_scale basis "
     "columns=_columns"
 )
+_CATEGORY = "name levels shares ignore_case scores marked"
 _ITERATIVE = "objective gap steps lam_max"
 _TUNING = "lam score score_se path best_index"
 _HELD_OUT = f"{_TUNING} predictions one_se_index=_one_se_index"
@@ -73,7 +75,7 @@ RECORDS = {
     ),
     "kernel_fit": StoredAs(
         KernelFit,
-        "lam status left_out alpha intercept dimension=_dimension centres kernel "
+        "lam status names left_out alpha intercept dimension=_dimension centres kernel "
         "weights=_weights sketched=_sketched has_intercept=_has_intercept",
     ),
     "sketched_posterior": StoredAs(
@@ -82,8 +84,8 @@ RECORDS = {
     "left_out": StoredAs(LeftOutFits, "predictions dof"),
     "gradient_fit": StoredAs(
         GradientFit,
-        f"lam status {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis X=_X y=_y "
-        "neighbors",
+        f"lam status names {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis "
+        "X=_X y=_y neighbors",
     ),
     "basis": StoredAs(GradientBasis, "U s centres to_alpha definite"),
     "cross_validation": StoredAs(CrossValidation, f"{_HELD_OUT} folds fold_scores"),
@@ -91,8 +93,10 @@ RECORDS = {
     "stability": StoredAs(Stability, f"{_TUNING} frequency"),
     "schema": StoredAs(Schema, "names variables target set_aside named"),
     "target": StoredAs(Target, "name mean sd"),
-    "number": StoredAs(Number, "name median mean sd date_format"),
-    "category": StoredAs(Category, "name levels shares ignore_case"),
+    "number": StoredAs(Number, "name median mean sd quantity gap_share"),
+    "quantity": StoredAs(Quantity, "kind date_format first_year"),
+    "category": StoredAs(Category, _CATEGORY),
+    "exact_category": StoredAs(ExactCategory, _CATEGORY),
     "selection": StoredAs(
         Selection,
         "support evidence stand_ins near_misses frequency decoys decoys_kept rows method choices "

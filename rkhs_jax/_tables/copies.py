@@ -1,9 +1,10 @@
 """Rows that repeat one another."""
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
-from .encode import Table
+from .table import Table
 
 
 def fingerprints(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " n"]:
@@ -21,14 +22,21 @@ def _weights(X: np.ndarray) -> Float[np.ndarray, " width"]:
 
 def first_copies(table: Table) -> Int[np.ndarray, " rows"]:
     """Each distinct row once, if equal rows are too unlikely to be chance. Otherwise all rows."""
+    return np.unique(originals(table))
+
+
+def originals(table: Table) -> Int[np.ndarray, " n"]:
+    """For each row, the first that it copies."""
     n, mix = len(table.y), _weights(table.X)
-    _, rows = np.unique(fingerprints(table.X) + np.pi * table.y, return_index=True)
-    if len(rows) == n:
+    which, distinct = pd.factorize(fingerprints(table.X) + np.pi * table.y)
+    if len(distinct) == n:
         return np.arange(n)
 
     def log_chance_of_a_tie(values: np.ndarray) -> float:
         return np.log(np.square(np.unique(values, return_counts=True)[1] / n).sum())
 
-    variables = np.add.reduceat(table.X * mix, np.unique(table.owners, return_index=True)[1], 1)
+    variables = np.add.reduceat(table.X * mix, table.firsts, 1)
     by_chance = sum(map(log_chance_of_a_tie, [table.y, *variables.T])) + 2 * np.log(n)
-    return np.sort(rows) if by_chance < np.log(max(1, (n - len(rows)) / 10)) else np.arange(n)
+    if by_chance >= np.log(max(1, (n - len(distinct)) / 10)):
+        return np.arange(n)
+    return np.unique(which, return_index=True)[1][which]

@@ -1,65 +1,30 @@
-"""From the user's X and y to standardised float64 arrays, saying what was done on the way."""
+"""From the user's X and y to a table, saying what was done on the way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from .._core.device import require_memory
 from .._core.errors import InputError
+from .._core.frames import column_names, misaligned
+from .._core.rounding import lost_in_float32
 from .._core.text import Notices, Pending, listed, quoted
 from .._core.types import Labels
-from .frames import TableLike, TargetLike, find_column, frame_and_target
-from .schema import Schema, Target, has_names
-from .variables import Category, Number, Unusable, Variable, as_labels, as_variable, is_empty
+from .cells import GAP_WORDS, Cells
+from .frames import TableLike, TargetLike, as_column, find_column, frame_and_target
+from .level_effects import with_level_effects
+from .meaning import Found, Interpreter, Unusable, is_empty
+from .numbers import parse_numbers
+from .schema import Schema, Target
+from .table import MIN_ROWS, Table
+from .variables import Category, Number
 
-MIN_ROWS, _FEWEST_CLUSTERS = 10, 5  # Enough to hold out five folds.
-
-
-@dataclass(frozen=True)
-class Table:
-    X: Float[np.ndarray, "n width"]
-    y: Float[np.ndarray, " n"]  # All zero if the target is constant.
-    schema: Schema
-    clusters: Int[np.ndarray, " n"] | None = None  # Rows with one label are repeated measures.
-
-    @property
-    def variables(self) -> tuple[Variable, ...]:
-        return self.schema.variables
-
-    @property
-    def is_short(self) -> bool:
-        """Whether fitting p numbers could flatter an RMSE by over 3%, which is p / n."""
-        return self.units < 30 * len(self.variables)
-
-    @property
-    def units(self) -> int:
-        """How many independent rows or clusters there are."""
-        return len(self.y if self.clusters is None else np.unique(self.clusters))
-
-    def keeping(self, chosen: Bool[np.ndarray, " variables"]) -> "Table":
-        names = {self.variables[index].name for index in np.flatnonzero(chosen)}
-        return replace(self, X=self.X[:, chosen[self.owners]], schema=self.schema.keeping(names))
-
-    def on_rows(self, rows: np.ndarray) -> "Table":
-        clusters = None if self.clusters is None else self.clusters[rows]
-        return Table(self.X[rows], self.y[rows], self.schema, clusters)
-
-    def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
-        """A random number below `folds` for each row, the same throughout a cluster."""
-        units = np.arange(len(self.y)) if self.clusters is None else self.clusters
-        units = np.unique(units, return_inverse=True)[1]
-        return (rng.permutation(units.max() + 1) % folds)[units]
-
-    @cached_property
-    def owners(self) -> Int[np.ndarray, " width"]:
-        """For each column of X, the index of the variable that it encodes."""
-        return np.repeat(
-            np.arange(len(self.variables)), np.array([each.width for each in self.variables], int)
-        )
+_FEWEST_CLUSTERS = 5  # Enough to hold out five folds.
 
 
 def encode(
@@ -69,8 +34,12 @@ def encode(
     date_format: str | None,
     notices: Notices,
     clusters: str | Labels | None = None,
+    counted: bool = False,
 ) -> Table:
-    """`clusters` is a label for each row, or the name of the column that holds them."""
+    """`clusters` is a label for each row, or the name of the column that holds them.
+
+    `counted` says that the user's options count the encoded columns; see `Interpreter`.
+    """
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
@@ -84,88 +53,122 @@ def encode(
             f"and at least {MIN_ROWS} are needed."
         )
     given = clusters if labels is None else frame[labels]
-    codes = None if given is None else _cluster_codes(np.asarray(given, object), missing)
-    said = Pending()  # So that a mistake in a later column is the only message.
+    codes = None if given is None else _cluster_codes(given, missing)
+    said = Pending(misaligned(X, y=y, clusters=clusters))  # A later mistake is the only message.
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
-    frame, target = frame.loc[~missing], target.loc[~missing]
-    named = has_names(X)
+        frame, target = frame.loc[~missing], target.loc[~missing]
     y, meaning = encode_target(target, date_format, said)
 
-    variables, set_aside, gaps = [], {}, {Number: [], Category: []}
+    interpreter = Interpreter(date_format, counted)
+    found, set_aside = _variables(frame, coded, labels, interpreter, said)
+    variables, readings = tuple(each for each, _ in found), [each for _, each in found]
+    schema = Schema(tuple(names), variables, meaning, set_aside, column_names(X) is not None)
+    job = f"A table of {len(frame):,} rows by {len(schema.owners):,} encoded columns"
+    require_memory(
+        3 * len(y) * len(schema.owners), y, job, "Drop the columns with the most levels."
+    )
+    table = _scored(schema, readings, y, codes, said)
+    if jax.dtypes.canonicalize_dtype(float) == np.float32:
+        lost = np.unique(table.owners[lost_in_float32(table.X)])
+        if labels := listed([quoted(variables[index].name) for index in lost]):
+            said.add(
+                f"Beside its huge cells, float32 rounds away the rest of {labels}. "
+                'Mend those cells, or use dtype="float64".'
+            )
+    for message in said:
+        notices.add(message)
+    return table
+
+
+def _variables(
+    frame: pd.DataFrame,
+    coded: set[str],
+    labels: str | None,
+    interpreter: Interpreter,
+    said: Notices,
+) -> tuple[list[Found], dict[str, str]]:
+    """With the reason for each column that is none."""
+    found, set_aside = [], {}
     for name, column in frame.items():
-        name = str(name)
         try:
             if name == labels:
                 raise Unusable("the clusters' labels")
-            variable = as_variable(name, column, name in coded, date_format, said)
+            found.append(interpreter.variable(column, name in coded))
         except Unusable as reason:
             set_aside[name] = str(reason)
-            continue
-        variables.append(variable)
-        if empty := is_empty(column).sum():
-            gaps[type(variable)].append(f"{quoted(name)} ({empty:,})")
     reasons = listed([f"{quoted(name)} ({reason})" for name, reason in set_aside.items()])
-    if not variables:
+    if not found:
         raise InputError(f"No column is left to use beside the target. Set aside: {reasons}.")
     if set_aside:
         said.add(f"Set aside: {reasons}.")
-    if gaps[Number]:
-        said.add(f"Empty cells were given the column's median: {listed(gaps[Number])}.")
-    if gaps[Category]:
-        said.add(f"Empty cells count as a level of their own: {listed(gaps[Category])}.")
-
-    width = sum(variable.width for variable in variables)
-    job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
-    require_memory(3 * len(frame) * width, y, job, "Drop the columns with the most levels.")
-    X = np.hstack([variable.encode(frame[variable.name]) for variable in variables])
-    for message in said:
-        notices.add(message)
-    return Table(X, y, Schema(tuple(names), tuple(variables), meaning, set_aside, named), codes)
+    interpreter.remarks.tell(said)
+    return found, set_aside
 
 
-def _cluster_codes(given: np.ndarray, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
-    if given.shape != dropped.shape:
+def _scored(
+    schema: Schema,
+    readings: list[np.ndarray],
+    y: np.ndarray,
+    clusters: np.ndarray | None,
+    said: Notices,
+) -> Table:
+    """The table, with scores for the categories that have too many levels for indicators."""
+    variables, places, counts = list(schema.variables), {}, []
+    for index, variable in enumerate(variables):
+        if isinstance(variable, Category) and variable.scores == ():
+            variables[index] = replace(variable, scores=(0.0,) * len(variable.levels))
+            places[index] = readings[index]
+            counts.append(f"{quoted(variable.name)} ({len(variable.levels):,} levels)")
+    schema = replace(schema, variables=tuple(variables))
+    table = Table(schema.assemble(readings, len(y)), y, schema, clusters)
+    if not places:
+        return table
+    said.add(f"Levels are scored by their effects, shrunk where they are rare: {listed(counts)}.")
+    return with_level_effects(table, places)
+
+
+def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
+    if np.shape(given) != dropped.shape:
         raise InputError(
-            f"clusters needs one label per row, {len(dropped)} in all; got {given.shape}."
+            f"clusters needs one label per row, {len(dropped)} in all; got {np.shape(given)}."
         )
-    labels = as_labels(pd.Series(given), ignore_case=False)[~dropped]
-    if (labels == "").any():
-        raise InputError(f"clusters has no label for {(labels == '').sum():,} of the rows.")
-    codes = pd.factorize(labels)[0]
-    if codes.max() + 1 < _FEWEST_CLUSTERS:
+    cells = Cells.of(as_column(given).loc[~dropped])
+    bare = cells.without(GAP_WORDS)
+    cells = cells if parse_numbers(bare.filled) is None else bare
+    if unlabelled := cells.counts[~cells.is_filled].sum():
+        raise InputError(f"clusters has no label for {unlabelled:,} of the rows.")
+    if len(cells.texts) < _FEWEST_CLUSTERS:
         raise InputError(
-            f"clusters has only {codes.max() + 1} labels, and needs {_FEWEST_CLUSTERS}. "
+            f"clusters has only {len(cells.texts)} labels, and needs {_FEWEST_CLUSTERS}. "
             "With so few, make them a categorical column and keep it."
         )
-    return codes
+    return cells.which
 
 
 def encode_target(
     column: pd.Series, date_format: str | None, notices: Notices
 ) -> tuple[Float[np.ndarray, " n"], Target]:
-    name, distinct = str(column.name), column.nunique()
+    name, interpreter = str(column.name), Interpreter(date_format, counted=True)
     try:
-        variable = as_variable(name, column, False, date_format, notices)
+        variable, values = interpreter.variable(column)
     except Unusable as reason:
         if str(reason) == "constant":
             notices.add(f"The target {quoted(name)} is constant.")
-            value = column.iloc[0] if column.dtype.kind in "biuf" else 0
+            value = parse_numbers(Cells.of(column).filled)
+            value = column.iloc[0] if column.dtype.kind == "b" else 0 if value is None else value[0]
             return np.zeros(len(column)), Target(name, float(value), 0.0)
-        variable = None
-    if variable is None or (isinstance(variable, Category) and len(variable.levels) > 2):
+        variable = values = None
+    if values is None or variable is None or len(getattr(variable, "levels", ())) > 2:
         raise InputError(
-            f"The target {quoted(name)} is text with {distinct:,} levels. "
+            f"The target {quoted(name)} is text with {column.nunique():,} levels. "
             "It must be numbers, or have just two values."
         )
-    if isinstance(variable, Category) or distinct == 2:
-        low, high = sorted(variable.levels if isinstance(variable, Category) else column.unique())
-        notices.add(
-            f"The target {quoted(name)} has two values, fitted as 0 ({quoted(low)}) "
-            f"and 1 ({quoted(high)})."
-        )
-    y = variable.encode(column)[:, 0]
-    if isinstance(variable, Number) and distinct > 2:
+    interpreter.remarks.tell(notices)
+    y, is_high = variable.encode(values)[:, 0], values == values.max()
+    if isinstance(variable, Number) and not (is_high | (values == values.min())).all():
         return y, Target(name, variable.mean, variable.sd)
-    share = float(np.mean(y > 0))
+    low, high = (quoted(column.iloc[row]) for row in (is_high.argmin(), is_high.argmax()))
+    notices.add(f"The target {quoted(name)} has two values, fitted as 0 ({low}) and 1 ({high}).")
+    share = float(is_high.mean())
     return y, Target(name, share, (share * (1 - share)) ** 0.5)

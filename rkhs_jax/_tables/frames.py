@@ -1,5 +1,6 @@
 """The user's X and y as a data frame and a column, and columns found by name."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Protocol, runtime_checkable
 
@@ -8,9 +9,9 @@ import pandas as pd
 
 from .._core.checks import nearest
 from .._core.errors import InputError
+from .._core.frames import collected, column_names, matching
 from .._core.text import listed, quoted
 from .._core.types import Labels, Numbers
-from .layout import refuse_repeated_names
 
 
 @runtime_checkable
@@ -23,11 +24,9 @@ TargetLike = str | pd.Series | pd.DataFrame | Numbers | Labels
 
 
 def find_column(wanted: object, names: Iterable[str], role: str) -> str:
-    """The name that `wanted` means, regardless of case and outer spaces."""
+    """The name that `wanted` means, regardless of case and spacing."""
     wanted, names = str(wanted), list(names)
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    matches = matching(wanted, names)
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -41,12 +40,11 @@ def find_column(wanted: object, names: Iterable[str], role: str) -> str:
 
 def as_frame(X: TableLike) -> pd.DataFrame:
     """X with text for names and row numbers for an index. An array's columns are x0, x1, ..."""
-    if isinstance(X, pd.DataFrame | dict):
+    X = in_pandas(X)
+    if column_names(X) is not None:
         frame = pd.DataFrame(X)
-    elif isinstance(X, _Convertible):
-        frame = pd.DataFrame(X.to_pandas())
     else:
-        array = np.asarray(X)
+        array = with_gaps(X)
         if array.ndim != 2:
             raise InputError(
                 f"X must be a data frame or have shape (rows, columns); got shape {array.shape}."
@@ -55,6 +53,41 @@ def as_frame(X: TableLike) -> pd.DataFrame:
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1).reset_index(drop=True)
     refuse_repeated_names(list(frame.columns))
     return frame
+
+
+def as_column(values: Any) -> pd.Series:
+    """A vector, or a table of one column, with row numbers for an index."""
+    values = in_pandas(values)
+    if isinstance(values, pd.DataFrame):
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values).reset_index(drop=True)
+    return pd.Series(with_gaps(values).ravel()).infer_objects()
+
+
+def in_pandas(table: Any) -> Any:
+    """A table or column of polars, pyarrow or the like as pandas' own. All else stays as it is."""
+    table = collected(table)
+    return table.to_pandas() if isinstance(table, _Convertible) else table
+
+
+def with_gaps(values: Any) -> np.ndarray:
+    """As an array, in which masked cells are missing."""
+    if isinstance(values, list | tuple):  # NumPy would turn a mix of numbers and text into text.
+        return np.array(values, object)
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    if values.dtype.kind == "f":
+        return values.filled(np.nan)
+    cells = values.data.astype(object)
+    cells[values.mask] = None
+    return cells
+
+
+def refuse_repeated_names(names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {quoted(name)}. Rename all but one.")
 
 
 def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Series]:
@@ -66,25 +99,24 @@ def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Seri
         if frame.shape[1] == 1:
             raise InputError(f"The table has no column but the target, {quoted(name)}.")
         return frame.drop(columns=name), frame.loc[:, name]
+    y = in_pandas(y)
     if np.ndim(y) not in (1, 2) or np.shape(y)[1:] not in ((), (1,)):
         raise InputError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
     if (rows := np.shape(y)[0]) != len(frame):
         raise InputError(f"X has {len(frame)} rows but y has {rows}.")
-    if isinstance(y, pd.DataFrame):
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series):
-        cells = np.asarray(y, object if isinstance(y, list | tuple) else None)
-        y = pd.Series(cells.ravel()).infer_objects()
-    elif (
-        isinstance(X, pd.DataFrame) and not y.index.equals(X.index) and set(y.index) == set(X.index)
+    if (
+        isinstance(X, pd.DataFrame)
+        and isinstance(y, pd.Series)
+        and not y.index.equals(X.index)
+        and set(y.index) == set(X.index)
     ):
         raise InputError(
-            "X and y have the same row labels in different orders; use y.loc[X.index]."
+            "X and y have the same index labels in different orders; use y.loc[X.index]."
         )
-    y = y.reset_index(drop=True)
+    y = as_column(y)
     if y.name in frame.columns and frame[y.name].equals(y):
         raise InputError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
-    return frame, y.rename("y" if y.name is None else y.name)
+    return frame, y.rename("y" if y.name in (None, "") else y.name)
 
 
 def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
 from .._core.errors import InputError
-from .._core.text import Notices, listed, quoted
+from .._core.frames import column_names
+from .._core.text import Notices, Remarks, quoted
 from .frames import TableLike, as_frame, find_column
-from .variables import Category, Number, Variable, as_labels, is_empty
+from .variables import Category, Number, Variable
 
 _NOTABLE_PAIR = 0.05  # Fits to additive targets show about this much by chance.
 
@@ -50,35 +52,61 @@ class Schema:
             if size >= least
         }
 
+    @cached_property
+    def owners(self) -> Int[np.ndarray, " width"]:
+        """For each encoded column, the index of its variable."""
+        widths = np.array([variable.width for variable in self.variables], int)
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def firsts(self) -> Int[np.ndarray, " variables"]:
+        """Each variable's first encoded column, which for a number holds its value."""
+        return np.searchsorted(self.owners, np.arange(len(self.variables)))
+
+    @property
+    def is_graded(self) -> Bool[np.ndarray, " width"]:
+        """Which encoded columns hold a number or a score, and not an indicator."""
+        graded = [isinstance(each, Number) or each.scores is not None for each in self.variables]
+        return np.isin(np.arange(len(self.owners)), self.firsts[graded])
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Those to read from a file as they are spelled."""
+        return [variable.name for variable in self.variables if type(variable) is Category]
+
     def encode(
         self, X: TableLike, notices: Notices, aligned: bool = False
     ) -> Float[np.ndarray, "n width"]:
         """`aligned` says that X came from `columns_of`."""
-        columns = as_frame(X) if aligned else self.columns_of(X)
-        gaps, unseen = [], []
-        for variable in self.variables:
-            column = columns.loc[:, variable.name]
-            if isinstance(variable, Number) and (empty := is_empty(column).sum()):
-                gaps.append(f"{quoted(variable.name)} ({empty:,})")
-            if isinstance(variable, Category):
-                new = sorted(set(as_labels(column, variable.ignore_case)) - set(variable.levels))
-                unseen += [f"{quoted(level)} in {quoted(variable.name)}" for level in new]
-        encoded = [variable.encode(columns.loc[:, variable.name]) for variable in self.variables]
-        if gaps:
-            notices.add(f"Empty cells were given the training median: {listed(gaps)}.")
-        if unseen:
-            notices.add(f"Levels not seen in training count as an average one: {listed(unseen)}.")
-        return np.hstack([np.zeros((len(columns), 0)), *encoded])
+        columns, remarks = as_frame(X) if aligned else self.columns_of(X), Remarks()
+        readings = [each.read(columns.loc[:, each.name], remarks) for each in self.variables]
+        remarks.tell(notices)
+        return self.assemble(readings, len(columns))
+
+    def assemble(self, readings: list[np.ndarray], rows: int) -> Float[np.ndarray, "rows width"]:
+        X = np.empty((rows, len(self.owners)), order="F")  # It is written a column at a time.
+        for variable, first, reading in zip(self.variables, self.firsts, readings, strict=True):
+            X[:, first : first + variable.width] = variable.encode(reading)
+        return X
+
+    def in_own_units(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n width"]:
+        """Encoded rows, with the numbers no longer standardised."""
+        X = X.copy()
+        for variable, first in zip(self.variables, self.firsts, strict=True):
+            if isinstance(variable, Number):
+                X[:, first] = variable.mean + variable.sd * X[:, first]
+        return X
 
     def columns_of(self, X: TableLike) -> pd.DataFrame:
         """The columns that the variables need, under their own names."""
         frame, used = as_frame(X), [variable.name for variable in self.variables]
-        by_name = has_names(X) and (self.named or set(used) <= set(frame.columns))
+        has_names = column_names(X) is not None
+        by_name = has_names and (self.named or set(used) <= set(frame.columns))
         if not by_name:
             if frame.shape[1] != len(self.names):
                 given, fitted = frame.shape[1], len(self.names)
                 raise InputError(f"X has {given} columns, but the model was fitted on {fitted}.")
-            if has_names(X):
+            if has_names:
                 Notices().add("The model was fitted without names, so columns are taken in order.")
             return frame.set_axis(list(self.names), axis=1).loc[:, used]
         found = [find_column(name, frame.columns, "column") for name in used]
@@ -86,7 +114,3 @@ class Schema:
             if match != name and match in self.names:
                 raise InputError(f"The model needs the column {quoted(name)}, which is missing.")
         return frame.loc[:, found].set_axis(used, axis=1)
-
-
-def has_names(X: TableLike) -> bool:
-    return isinstance(X, pd.DataFrame | dict) or hasattr(X, "to_pandas")

@@ -11,6 +11,7 @@ from .._core.grid import LamLike
 from .._core.linalg import dot
 from .._core.weights import Weights, shares
 from .._models.fit import LeftOutFits
+from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .errors import HeldOutTuning, squared_errors, summary
 from .result import report
@@ -32,6 +33,7 @@ class LeaveOneOut(HeldOutTuning):
         return self._lam_at(jnp.argmin(jnp.nan_to_num(self.gcv, nan=jnp.inf), axis=-1))
 
 
+@takes_frames
 def leave_one_out(
     model: Model,
     X: ArrayLike,

@@ -11,7 +11,7 @@ from .._core.device import compiled, require_memory
 from .._core.errors import InputError, warn
 from .._core.linalg import all_finite
 from .._core.types import KernelLike, Labels, Numbers, SketchLike
-from .._core.weights import Weights, are_valid, as_sample_weight, total
+from .._core.weights import Weights, are_valid, as_sample_weight, total, warn_unless_counts
 from .._models.gaussian_process.likelihood import (
     AtLam,
     Block,
@@ -22,9 +22,11 @@ from .._models.gaussian_process.likelihood import (
 )
 from .._models.gaussian_process.problem import pose
 from .._models.kernel_ridge.task import KernelTask, as_task, default_kernel
+from .._models.named import takes_frames
 from .._parts.kernels import Kernel, as_kernel
 
 
+@takes_frames
 def marginal_likelihood(
     X: ArrayLike,
     y: ArrayLike,
@@ -52,9 +54,11 @@ def marginal_likelihood(
         raise InputError("marginal_likelihood needs lam: a number, or a grid.")
     options = {"kernel": kernel, "sketch": sketch, "key": key, "sample_weight": sample_weight}
     task = as_task(X, y, lam, intercept=intercept, solver="direct", **options)
+    warn_unless_counts(task.sample_weight, "likelihoods")
     return _reported(_of_task(task, _as_scale(scale, task.X)))
 
 
+@takes_frames
 def block_likelihood(
     X: ArrayLike,
     y: ArrayLike,
@@ -78,6 +82,7 @@ def block_likelihood(
         raise InputError("block_likelihood needs lam: a number, or a grid.")
     X, y = as_data(X, y, many_targets=True)
     n, given = len(X), as_sample_weight(sample_weight, X)
+    warn_unless_counts(given, "likelihoods")
     if np.ndim(blocks) == 0:
         members = np.array_split(np.arange(n), -(-n // as_count(blocks, "blocks")))
     else:

@@ -11,6 +11,7 @@ from .._core.checks import as_count
 from .._core.device import compiled
 from .._core.errors import InputError
 from .._core.grid import LamLike
+from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .result import Tuning, report
 from .trial import Trial, as_grid, as_trial, tuning_key
@@ -22,6 +23,7 @@ class Stability(Tuning):
     frequency: Float[Array, "grid p"]  # The share of halves that chose each column.
 
 
+@takes_frames
 def stability(
     model: Model,
     X: ArrayLike,

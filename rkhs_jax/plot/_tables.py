@@ -8,10 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.errors import InputError
-from .._core.text import Pending, quoted, silenced
+from .._core.frames import column_names
+from .._core.text import Pending, Remarks, quoted, silenced
 from .._tables.encode import encode_target
 from .._tables.frames import TableLike, TargetLike, find_column, frame_and_target
-from .._tables.variables import Category, Number, as_numbers, is_empty
+from .._tables.meaning import is_empty
+from .._tables.times import ISO
+from .._tables.variables import Category, Number
 from .._workflows.predictor.regressor import Regressor
 from .._workflows.selection.result import Selection
 from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, placeholder, styled
@@ -64,7 +67,7 @@ def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None)
     if isinstance(variable, Category):
         common = np.sort(np.argsort(variable.shares)[-_LEVELS:])
         levels = [variable.levels[i] for i in common]
-        places, codes = np.arange(len(levels)), variable.encode(pd.Series(levels, dtype=object))
+        places, codes = np.arange(len(levels)), variable.encode(common)
         labels = [as_label(level or "(empty)", 12) for level in levels]
         ax.set_xticks(
             places,
@@ -74,7 +77,7 @@ def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None)
         )
     else:
         places, codes = _along(variable, table.loc[:, name])
-    first = sum(each.width for each in schema.variables[: schema.variables.index(variable)])
+    first = schema.firsts[schema.variables.index(variable)]
     varied = np.repeat(rows[None], len(codes), axis=0)
     varied[:, :, first : first + variable.width] = codes[:, None]
     curves = model._smooth_predictions(varied.reshape(-1, rows.shape[1])).reshape(len(codes), -1)
@@ -90,15 +93,14 @@ def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None)
 
 def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Places on the axis, and their encoded values."""
-    values = as_numbers(variable.name, column, variable.date_format)
+    values = variable.read(column, Remarks())
     values = np.append(values[~np.isnan(values)], variable.median)
     places = np.unique(values)
     if len(places) > _STEPS:
         places = np.linspace(np.quantile(values, 0.01), np.quantile(values, 0.99), _STEPS)
-    codes = ((places - variable.mean) / variable.sd)[:, None]
-    is_date = column.dtype.kind == "M" or "%y" in (variable.date_format or "").lower()
-    is_date |= variable.date_format == "ISO8601"
-    return places.astype("datetime64[s]") if is_date else places, codes
+    kind, form = variable.quantity.kind, variable.quantity.date_format or ""
+    is_date = kind == "date" or column.dtype.kind == "M" or "%y" in form.lower() or form == ISO
+    return places.astype("datetime64[s]") if is_date else places, variable.encode(places)
 
 
 def effects(result: Result, X: TableLike, *, ax: Any = None) -> np.ndarray:
@@ -125,7 +127,7 @@ def predictions(result: Any, X: TableLike, y: TargetLike, *, ax: Axes | None = N
     step = -(-len(rows) // _POINTS)
     actual, rows = target.mean + target.sd * scaled[::step], rows[::step]
     with silenced():
-        given = frame.iloc[rows] if isinstance(X, pd.DataFrame | dict) else np.asarray(X)[rows]
+        given = frame.iloc[rows] if column_names(X) is not None else frame.to_numpy()[rows]
         if isinstance(result, Result):
             model = _regressor(result)
             predicted = model._smooth_predictions(model._encoded(given))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rkhs_jax._core.precision import computing_in
 from rkhs_jax._core.text import Notices
 from rkhs_jax._tables.encode import encode
 
@@ -31,6 +32,17 @@ def encoded(columns, y=Y, categorical=(), date_format=None):
         DATES,
         DATES.tz_localize("Asia/Tokyo"),
         DATES.date,
+        STEPS.astype(str),
+        DATES.to_period("D"),
+        pd.Categorical(STEPS, range(145), ordered=True),
+        pd.to_timedelta(STEPS, "h"),
+        pd.to_timedelta(STEPS - 30, "h").astype(str),
+        [f"{step // 60}h {step % 60}m" for step in STEPS],
+        [f"{step} min" for step in STEPS],
+        [f"{step}:30:00" for step in STEPS],
+        (DATES[0] + pd.to_timedelta(STEPS * 9, "min")).strftime("%I:%M %p"),
+        (DATES[0] + pd.to_timedelta(STEPS * 7, "D")).strftime("%G-W%V"),
+        (pd.Timestamp("1950-01-15") + pd.to_timedelta(STEPS * 140, "D")).strftime("%d-%b-%y"),
         *(
             DATES.strftime(form)
             for form in ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%b %d, %Y")
@@ -86,6 +98,10 @@ def test_a_two_valued_target_is_fitted_as_0_and_1(values):
         ([f"{i + 1},500.25" for i in STEPS], "--thousands ,"),
         ([f"${i}" for i in STEPS], "no units"),
         ([f"{i} kg" for i in STEPS], "no units"),
+        ([f"R$ {i}" for i in STEPS], r"'R\$ 0'.*no units"),
+        ([f"{i} EUR" for i in STEPS], "no units"),
+        ([f"{i}.5{'kM'[i % 2]}" for i in STEPS], "no units"),
+        (["59:30", *(f"1:{i:02}:00" for i in range(11))], "minutes and seconds"),
         ([f"{i % 2}%" for i in STEPS], "--categorical"),
         ([*STEPS[:11], np.inf], "'inf' in data row 12"),
         ([*DATES[:11].strftime("%Y-%m-%d"), "soon"], "'soon'.*not a date"),
@@ -111,3 +127,76 @@ def test_numbers_read_as_text_are_never_encoded_or_set_aside(cells, message):
 def test_mistakes_in_the_target_are_named(y, message):
     with pytest.raises(ValueError, match=message):
         encoded({"a": STEPS, "Weight": Y}, y)
+
+
+def test_a_limit_of_detection_among_measurements_is_no_band():
+    with pytest.raises(ValueError, match=r"'<0\.5' in data row 1"):
+        encoded({"a": ["<0.5", *map(str, range(1, 40))]}, np.arange(40))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<100", "100<=X<500", ">=1000"],
+        ["1", "2", "3+"],
+        ["0", "1", "2 or more"],
+        ["<25", "25-29", ">35"],
+        ["(0, 10)", "(10, 20)", "(20, 30)"],
+        ["2010-11", "2011-12", "2012-13"],
+        ["1970s", "1980s", "1990s"],
+        ["None", "NA", "brick"],
+    ],
+)
+def test_bands_and_their_like_are_levels(levels):
+    (variable,) = encoded({"a": levels * 4})[0].variables
+    assert variable.levels == tuple(sorted(level.casefold() for level in levels))
+
+
+def test_quarters_are_their_first_days():
+    quarters = pd.period_range("2001Q1", periods=12, freq="Q")
+    expected = standard((quarters.start_time - quarters.start_time[0]).days)
+    for column in quarters, quarters.strftime("Q%q %Y"):
+        assert_allclose(encoded({"a": column})[0].X[:, 0], expected)
+
+
+def test_gaps_get_a_mark_unless_the_options_count_the_columns():
+    gaps = np.arange(12) % 3 == 0
+    columns = {
+        "a": np.where(gaps, np.nan, STEPS),
+        "tick": np.where(gaps, 1, np.nan),
+        "size": pd.Categorical([None, "S", "L"] * 4, ["S", "M", "L"], ordered=True),
+    }
+    table, _ = encoded(columns)
+    assert_array_equal(table.owners, [0, 0, 1, 2, 2])
+    assert_array_equal(table.X[:, [1, 2, 4]] > 0, np.c_[gaps, gaps, gaps])
+    assert_allclose(table.X[:, 3], standard([1, 0, 2] * 4), atol=1e-12)
+    counted = encode(pd.DataFrame(columns), Y, (), None, Notices(), counted=True)
+    assert_array_equal(counted.owners, [0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("kind", [float, int])
+def test_masked_cells_are_gaps(kind):
+    cells = np.c_[STEPS, STEPS % 5].astype(kind)
+    masked, y = np.ma.masked_equal(cells, 144), np.ma.masked_equal(Y, 0)
+    plain = np.where(masked.mask, np.nan, cells)
+    found, expected = (
+        encode(*data, (), None, Notices()) for data in ((masked, y), (plain[1:], Y[1:]))
+    )
+    assert_array_equal(found.X, expected.X)
+
+
+def test_na_in_a_target_is_a_gap_unless_it_is_one_of_two_values():
+    assert len(encoded({"a": STEPS}, ["yes", "no"] * 5 + ["NA"] * 2)[0].y) == 10
+    assert len(encoded({"a": STEPS}, ["Some", "None"] * 6)[0].y) == 12
+
+
+def test_an_index_that_differs_draws_a_notice():
+    assert "index of y differs" in encoded({"a": STEPS}, pd.Series(Y, range(5, 17)))[1]
+    assert not encoded({"a": STEPS}, pd.Series(Y))[1]
+
+
+def test_a_huge_cell_in_float32_names_its_column():
+    columns = {"a": STEPS, "b": [1e12, *STEPS[1:]]}
+    assert "float32" not in encoded(columns)[1]
+    with computing_in("float32"):
+        assert "rounds away the rest of 'b'." in encoded(columns)[1]

@@ -8,7 +8,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from ..._core.checks import as_matrix
 from ..._core.device import compiled
 from ..._core.distances import squared_distances
-from ..._core.linalg import centred, dot, einsum
+from ..._core.frames import in_fitted_order
+from ..._core.linalg import centred, dot, einsum, typical_row
 from ..._core.neighbors import smallest
 from ..._core.tiles import map_tiles
 from ..._core.types import AnyArray
@@ -52,7 +53,7 @@ class GradientFit(IterativeFit):
         return _predict(self, self._as_rows(X))
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(X, self._X.shape[-1], self._X.dtype)
+        X = as_matrix(in_fitted_order(X, self.names), self._X.shape[-1], self._X.dtype)
         self.kernel.check_rows(X)
         return X
 
@@ -81,7 +82,7 @@ def _gradient(fit: GradientFit, X: Array) -> Array:
 
 @compiled
 def _predict(fit: GradientFit, X: Array) -> Array:
-    centre, U = fit._X.mean(0), fit._basis.U
+    centre, U = typical_row(fit._X), fit._basis.U
     known, T = fit._X - centre, fit._T.reshape(-1, *fit._T.shape[-2:])
     # Each expansion is a plane: its height at the centre, plus g(x_i)ᵀx.
     heights = fit._y - jax.lax.map(lambda T: (dot(known, T) * U).sum(1), T)

@@ -18,6 +18,7 @@ from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..fit import reported
+from ..named import takes_frames
 from .basis import GradientBasis, whitened_basis
 from .fit import GradientFit
 from .pairs import HESSIAN_COLUMNS, Pairs, weighted_pairs
@@ -29,6 +30,7 @@ _ADAPTIVE_GRID = grid.log_fractions(1e-4, 30)
 _PILOT_FRACTION = 0.01  # Of lam_max: loose enough to keep every column that may matter.
 
 
+@takes_frames
 def gradient_learning(
     X: ArrayLike,
     y: ArrayLike,
@@ -72,6 +74,7 @@ def gradient_learning(
     return reported(_fit(task, lam, as_settings(tol, max_steps, driver, task.X.dtype), None))
 
 
+@takes_frames
 def adaptive_gradient_learning(
     X: ArrayLike,
     y: ArrayLike,
@@ -127,11 +130,12 @@ def as_task(
     penalty_weights: Numbers | None = None,
     norm: str = "coefficients",
 ) -> GradientTask:
-    X, y = as_data(X, y, min_rows=2)
+    source, (X, y) = X, as_data(X, y, min_rows=2)
     n, p = X.shape
     one_of(norm, "norm", ("coefficients", "rkhs"))
     if kernel is not None:
         kernel = kernels.as_kernel(kernel, X)
+    kernels.check_precision(kernel, X, source)
     if sketch is not None:
         sketch = sketches.as_sketch(sketch, key, X)
     if bandwidth is not None:

@@ -10,8 +10,10 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core.checks import as_matrix
 from ..._core.device import compiled
 from ..._core.errors import InputError
+from ..._core.frames import in_fitted_order
 from ..._core.linalg import divide, dot, einsum, sqrt
 from ..._core.tiles import map_tiles
+from ..._core.weights import warn_unless_counts
 from ..._parts.kernels import Kernel
 from ..fit import SHARED, SmootherFit
 from ..gaussian_process.posterior import ExactPosterior, SketchedPosterior, posterior_variance
@@ -57,6 +59,7 @@ class KernelFit(SmootherFit):
         """
         if self._weights is None and self._sketched is None:
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
+        warn_unless_counts(self._weights, "posterior variances")
         return _posterior_std(self, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:
@@ -67,7 +70,7 @@ class KernelFit(SmootherFit):
         }
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(X, self.centres.shape[-1], self.centres.dtype)
+        X = as_matrix(in_fitted_order(X, self.names), self.centres.shape[-1], self.centres.dtype)
         self.kernel.check_rows(X)
         return X
 

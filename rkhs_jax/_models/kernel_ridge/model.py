@@ -22,6 +22,7 @@ from ..._parts.kernels import Kernel
 from ..._solvers.smoother import NO_DERIVATIVE
 from ..fit import reported
 from ..gaussian_process.problem import pose
+from ..named import takes_frames
 from ..shortcuts import Options, Shortcuts
 from . import cluster, parts
 from .exact import Exact
@@ -39,6 +40,7 @@ def _ignores_zero_weights(X: AnyArray, options: Options) -> bool:
 
 
 @Shortcuts(ignores_zero_weights=_ignores_zero_weights)
+@takes_frames
 def kernel_ridge(
     X: ArrayLike,
     y: ArrayLike,

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
 from ..._core.device import require_memory
-from ..._core.distances import median_squared_distance
+from ..._core.distances import FEW_COLUMNS, median_squared_distance
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, dot
@@ -89,12 +89,14 @@ def as_task(
     mesh = as_mesh(mesh)
     if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
         X, y, sample_weight = _off_mesh(X), _off_mesh(y), _off_mesh(sample_weight)
-    X, y = as_data(X, y, many_targets=True, transfer=mesh is None)
+    source, (X, y) = X, as_data(X, y, many_targets=True, transfer=mesh is None)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
     lams, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
     kernel = None if kernel is None else kernels.as_kernel(kernel, X)
+    if X.shape[1] > FEW_COLUMNS:
+        kernels.check_precision(kernel, X, source)
     one_of(solver, "solver", ("auto", "direct", "cg"))
     if (parts := as_count(parts, "parts")) > n:
         raise InputError(f"parts is {parts} but X has {n} rows; choose at most {n}.")

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..._core.checks import as_matrix, is_sparse
+from ..._core.frames import in_fitted_order
 from ..._core.linalg import einsum
 from ..._core.text import listed
 from ..._core.types import BasisLike
@@ -44,7 +45,12 @@ class LinearFit(SmootherFit):
         return columns | {"intercept": np.ravel(self.intercept), "coef": coef}
 
     def predict(self, X: ArrayLike) -> Float[Array, "..."]:
-        X = as_matrix(X, self._columns, self.coef.dtype, sparse=self.basis is None)
+        X = as_matrix(
+            in_fitted_order(X, self.names),
+            self._columns,
+            self.coef.dtype,
+            sparse=self.basis is None,
+        )
         if is_sparse(X):
             coef = np.moveaxis(np.asarray(self.coef), self.lam.ndim, 0)
             moved = np.reshape(X @ coef.reshape(len(coef), -1), (-1, *coef.shape[1:]))

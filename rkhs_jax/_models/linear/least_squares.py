@@ -11,12 +11,15 @@ from ..._core.linalg import above_rounding, all_finite, cross_product, divide, d
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
 from ..._core.types import BasisLike
+from ..._core.weights import warn_unless_counts
+from ..named import takes_frames
 from .data import Data, as_linear_data, shortcuts
 from .fit import LeastSquaresFit, on_raw_inputs
 from .problem import design, like_target
 
 
 @shortcuts()
+@takes_frames
 def least_squares(
     X: ArrayLike,
     y: ArrayLike,
@@ -39,6 +42,8 @@ def least_squares(
             back in the original units.
     """
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+    parameters = data.features.shape[1] + data.intercept
+    warn_unless_counts(data.sample_weight, "the standard errors", parameters)
     return on_raw_inputs(_fit(data), inputs)
 
 

@@ -19,6 +19,7 @@ from ..._core.status import Status, first_failure
 from ..._core.types import BasisLike, Numbers
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
+from ..named import takes_frames
 from .data import Data, Inputs, as_linear_data, shortcuts
 from .fit import LinearFit, on_raw_inputs
 from .problem import Design, design
@@ -27,6 +28,7 @@ _GRID_SIZE = 100  # As in glmnet.
 
 
 @shortcuts()
+@takes_frames
 def ridge(
     X: ArrayLike,
     y: ArrayLike,

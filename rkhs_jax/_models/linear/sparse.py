@@ -23,6 +23,7 @@ from ..._parts import bases, penalties
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
+from ..named import takes_frames
 from ..shortcuts import Options
 from .data import Data, Inputs, as_linear_data, shortcuts, wants_gram
 from .fit import LinearFit, SparseFit, on_raw_inputs
@@ -41,6 +42,7 @@ def _summary(X: Array, y: Array, lam: Array | None, options: Options) -> Tall | 
 
 
 @shortcuts(_summary)
+@takes_frames
 def penalized(
     X: ArrayLike,
     y: ArrayLike,
@@ -121,6 +123,7 @@ def elastic_net(
 
 
 @shortcuts(_summary)
+@takes_frames
 def group_lasso(
     X: ArrayLike, y: ArrayLike, lam: LamLike = None, *, groups: Labels | None = None, **options: Any
 ) -> SparseFit:

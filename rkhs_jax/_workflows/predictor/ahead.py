@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from ..._core.precision import computing_in
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from .expansion import Expansion
 from .learning import Learner
 from .validation import LEARNING_ROWS

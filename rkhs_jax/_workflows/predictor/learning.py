@@ -14,7 +14,7 @@ from ..._core.device import routes
 from ..._models.gaussian_process.likelihood import Block, padded_rows
 from ..._parts.kernels import Kernel
 from ..._parts.tabular import Tabular
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from .conditioning import Clustered, Conditioned, exactly, padded_length
 from .partition import Partition
 from .prior import Hyperparameters, Prior

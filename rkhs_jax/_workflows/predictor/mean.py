@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from ..._tables.copies import fingerprints
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from .expansion import Expansion, Patched
 from .link import Link
 

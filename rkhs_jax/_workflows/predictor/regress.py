@@ -6,6 +6,7 @@ from ..._core.checks import as_count
 from ..._core.precision import computing_in
 from ..._core.text import Notices
 from ..._core.types import KernelLike, Labels, SketchLike
+from ..._parts.kernels import counts_columns
 from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
 from .regressor import Regressor
@@ -44,6 +45,6 @@ def regress(
     """
     seed, notices = as_count(seed, "seed", least=0), Notices()
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices, clusters)
+        table = encode(X, y, categorical, date_format, notices, clusters, counts_columns(kernel))
         given = Given(kernel, sketch, lam).checked(table)
     return Training(table, given, seed, dtype, notices).regressor(progress)

@@ -91,15 +91,14 @@ class Regressor(report.OfTable):
         is a second.
         """
         rows, schema = self._encoded(X), self._schema
-        gradient, first = np.zeros((len(rows), len(self.names))), 0
+        gradient = np.zeros((len(rows), len(self.names)))
         if not (isinstance(self._mean, Mean) and len(rows)):
             return gradient
         with computing_in(self.dtype):
             slopes = schema.target.sd * self._mean.slopes(rows)
-        for variable in schema.variables:
+        for variable, first in zip(schema.variables, schema.firsts, strict=True):
             unit = variable.sd if isinstance(variable, Number) else np.nan
             gradient[:, self.names.index(variable.name)] = slopes[:, first] / unit
-            first += variable.width
         return gradient
 
     def to_frame(self) -> pd.DataFrame:
@@ -111,7 +110,7 @@ class Regressor(report.OfTable):
         rows = self._schema.encode(X, notices := Notices())
         if self._ranges is not None:
             wider = self._ranges + _MARGIN * np.ptp(self._ranges, axis=0) * [[-1], [1]]
-            if cells := outside(rows, wider, self._schema.variables):
+            if cells := outside(rows, wider, self._schema):
                 notices.add(
                     f"Cells far outside the training range give unsure predictions: {cells}."
                 )

@@ -8,8 +8,9 @@ from jaxtyping import Bool, Float, Int
 from ..._core.outliers import tame_range
 from ..._core.text import Notices, listed, quoted
 from ..._tables.copies import first_copies
-from ..._tables.encode import MIN_ROWS, Table
-from ..._tables.variables import Number, Variable
+from ..._tables.schema import Schema
+from ..._tables.table import MIN_ROWS, Table
+from ..._tables.variables import Number
 
 FOLDS = 5  # So a kernel that is tested has seen nearly as many rows as the last one.
 
@@ -36,21 +37,18 @@ def usable_rows(table: Table, rng: np.random.Generator, notices: Notices) -> Usa
             "out of the fit and of its held-out error."
         )
     ranges = tame_range(table.X)
-    if cells := outside(table.X, ranges, table.variables):
+    if cells := outside(table.X, ranges, table.schema):
         notices.add(
             f"Cells far from the rest of their column count for little in the fit: {cells}."
         )
     return UsableRows(rng.permutation(rows[tame]), table.random_folds(FOLDS, rng), ranges, copies)
 
 
-def outside(
-    X: Float[np.ndarray, "n width"], ranges: np.ndarray, variables: tuple[Variable, ...]
-) -> str:
+def outside(X: Float[np.ndarray, "n width"], ranges: np.ndarray, schema: Schema) -> str:
     """The numeric columns with cells outside `ranges`, and how many, for a notice."""
-    counts = ((ranges[0] > X) | (ranges[1] < X)).sum(0)
-    first = np.cumsum([0, *(each.width for each in variables)])
+    counts = ((ranges[0] > X) | (ranges[1] < X)).sum(0)[schema.firsts]
     numbers = (
-        (v, counts[i]) for v, i in zip(variables, first, strict=False) if isinstance(v, Number)
+        each for each in zip(schema.variables, counts, strict=True) if isinstance(each[0], Number)
     )
     return listed([f"{quoted(variable.name)} ({count:,})" for variable, count in numbers if count])
 

@@ -15,7 +15,7 @@ from ..._core.text import Notices
 from ..._core.types import KernelLike, SketchLike
 from ..._parts import kernels, sketches
 from ..._parts.tabular import Tabular
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from ..progress import stages
 from . import spread
 from .baselines import simpler_errors

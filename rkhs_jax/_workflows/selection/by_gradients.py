@@ -18,7 +18,7 @@ from ..._models.fit import reported
 from ..._models.gradient_learning import GradientFit, adaptive_gradient_learning
 from ..._models.gradient_learning.model import as_task
 from ..._parts import kernels, sketches
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from ..._tuning.stability import fit_halves, judge
 from ..._tuning.trial import Trial, as_trial
 from ..progress import counting, in_threads

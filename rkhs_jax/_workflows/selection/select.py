@@ -14,8 +14,9 @@ from ..._core.text import Notices, quoted
 from ..._core.types import KernelLike, Labels, SketchLike
 from ..._parts import kernels
 from ..._tables.copies import first_copies
-from ..._tables.encode import MIN_ROWS, Table, encode
+from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike, find_column
+from ..._tables.table import MIN_ROWS, Table
 from ..predictor.ahead import compile_ahead
 from ..predictor.training import Choice, Given, Training
 from ..progress import stages
@@ -108,7 +109,9 @@ def select(
 
     notices = Notices()
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices, clusters)
+        table = encode(
+            X, y, categorical, date_format, notices, clusters, kernels.counts_columns(kernel)
+        )
         kernel = None if kernel is None else kernels.as_kernel(kernel, table.X)
         given = Given(kernel, sketch, lam).checked(table) if method == "auto" else Given()
     if method == "gradient":

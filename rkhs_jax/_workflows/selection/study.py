@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from ..._core.precision import computing_in
 from ..._core.text import Notices, Pending
 from ..._core.threads import one_blas_thread
-from ..._tables.encode import Table
+from ..._tables.table import Table
 from ..report import Choices
 from . import sufficient
 from .options import GradientOptions

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
-from ...._tables.encode import Table
+from ...._tables.table import Table
 
 Columns = tuple[int, ...]  # Variables, in rising order.
 
@@ -75,8 +75,9 @@ def as_scores(table: Table, ranks: bool, rng: np.random.Generator) -> Scores:
     quantiles = (pd.DataFrame(X, copy=False).rank().to_numpy() - 0.5) / n
     if ranks:
         # Halfway between normal and uniform scores suits columns of either shape.
-        is_number = np.bincount(table.owners)[table.owners] == 1
-        X = np.where(is_number, standardised(ndtri(quantiles) + 12**0.5 * quantiles), X)
+        X = np.where(
+            table.schema.is_graded, standardised(ndtri(quantiles) + 12**0.5 * quantiles), X
+        )
         y = ndtri((pd.Series(y).rank().to_numpy() - 0.5) / n)
     y = standardised(standardised(y) + _NOISE_FLOOR * rng.standard_normal(n))
     return Scores(X, quantiles.astype(np.float32), y, table.owners, table.clusters)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...._tables.encode import Table
+from ...._tables.table import Table
 from .evidence import Scorer
 from .long import LongSearch
 from .prices import Prices

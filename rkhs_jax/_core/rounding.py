@@ -1,0 +1,73 @@
+"""Columns that float32 cannot hold. Each check names a column and the remedy."""
+
+import numpy as np
+from jaxtyping import Float
+
+from .errors import InputError, warn
+from .frames import column_label
+from .text import listed
+
+_SAMPLE = 128  # Rows. A column's typical spread needs no more.
+_EPS = float(np.finfo(np.float32).eps)
+_LEAST, _GREATEST = 1e-16, 1e16  # Squares of these, and their sums, are still in float32's range.
+_NOTABLE = 0.01  # Of a column's spread, or of a squared lengthscale.
+_FLOAT64 = 'use float64, after jax.config.update("jax_enable_x64", True)'
+
+
+def check_float32(given: np.ndarray, name: str, source: object) -> None:
+    """`given` is to become float32. `source` is what the user passed, for its columns' names."""
+    if not given.size or given.ndim > 2 or given.dtype.kind == "b":
+        return
+    X = given.reshape(len(given), -1)
+
+    def which(columns: np.ndarray) -> str:
+        labels = [column_label(source, int(index)) for index in np.flatnonzero(columns)]
+        return name if given.ndim == 1 else f"{listed(labels, 4)} of {name}"
+
+    largest = np.maximum(X.max(0).astype(float), -X.min(0).astype(float))
+    if (beyond := np.isfinite(largest) & (largest > np.finfo(np.float32).max)).any():
+        raise InputError(f"float32 cannot hold {which(beyond)}. Change its units, or {_FLOAT64}.")
+    if (
+        extreme := (largest > 0) & (largest < _LEAST) | (largest > _GREATEST) & (largest < np.inf)
+    ).any():
+        warn(
+            f"float32 cannot hold the squares of {which(extreme)}. Change its units, or {_FLOAT64}."
+        )
+    if X.itemsize > 2 and X.dtype != np.float32 and (lost := lost_in_float32(X)).any():
+        warn(
+            f"float32 rounds away the differences within {which(lost)}. "
+            f"Subtract a typical value from it, or {_FLOAT64}."
+        )
+
+
+def lost_in_float32(X: Float[np.ndarray, "n p"]) -> np.ndarray:
+    """The columns whose bulk lies so far from 0 that rounding is a notable part of its spread."""
+    ordered = np.sort(_sample(X), axis=0)
+    bulk = ordered[len(ordered) // 10 : len(ordered) - len(ordered) // 10]
+    with np.errstate(invalid="ignore"):
+        bulk = np.where(np.ptp(bulk, axis=0) > 0, bulk, ordered[[0] + [-1] * (len(bulk) - 1)])
+        spread, error = np.ptp(bulk, axis=0), np.abs(bulk - bulk.astype(np.float32)).max(0)
+    varies = spread > 1e-14 * np.abs(bulk).max(0)  # By more than float64's own rounding.
+    return varies & (error > _NOTABLE * spread)
+
+
+def check_distances(X: np.ndarray, lengthscale: np.ndarray | None, source: object) -> None:
+    """Distances that come from products lose what is small beside a row's own length.
+
+    With no `lengthscale`, it is that of the median row.
+    """
+    offsets = np.square((rows := _sample(X)) - np.median(rows, axis=0))
+    squares = offsets / (
+        (np.median(offsets.sum(1)) or np.inf) if lengthscale is None else lengthscale**2
+    )
+    far = _EPS * squares.sum(1) > _NOTABLE
+    if far.sum() > max(1, len(rows) // 50):
+        column = column_label(source, int(squares[far].mean(0).argmax()))
+        warn(
+            f"In float32, {column} of X spans too many lengthscales to tell near rows apart. "
+            f"Standardise it, mend its huge cells, or {_FLOAT64}."
+        )
+
+
+def _sample(X: np.ndarray) -> Float[np.ndarray, "rows p"]:
+    return np.asarray(X)[:: -(-len(X) // _SAMPLE)].astype(float)

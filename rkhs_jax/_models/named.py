@@ -1,0 +1,44 @@
+"""Let a function of arrays take data frames, and keep what their labels say."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from .._core.errors import warn
+from .._core.frames import Names, column_names, warn_if_misaligned
+from .fit import Fit
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_BY_ROW = "y", "sample_weight", "offset", "folds", "blocks"
+_BY_COLUMN = "penalty_weights", "groups", "penalty_matrix"
+
+
+def takes_frames(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Its fit keeps the names of X. Arguments whose labels are not those of X draw a warning."""
+    parameters = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def with_names(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        given: dict[str, Any] = dict(zip(parameters, args, strict=False)) | keywords
+        X = given.get("X")
+        if (names := column_names(X)) is None:
+            return function(*args, **keywords)
+        warn_if_misaligned(X, **{name: given.get(name) for name in _BY_ROW})
+        for name in _BY_COLUMN:
+            labels = tuple(map(str, given[name].index)) if hasattr(given.get(name), "iloc") else ()
+            if labels != names and sorted(labels) == sorted(names):
+                warn(
+                    f"The index of {name} has X's columns in another order, but counts by position."
+                )
+        return _named(function(*args, **keywords), names)
+
+    return with_names
+
+
+def _named(result: Any, names: Names) -> Any:
+    if isinstance(getattr(result, "path", None), Fit):
+        return dataclasses.replace(result, path=_named(result.path, names))
+    return dataclasses.replace(result, names=names) if isinstance(result, Fit) else result

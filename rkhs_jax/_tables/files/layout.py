@@ -1,0 +1,186 @@
+"""Where a table's header and rows are, and the ways a file only seems to be a table."""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.errors import InputError
+from ..._core.text import quoted
+from ..cells import option
+from ..numbers import NUMBER
+
+HEAD = 500  # Rows that are examined as text.
+MAX_COLUMNS = 100_000
+
+
+class Record(NamedTuple):
+    first: int  # Line numbers in the file. A quoted cell can span lines.
+    last: int
+    cells: list[str]
+    lines: Sequence[str] = ()
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: list[str]
+    header_end: int  # How many lines come before the data.
+    head: list[Record]
+
+
+def inspect_lines(file: Iterator[str], skipped: int) -> Layout:
+    """Every row's length is checked here, since pandas pads a short one without a word."""
+    first = [
+        line.removeprefix("\ufeff") for line in itertools.islice(file, skipped, skipped + HEAD)
+    ]
+    separator, lines = _separator(first), itertools.chain(first, file)
+    head = list(itertools.islice(_records(lines, separator, skipped), HEAD))
+    header, rows = header_of(head), head[1:]
+    names = header.cells
+    if rows and all(len(row.cells) == len(names) + 1 for row in rows):
+        names = _widened(names, rows)
+    longest = max((len(row.cells) for row in rows), default=0)
+    if not any(map(str.strip, names[longest:])):
+        names = names[:longest]  # Only the header ends in a separator.
+    _refuse_swallowed_rows(header, separator, len(header.cells))
+    for row in itertools.chain(rows, _records(lines, separator, head[-1].last, len(names))):
+        _refuse_swallowed_rows(row, separator, len(names))
+        too_few = any(map(str.strip, names[len(row.cells) :]))
+        if too_few or any(map(str.strip, row.cells[len(names) :])):
+            quote = "a stray quotation mark, " * any('"' in line for line in row.lines)
+            raise InputError(
+                f"line {row.first} has {len(row.cells)} cells but the header has {len(names)}. "
+                f"It starts {quoted(row.cells[0])}. Remove it if it is a note or a total; "
+                f"otherwise look for {quote}a missing cell, or a separator that needs quotes."
+            )
+    return Layout(separator, names, header.last, rows)
+
+
+def _records(
+    lines: Iterator[str], separator: str, number: int = 0, but_width: int | None = None
+) -> Iterator[Record]:
+    """The rows that are not empty. Those that plainly have `but_width` cells may be left out."""
+
+    def spanned(line: str) -> Iterator[str]:
+        for each in itertools.chain([line], lines):
+            read.append(each)
+            yield each.strip() if separator == " " else each
+
+    for line in lines:
+        number += 1
+        if "\0" in line:
+            raise UnicodeError
+        if but_width and _plain_width(line, separator) == but_width:
+            continue
+        read: list[str] = []
+        try:
+            cells = next(csv.reader(spanned(line), delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            raise InputError(f"a quotation mark in line {number} is never closed.") from None
+        first, number = number, number + len(read) - 1
+        if any(map(str.strip, cells)):
+            yield Record(first, number, cells, read)
+
+
+def _plain_width(line: str, separator: str) -> int | None:
+    """None if a quotation mark is left open."""
+    if '"' in line:
+        parts = line.split('"')
+        if len(parts) % 2 == 0:
+            return None
+        line = "_".join(parts[::2])
+    return len(line.split()) if separator == " " else line.count(separator) + 1
+
+
+def _refuse_swallowed_rows(record: Record, separator: str, width: int) -> None:
+    """A cell may span lines, but not lines that are rows themselves."""
+
+    def is_row(line: str) -> bool:
+        cells = line.split(None if separator == " " else separator)
+        return len(cells) == width and all(
+            NUMBER.fullmatch(cell.strip(' "\n') or "0")
+            for cell, own in zip(cells, record.cells, strict=False)
+            if NUMBER.fullmatch(own)
+        )
+
+    rows = [*map(is_row, record.lines)] if len(record.lines) > 1 else []
+    if sum(rows) > 1 or (len(record.cells) != width and any(rows)):
+        raise InputError(
+            f"a quotation mark in line {record.first} is not closed before line {record.last}, so "
+            'the rows between would be one cell. Remove it, or write it as "" inside a quoted cell.'
+        )
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits most lines alike. A comma loses ties, as it may be a decimal mark."""
+
+    def agreement(separator: str) -> float:
+        try:
+            widths = Counter(len(row.cells) for row in _records(iter(lines), separator))
+        except InputError:
+            return 0
+        return max(
+            (count / widths.total() for size, count in widths.items() if size > 1), default=0
+        )
+
+    best = max("\t;|,", key=agreement)
+    return " " if agreement(best) < 0.5 < agreement(" ") else best
+
+
+def _widened(names: list[str], rows: list[Record]) -> list[str]:
+    """A header one cell short: rows end in a separator, or start with R's unnamed row labels."""
+    if not any(row.cells[-1].strip() for row in rows):
+        return [*names, ""]
+    labels = [row.cells[0] for row in rows]
+    numbered = labels == [str(number + 1) for number in range(len(rows))]
+    named = len(set(labels)) == len(rows) and not any(map(NUMBER.fullmatch, labels))
+    return ["", *names] if numbered or named else names
+
+
+def header_of(records: list[Record]) -> Record:
+    """The first row, unless it looks like a title or like data."""
+    if not records:
+        raise InputError("the table is empty.")
+    filled = [sum(bool(cell.strip()) for cell in row.cells) for row in records]
+    widths = [len(row.cells) for row in records]
+    usual, usual_width = np.median(filled[1:] or filled), Counter(widths).most_common(1)[0][0]
+
+    def is_title(row: int) -> bool:
+        return bool(filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1
+
+    if is_title(0):
+        header = next((row for i, row in enumerate(records) if not is_title(i)), records[0])
+        if header is not records[0] and not _looks_like_data(header.cells, share=0.5):
+            title = next(cell for cell in records[0].cells if cell.strip())
+            raise InputError(
+                f"line {records[0].first} ({quoted(title)}) looks like a title, not a header. "
+                f"Skip it with {option('skip_rows', header.first - 1)}."
+            )
+    if len(records[0].cells) > MAX_COLUMNS:
+        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
+    if len(records) > 1 and _is_like_the_rest(records[0], records[1:]):
+        raise InputError(
+            f"line {records[0].first} looks like data, not a header. Add a line of column names."
+        )
+    return records[0]
+
+
+def _looks_like_data(cells: list[str], share: float) -> bool:
+    numeric = [bool(NUMBER.fullmatch(cell.strip())) for cell in cells if cell.strip()]
+    return bool(np.mean(numeric) >= share)
+
+
+def _is_like_the_rest(first: Record, rest: list[Record]) -> bool:
+    """Whether a number heads every column of numbers, as in no header but a run of years."""
+    over_numbers = [
+        name.strip()
+        for name, *cells in zip(first.cells, *(row.cells for row in rest[:20]), strict=False)
+        if name.strip() and any(NUMBER.fullmatch(cell.strip()) for cell in cells)
+    ]
+    if not over_numbers or not _looks_like_data(over_numbers, share=1):
+        return False
+    whole = [int(name) for name in over_numbers if name.isdecimal()]
+    return len(whole) < len(over_numbers) or whole != sorted(set(whole))

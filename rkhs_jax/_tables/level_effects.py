@@ -1,0 +1,117 @@
+"""Score each of a category's many levels by its effect on the target, shrunk toward none.
+
+The effects are those of a mixed model, beside a cubic in each other column. A training row gets
+the effect that the other folds give its level, so that its own target cannot leak in.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import fdtrc
+
+from .._core.outliers import tame_range
+from .copies import originals
+from .table import Table
+from .variables import Category, Places
+
+_FOLDS, _ROUNDS = 10, 3  # So a training row's score is nearly as good as a new row's.
+_SAMPLE, _COLUMNS = 10_000, 100  # Enough for the cubics, whose only job is to lessen the noise.
+# Scores from other folds overstate a useless column's evidence twice over, so its levels must
+# first differ by an F test at this level.
+_CHANCE = 0.002
+
+Column = Float[np.ndarray, " n"]
+
+
+def with_level_effects(table: Table, places: dict[int, Places]) -> Table:
+    """`places` is for each variable that lacks its scores. X is filled in where it stands."""
+    X, first = table.X, {index: table.firsts[index] for index in places}
+    X[:, [*first.values()]] = np.column_stack([*places.values()])  # For telling copies.
+    rng, original = np.random.default_rng(0), originals(table)
+    rows = rng.permutation(np.unique(original))
+    folds, levels = table.random_folds(_FOLDS, rng)[original], [p[rows] for p in places.values()]
+    sizes = [p.max() + 1 for p in places.values()]
+    y = np.clip(table.y, *tame_range(table.y[rows[:_SAMPLE], None]))
+    others = np.flatnonzero(~np.isin(table.owners, [*places]))
+    left = (y - _cubics(X, others, y, rows[:_SAMPLE], [p[:_SAMPLE] for p in levels]))[rows]
+
+    effects, ridges = _backfitted(left, levels, sizes)
+    for fold in range(_FOLDS):
+        known, held_out = folds[rows] != fold, np.flatnonzero(folds == fold)
+        without, _ = _backfitted(left[known], [p[known] for p in levels], sizes, ridges)
+        for index, each in zip(places, without, strict=True):
+            X[held_out, first[index]] = each[places[index][held_out]]
+
+    variables = list(table.variables)
+    for index, each in zip(places, effects, strict=True):
+        column, variable = X[:, first[index]], variables[index]
+        assert isinstance(variable, Category)
+        sd = column.std() or np.inf
+        variables[index] = replace(variable, scores=tuple((each / sd).tolist()))
+        column /= sd
+    return replace(table, schema=replace(table.schema, variables=tuple(variables)))
+
+
+def _backfitted(
+    y: Column, levels: list[Places], sizes: list[int], ridges: list[float] | None = None
+) -> tuple[list[np.ndarray], list[float]]:
+    """Each category's effects given the others', and the ridges that shrink them."""
+    effects, found = [np.zeros(size) for size in sizes], list(ridges or [np.inf] * len(sizes))
+    left = y - y.mean() if len(y) else y
+    for _ in range(_ROUNDS if len(levels) > 1 else 1):
+        for index, (level, size) in enumerate(zip(levels, sizes, strict=True)):
+            left = left + effects[index][level]
+            if ridges is None:
+                found[index] = _ridge(left, level)
+            counts = np.bincount(level, minlength=size)
+            effects[index] = np.bincount(level, left, size) / (counts + found[index])
+            left = left - effects[index][level]
+    return effects, found
+
+
+def _ridge(y: Column, level: Places) -> float:
+    """The variance within levels over that of their effects, by a one-way analysis of variance."""
+    counts, n = np.bincount(level), len(y)
+    means, seen = np.bincount(level, y) / np.maximum(counts, 1), np.count_nonzero(counts)
+    if not 1 < seen < n:
+        return np.inf
+    between = counts @ np.square(means - y.mean()) / (seen - 1)
+    within = max(np.square(y - means[level]).sum() / (n - seen), 1e-12)
+    if fdtrc(seen - 1, n - seen, between / within) > _CHANCE:
+        return np.inf
+    return within * (n - counts @ counts / n) / (seen - 1) / (between - within)
+
+
+def _cubics(
+    X: Float[np.ndarray, "n width"],
+    columns: Int[np.ndarray, " others"],
+    y: Column,
+    rows: Int[np.ndarray, " sample"],
+    levels: list[Places],
+) -> Column:
+    """The other columns' part of y, by generalised least squares on a sample of the rows."""
+    sample, target = np.clip(X[np.ix_(rows, columns)], -3, 3), y[rows] - y[rows].mean()
+    strongest = np.argsort(-np.hypot(target @ sample, target @ sample**2))[:_COLUMNS]
+    powers = np.hstack([sample[:, strongest] ** power for power in (1, 2, 3)])
+    scale = np.where(powers.std(0) > 1e-9, powers.std(0), np.inf)
+    F, weights = (powers - powers.mean(0)) / scale, np.zeros(len(scale))
+    for _ in range(_ROUNDS):
+        _, ridges = _backfitted(target - F @ weights, levels, [p.max() + 1 for p in levels])
+        A = np.c_[F, target]
+        for level, ridge in zip(levels, ridges, strict=True):
+            counts, sums = np.bincount(level), np.zeros((level.max() + 1, A.shape[1]))
+            np.add.at(sums, level, A)
+            A -= ((1 - (1 + counts / ridge) ** -0.5) / np.maximum(counts, 1))[level, None] * sums[
+                level
+            ]
+        # This ridge expects the columns to explain about as much as they leave.
+        gram = A.T @ A + len(weights) * np.square(A[:, -1] - A[:, :-1] @ weights).mean() * np.eye(
+            A.shape[1]
+        )
+        weights = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
+    fitted = np.zeros(len(y))
+    for column, cubic in zip(columns[strongest], (weights / scale).reshape(3, -1).T, strict=True):
+        x = np.clip(X[:, column], -3, 3)
+        fitted += x * (cubic[0] + x * (cubic[1] + x * cubic[2]))
+    return fitted

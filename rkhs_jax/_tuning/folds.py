@@ -1,0 +1,99 @@
+"""The rows that each fold fits and tests, however the user gave them."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from .._core.checks import as_count, as_labels, require
+from .._core.errors import InputError
+from .._core.types import Labels
+
+
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, /) -> Iterable[tuple[Labels, Labels]]: ...
+
+
+FoldsLike = int | Labels | Iterable[tuple[Labels, Labels]] | Splitter
+
+
+class Folds(NamedTuple):
+    tested: Int[Array, " tests"]  # One fold's rows after another's.
+    sizes: tuple[int, ...]
+    # The same for the rows that are fitted. None where each fold fits all that it does not test.
+    fitted: Int[Array, " fits"] | None = None
+    fitted_sizes: tuple[int, ...] = ()
+
+    def fitted_runs(self) -> tuple[Int[Array, " rows"], np.ndarray, np.ndarray]:
+        """Rows, with where each fold's run of them starts and how long it is."""
+        if self.fitted is None:
+            return (
+                jnp.tile(self.tested, 2),
+                np.cumsum(self.sizes),
+                sum(self.sizes) - np.array(self.sizes),
+            )
+        return self.fitted, starts(self.fitted_sizes), np.array(self.fitted_sizes)
+
+
+def starts(sizes: tuple[int, ...]) -> Int[np.ndarray, " folds"]:
+    return np.cumsum(sizes) - sizes
+
+
+def is_splitter(folds: object) -> bool:
+    return hasattr(type(folds), "split") and not (isinstance(folds, str) or hasattr(folds, "shape"))
+
+
+def split_by(splitter: Any, X: object, y: object, groups: object) -> list[tuple[Labels, Labels]]:
+    try:
+        return list(splitter.split(X, y, *[groups] * (groups is not None)))
+    except ValueError as error:
+        raise InputError(
+            f"{type(splitter).__name__} cannot split these rows: {str(error).rstrip('.')}. If it "
+            "needs a label for each row, pass groups=, or folds=splitter.split(X, y, groups)."
+        ) from None
+
+
+def as_folds(folds: Any, n: int, key: PRNGKeyArray) -> Folds:
+    if isinstance(folds, str) or not isinstance(folds, Iterable) or getattr(folds, "ndim", 1) == 0:
+        if (count := as_count(folds, "folds", least=2)) > n:
+            raise InputError(f"folds is {count} but X has {n} rows; choose at most {n}.")
+        sizes = tuple(np.bincount(np.arange(n) % count).tolist())
+        return Folds(jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32)), sizes)
+    folds = folds if hasattr(folds, "__array__") else list(folds)
+    if isinstance(folds, list) and folds and isinstance(folds[0], tuple | list):
+        return _of_pairs([_as_pair(pair, index, n) for index, pair in enumerate(folds)], n)
+    labels = as_labels(folds, "folds", n, "row")
+    if labels.max() == 0:
+        raise InputError("folds needs at least two different labels.")
+    return Folds(
+        jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
+    )
+
+
+def _of_pairs(pairs: list[tuple[np.ndarray, np.ndarray]], n: int) -> Folds:
+    fitted, tested = zip(*pairs, strict=True)
+    folds = Folds(jnp.asarray(np.hstack(tested)), tuple(map(len, tested)))
+    is_partition = np.array_equal(np.sort(np.hstack(tested)), np.arange(n))
+    if is_partition and all(np.array_equal(np.sort(np.hstack(p)), np.arange(n)) for p in pairs):
+        return folds
+    return folds._replace(
+        fitted=jnp.asarray(np.hstack(fitted)), fitted_sizes=tuple(map(len, fitted))
+    )
+
+
+def _as_pair(pair: Any, index: int, n: int) -> tuple[np.ndarray, np.ndarray]:
+    name = f"folds[{index}]"
+    parts = [np.asarray(rows) for rows in pair] if isinstance(pair, tuple | list) else []
+    parts = [np.flatnonzero(p) if p.dtype == bool and p.shape == (n,) else p for p in parts]
+    if len(parts) != 2 or any(p.ndim != 1 or not p.size or p.dtype.kind not in "iu" for p in parts):
+        raise InputError(
+            f"{name} must be two lists of row numbers, to fit and to test, none empty."
+        )
+    for rows in parts:
+        require(rows, lambda row: (row >= 0) & (row < n), f"{name} needs rows from 0 to {n - 1}")
+    if len(both := np.intersect1d(parts[0], parts[1])):
+        raise InputError(f"{name} both fits and tests row {both[0]}.")
+    return parts[0].astype(np.int32), parts[1].astype(np.int32)

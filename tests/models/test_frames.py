@@ -1,0 +1,133 @@
+"""Data frames, masks and awkward units in the plain models."""
+
+import jax
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow
+import pytest
+from numpy.testing import assert_allclose
+
+import rkhs_jax as rk
+from rkhs_jax._core.precision import computing_in
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(40, 3)), columns=["a", "b", "c"])
+y = 2 * X.a - X.b + 0.2 * RNG.normal(size=40)
+WIDE = RNG.normal(size=(40, 12))
+MODELS = {
+    "least_squares": rk.least_squares,
+    "ridge": lambda X, y: rk.ridge(X, y, [0.1, 1])[0],
+    "lasso": lambda X, y: rk.lasso(X, y, 0.1),
+    "kernel_ridge": lambda X, y: rk.kernel_ridge(X, y, 0.1),
+    "gradient_learning": lambda X, y: rk.gradient_learning(X, y, 0.1),
+    "leave_one_out": lambda X, y: rk.leave_one_out(rk.ridge, X, y).best,
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_fit_keeps_its_names_and_finds_them(name, tmp_path):
+    rk.save(MODELS[name](X, y), tmp_path / "fit")
+    fit, other = rk.load(tmp_path / "fit"), X[["c", "b", "a"]].assign(note="text")
+    assert fit.names == ("a", "b", "c")
+    for new in (
+        other,
+        other.rename(columns=str.upper),
+        polars.from_pandas(other),
+        pyarrow.table(other),
+    ):
+        assert_allclose(fit.predict(new), fit.predict(X.to_numpy()))
+    with pytest.warns(rk.FitWarning, match="index of y"):
+        MODELS[name](X, y.set_axis(y.index + 1))
+
+
+@pytest.mark.parametrize(
+    "library", [polars.from_pandas, lambda X: polars.LazyFrame(X), pyarrow.table]
+)
+def test_other_libraries_fit_as_pandas_does(library):
+    fit = rk.least_squares(library(X.assign(c=X.c > 0)), polars.Series(y))
+    assert fit.names == ("a", "b", "c")
+    assert_allclose(fit.coef, rk.least_squares(X.assign(c=1.0 * (X.c > 0)), y).coef)
+
+
+def test_names_survive_a_trace_and_other_names_are_not_matched_in_silence():
+    fit = jax.jit(lambda y: rk.least_squares(X, y))(y.to_numpy())
+    with pytest.warns(rk.FitWarning, match="no column named 'c'"):
+        assert_allclose(fit.predict(X.rename(columns={"c": "z"})), fit.predict(X))
+    for new in X[["a", "b"]], X[["b", "a"]].assign(z=0):
+        with pytest.raises(ValueError, match=r"lacks columns.*'c'"):
+            fit.predict(new)
+    assert_allclose(fit.predict(pd.DataFrame(X.to_numpy())), fit.predict(X))
+
+
+def test_other_labelled_arguments_in_another_order_draw_a_warning():
+    with pytest.warns(rk.FitWarning, match="index of sample_weight"):
+        rk.least_squares(X, y, sample_weight=(1 + X.a**2).sort_values())
+    with pytest.warns(rk.FitWarning, match="index of penalty_weights"):
+        rk.lasso(X, y, 0.1, penalty_weights=X.std().sort_values(ascending=False)[["c", "a", "b"]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": np.ma.masked_greater(X.to_numpy(), 1)}, "X is masked"),
+        ({"y": np.ma.masked_greater(y.to_numpy(), 1)}, "y is masked"),
+        ({"sample_weight": np.ma.masked_equal(np.arange(40), 3)}, "masked at index 3"),
+        ({"X": X.assign(b=X.b.mask(X.index == 7))}, "row 7 of column 'b'"),
+        ({"X": X.assign(b=pd.array([None, *range(39)], "Int64"))}, "row 0 of column 'b'"),
+        ({"X": X.assign(c="text")}, "column 'c'"),
+        ({"X": polars.from_pandas(X.assign(c=pd.Timestamp("2024")))}, "column 'c'"),
+    ],
+)
+def test_gaps_and_text_are_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        rk.least_squares(**{"X": X, "y": y} | arguments)
+
+
+def test_weights_that_sum_to_one_draw_a_warning_where_their_sum_matters():
+    shares = np.full(40, 1 / 40)
+    with pytest.warns(rk.FitWarning, match="sums to 1 over 40 rows"):
+        rk.least_squares(X, y, sample_weight=shares)
+    with pytest.warns(rk.FitWarning, match="sums to 1 over 40 rows"):
+        rk.marginal_likelihood(X, y, 0.1, sample_weight=shares)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (1.7e9 + np.arange(40), "differences within column 'b'"),
+        (np.r_[0, 1.7e9 + np.arange(39)], "differences within column 'b'"),
+        (X.b * 1e-25, "squares of column 'b'"),
+        (X.b * 1e25, "squares of column 'b'"),
+    ],
+)
+def test_a_column_that_float32_would_destroy_is_named(column, message):
+    with computing_in("float32"), pytest.warns(rk.FitWarning) as caught:
+        rk.least_squares(X.assign(b=column), y)
+    assert message in str(caught[0].message)
+    assert "use float64" in str(caught[0].message)
+
+
+def test_float32_names_a_target_too_and_refuses_what_it_cannot_hold():
+    with computing_in("float32"):
+        with pytest.warns(rk.FitWarning, match="differences within y"):
+            rk.least_squares(X, y + 1e9)
+        with pytest.raises(ValueError, match="cannot hold column 'a'"):
+            rk.least_squares(X.assign(a=1e40), y)
+
+
+@pytest.mark.parametrize("row", [0, 7])
+@pytest.mark.parametrize("model", [rk.kernel_ridge, rk.gradient_learning])
+def test_one_huge_cell_in_float32_leaves_the_other_rows_as_in_float64(model, row):
+    spoiled = WIDE.copy()
+    spoiled[row, 3] = 1e7
+    single, double = (
+        model(spoiled.astype(dtype), WIDE[:, 0], 1e-3).predict(WIDE[8:]) for dtype in ("f4", "f8")
+    )
+    assert_allclose(single, double, atol=0.02)
+
+
+def test_a_column_of_two_far_groups_in_float32_is_named():
+    far = (WIDE + 1e5 * (np.arange(40) % 3 == 0)[:, None] * (np.arange(12) == 3)).astype("f4")
+    with pytest.warns(rk.FitWarning, match="column 3 of X spans"):
+        rk.kernel_ridge(far, WIDE[:, 0], 1e-3)
