@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._models.shortcuts import Shortcuts
     from ._runs.config import read_config
     from ._storage import load, save
+    from ._tables.encoded import encode
     from ._tables.files.read import read_table
     from ._tuning.cross_validation import cross_validate
     from ._tuning.leave_one_out import leave_one_out
@@ -44,6 +45,7 @@ __all__ = [
     "cross_validate",
     "datasets",
     "elastic_net",
+    "encode",
     "gradient_learning",
     "graph_laplacian",
     "group_lasso",
@@ -78,6 +80,7 @@ _HOMES = {
     "._models.shortcuts": "Shortcuts",
     "._runs.config": "read_config",
     "._storage": "load save",
+    "._tables.encoded": "encode",
     "._tables.files.read": "read_table",
     "._tuning.cross_validation": "cross_validate",
     "._tuning.leave_one_out": "leave_one_out",

@@ -85,3 +85,7 @@ def test_rebuilding_replaces_a_marked_table_and_finds_a_script_for_each_config(t
     assert (tmp_path / "page.md").read_text() == "<!-- run/t.md -->\n| new |\n\n| other |\n"
     for config in (ROOT / "configs").glob("*.yaml"):
         assert (ROOT / "configs" / "quick" / f"{rebuild['script_for'](config).stem}.yaml").exists()
+
+
+def test_reading_is_timed_beside_pandas(tmp_path):
+    assert run("reading", tmp_path).table.tolist() == ["mixed, as R writes it"]

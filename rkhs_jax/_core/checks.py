@@ -20,7 +20,7 @@ from .errors import InputError
 from .frames import as_array, collected, column_label, column_names
 from .rounding import check_float32
 
-_GAPS = "Drop or fill the gaps, or use rk.regress, which takes them."
+_GAPS = "Drop or fill the gaps, as rk.encode does."
 
 
 def is_traced(*trees: PyTree) -> bool:

@@ -94,7 +94,7 @@ def as_array(X: Any, name: str) -> np.ndarray:
         except (TypeError, ValueError):
             raise InputError(
                 f"{name} must hold real numbers, but its {column_label(X, index)} does not. "
-                "rk.regress and rk.select take text and dates."
+                "rk.encode turns text and dates into numbers."
             ) from None
     return np.hstack(columns)
 

@@ -1,7 +1,7 @@
 """Notices, and users' text made safe to print."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _LOG = logging.getLogger("rkhs_jax")
@@ -43,6 +43,13 @@ class Remarks(dict[str, list[str]]):
 
     def add(self, topic: str, item: str) -> None:
         self.setdefault(topic, []).append(item)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Remarks"]) -> "Remarks":
+        whole = cls()
+        for topic, items in (each for part in parts for each in part.items()):
+            whole.setdefault(topic, []).extend(items)
+        return whole
 
     def tell(self, notices: Notices) -> None:
         for topic, items in self.items():

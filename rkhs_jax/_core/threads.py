@@ -1,17 +1,23 @@
-"""Keep BLAS's threads out of XLA's way.
+"""The host's threads.
 
-After each call they spin, waiting for the next. Among many small factorisations that takes the
-cores from XLA, and nearly doubles the time.
+BLAS's must keep out of XLA's way. After each call they spin, waiting for the next. Among many small
+factorisations that takes the cores from XLA, and nearly doubles the time.
 """
 
 import functools
 import importlib
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Result = TypeVar("Result")
+MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
+_LONG = 100_000
 _lock, _limit = threading.Lock(), ExitStack()
 _users = 0
 
@@ -37,3 +43,11 @@ def one_blas_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+
+
+def over_columns(work: Callable[[int], Result], columns: int, rows: int) -> list[Result]:
+    """NumPy's work on each column of a table: on several cores, if that is long enough to gain."""
+    if rows < _LONG:
+        return [*map(work, range(columns))]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        return [*pool.map(work, range(columns))]

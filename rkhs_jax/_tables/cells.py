@@ -46,7 +46,8 @@ class Cells:
     def respelled(self, texts: Sequence[str]) -> "Cells":
         """With these in place of its own. Those that are equal become one."""
         merged, distinct = pd.factorize(np.array(texts, object))
-        return replace(self, texts=distinct.tolist(), which=merged[self.which])
+        which = self.which if len(distinct) == len(texts) else merged[self.which]
+        return replace(self, texts=distinct.tolist(), which=which)
 
     def without(self, gaps: Collection[str]) -> "Cells":
         if set(gaps).isdisjoint(self.texts):

@@ -22,7 +22,7 @@ def _weights(X: np.ndarray) -> Float[np.ndarray, " width"]:
 
 def first_copies(table: Table) -> Int[np.ndarray, " rows"]:
     """Each distinct row once, if equal rows are too unlikely to be chance. Otherwise all rows."""
-    return np.unique(originals(table))
+    return np.flatnonzero(originals(table) == np.arange(len(table.y)))
 
 
 def originals(table: Table) -> Int[np.ndarray, " n"]:

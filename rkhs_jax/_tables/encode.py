@@ -13,7 +13,8 @@ from .._core.device import require_memory
 from .._core.errors import InputError
 from .._core.frames import column_names, misaligned
 from .._core.rounding import lost_in_float32
-from .._core.text import Notices, Pending, listed, quoted
+from .._core.text import Notices, Pending, Remarks, listed, quoted
+from .._core.threads import over_columns
 from .._core.types import Labels
 from .cells import GAP_WORDS, Cells
 from .frames import TableLike, TargetLike, as_column, find_column, frame_and_target
@@ -89,20 +90,31 @@ def _variables(
     said: Notices,
 ) -> tuple[list[Found], dict[str, str]]:
     """With the reason for each column that is none."""
-    found, set_aside = [], {}
-    for name, column in frame.items():
+    columns = [(str(name), column) for name, column in frame.items()]
+    own = [replace(interpreter, remarks=Remarks()) for _ in columns]
+
+    def interpreted(index: int) -> Found | str:
+        name, column = columns[index]
         try:
-            if name == labels:
-                raise Unusable("the clusters' labels")
-            found.append(interpreter.variable(column, name in coded))
+            return (
+                "the clusters' labels"
+                if name == labels
+                else own[index].variable(column, name in coded)
+            )
         except Unusable as reason:
-            set_aside[name] = str(reason)
+            return str(reason)
+
+    results = over_columns(interpreted, len(columns), len(frame))
+    found = [each for each in results if not isinstance(each, str)]
+    set_aside = {
+        name: why for (name, _), why in zip(columns, results, strict=True) if isinstance(why, str)
+    }
     reasons = listed([f"{quoted(name)} ({reason})" for name, reason in set_aside.items()])
     if not found:
         raise InputError(f"No column is left to use beside the target. Set aside: {reasons}.")
     if set_aside:
         said.add(f"Set aside: {reasons}.")
-    interpreter.remarks.tell(said)
+    Remarks.joined(each.remarks for each in own).tell(said)
     return found, set_aside
 
 

@@ -7,7 +7,7 @@ the effect that the other folds give its level, so that its own target cannot le
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.special import fdtrc
 
 from .._core.outliers import tame_range
@@ -16,6 +16,7 @@ from .table import Table
 from .variables import Category, Places
 
 _FOLDS, _ROUNDS = 10, 3  # So a training row's score is nearly as good as a new row's.
+_PLENTY = 200  # Of a level's rows. They fix its effect to a fourteenth of the noise.
 _SAMPLE, _COLUMNS = 10_000, 100  # Enough for the cubics, whose only job is to lessen the noise.
 # Scores from other folds overstate a useless column's evidence twice over, so its levels must
 # first differ by an F test at this level.
@@ -29,12 +30,13 @@ def with_level_effects(table: Table, places: dict[int, Places]) -> Table:
     X, first = table.X, {index: table.firsts[index] for index in places}
     X[:, [*first.values()]] = np.column_stack([*places.values()])  # For telling copies.
     rng, original = np.random.default_rng(0), originals(table)
-    rows = rng.permutation(np.unique(original))
-    folds, levels = table.random_folds(_FOLDS, rng)[original], [p[rows] for p in places.values()]
-    sizes = [p.max() + 1 for p in places.values()]
-    y = np.clip(table.y, *tame_range(table.y[rows[:_SAMPLE], None]))
-    others = np.flatnonzero(~np.isin(table.owners, [*places]))
-    left = (y - _cubics(X, others, y, rows[:_SAMPLE], [p[:_SAMPLE] for p in levels]))[rows]
+    rarest = np.min([np.bincount(each)[each] for each in places.values()], axis=0)
+    rows = np.flatnonzero((original == np.arange(len(X))) & (rng.random(len(X)) * rarest < _PLENTY))
+    rows, folds = rng.permutation(rows), table.random_folds(_FOLDS, rng)[original]
+    levels, sizes = [p[rows] for p in places.values()], [p.max() + 1 for p in places.values()]
+    y = np.clip(table.y[rows], *tame_range(table.y[rows, None]))
+    others = X.T[np.ix_(~np.isin(table.owners, [*places]), rows)].T
+    left = y - _cubics(others, y, [each[:_SAMPLE] for each in levels])
 
     effects, ridges = _backfitted(left, levels, sizes)
     for fold in range(_FOLDS):
@@ -83,17 +85,12 @@ def _ridge(y: Column, level: Places) -> float:
     return within * (n - counts @ counts / n) / (seen - 1) / (between - within)
 
 
-def _cubics(
-    X: Float[np.ndarray, "n width"],
-    columns: Int[np.ndarray, " others"],
-    y: Column,
-    rows: Int[np.ndarray, " sample"],
-    levels: list[Places],
-) -> Column:
-    """The other columns' part of y, by generalised least squares on a sample of the rows."""
-    sample, target = np.clip(X[np.ix_(rows, columns)], -3, 3), y[rows] - y[rows].mean()
+def _cubics(X: Float[np.ndarray, "n others"], y: Column, levels: list[Places]) -> Column:
+    """The other columns' part of y, by generalised least squares on the first rows."""
+    X = X.clip(-3, 3)
+    sample, target = X[:_SAMPLE], y[:_SAMPLE] - y.mean()
     strongest = np.argsort(-np.hypot(target @ sample, target @ sample**2))[:_COLUMNS]
-    powers = np.hstack([sample[:, strongest] ** power for power in (1, 2, 3)])
+    powers = np.hstack(np.cumprod([sample[:, strongest]] * 3, axis=0))
     scale = np.where(powers.std(0) > 1e-9, powers.std(0), np.inf)
     F, weights = (powers - powers.mean(0)) / scale, np.zeros(len(scale))
     for _ in range(_ROUNDS):
@@ -110,8 +107,6 @@ def _cubics(
             A.shape[1]
         )
         weights = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
-    fitted = np.zeros(len(y))
-    for column, cubic in zip(columns[strongest], (weights / scale).reshape(3, -1).T, strict=True):
-        x = np.clip(X[:, column], -3, 3)
-        fitted += x * (cubic[0] + x * (cubic[1] + x * cubic[2]))
-    return fitted
+    cubics = np.zeros((3, X.shape[1]))
+    cubics[:, strongest] = (weights / scale).reshape(3, -1)
+    return X @ cubics[0] + (squares := X * X) @ cubics[1] + (squares * X) @ cubics[2]

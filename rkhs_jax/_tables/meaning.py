@@ -12,6 +12,7 @@ from .quantities import Quantity, Values, find_quantity, typed_values, year_of
 from .variables import Category, Number, Places, Variable
 
 MAX_INDICATORS = 60  # Enough for states or weeks of the year.
+_MEDIAN_ROWS = 50_000  # They fix a median to half a hundredth of a standard deviation.
 _FEWEST_GAPS = 3  # Fewer can tell nothing.
 # Among many levels, one with this share of the rows and so many of them keeps its own indicator.
 _COMMON_SHARE, _COMMON_ROWS = 0.04, 50
@@ -83,11 +84,12 @@ class Interpreter:
             self.remarks.add(topic, f"{quoted(name)} ({count:,})")
         if quantity.kind == "date" and "%y" not in (quantity.date_format or ""):
             quantity = replace(quantity, first_year=int(year_of(np.r_[low, high]).mean()) - 50)
-        median = float(np.median(present))
+        median = float(np.median(present[:: -(-len(present) // _MEDIAN_ROWS)]))
         size = max(high - median, median - low)  # Squares of extreme units would leave float64.
-        scaled = (present - median) / size
+        scaled = present - median
+        scaled /= size
         mean = scaled.sum() / len(values)
-        sd = np.sqrt(scaled @ scaled / len(values) - mean**2)
+        sd = np.sqrt(np.einsum("i,i", scaled, scaled) / len(values) - mean**2)
         moments = median, float(median + size * mean), float(size * sd)
         return Number(name, *moments, quantity, marked * count / len(values)), values
 

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from .._core.errors import InputError
 from .._core.frames import column_names
 from .._core.text import Notices, Remarks, quoted
+from .._core.threads import over_columns
 from .frames import TableLike, as_frame, find_column
 from .variables import Category, Number, Variable
 
@@ -85,8 +86,12 @@ class Schema:
 
     def assemble(self, readings: list[np.ndarray], rows: int) -> Float[np.ndarray, "rows width"]:
         X = np.empty((rows, len(self.owners)), order="F")  # It is written a column at a time.
-        for variable, first, reading in zip(self.variables, self.firsts, readings, strict=True):
-            X[:, first : first + variable.width] = variable.encode(reading)
+        edges = [*self.firsts, X.shape[1]]
+
+        def fill(index: int) -> None:
+            self.variables[index].encode(readings[index], X.T[edges[index] : edges[index + 1]])
+
+        over_columns(fill, len(readings), rows)
         return X
 
     def in_own_units(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n width"]:

@@ -42,8 +42,9 @@ class Table:
 
     def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
         """A random number below `folds` for each row, the same throughout a cluster."""
-        units = np.arange(len(self.y)) if self.clusters is None else self.clusters
-        units = np.unique(units, return_inverse=True)[1]
+        if self.clusters is None:
+            return rng.permutation(len(self.y)) % folds
+        units = np.unique(self.clusters, return_inverse=True)[1]
         return (rng.permutation(units.max() + 1) % folds)[units]
 
     @property

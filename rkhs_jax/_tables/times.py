@@ -16,6 +16,9 @@ POSIX_FIRST_YEAR = 1969  # Of the hundred that a year of two digits can mean.
 _LATEST_MIDDLE_YEAR = 2035  # Of a table's dates. Past this, the century before is likelier.
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:.*)?)?")
+_DATE_LIKE = re.compile(
+    r"\d[-/. ]\d+[-/. ]\d|\d/\d{4}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
+)
 _QUARTER = re.compile(r"(?P<year>\d{4})[-/ ]?Q(?P<part>[1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d)")
 _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
@@ -57,7 +60,7 @@ def find_date_format(cells: Cells, given: str | None = None, remedy: str = "") -
     elif any(_ISO_DATE.fullmatch(_first_day(text)) for text in sample):
         formats = [ISO]
     else:
-        dated = [text for text in sample if re.search(r"\w[-/.: ]\w+[-/.:, ]|[a-z]{3}|[:/]", text)]
+        dated = [text for text in sample if _DATE_LIKE.search(text)]
         formats = [form for form in _DATE_FORMATS if any(_spells(text, form) for text in dated)]
     if len(formats) > 1:  # A few cells rule most of them out.
         few = cells.filled[:: -(-len(cells.filled) // 200)]

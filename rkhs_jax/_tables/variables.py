@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -17,6 +18,7 @@ from .numbers import PLAIN_NUMBER
 from .quantities import Quantity, Values
 
 Places = Int[np.ndarray, " n"]  # Of each row's level. −1 is one that training did not have.
+Transposed = Float[np.ndarray, "width n"]
 UNSEEN = "Levels not seen in training count as an average one"
 _MARK = 2  # The height of an indicator beside a number, which makes its variance at most 1.
 _GAPS = {word.casefold() for word in GAP_WORDS}
@@ -37,6 +39,10 @@ class Number:
     def width(self) -> int:
         return 2 if self.gap_share else 1
 
+    @property
+    def column_names(self) -> list[str]:
+        return [self.name, f"{self.name}=(empty)"][: self.width]
+
     def read(self, column: pd.Series, remarks: Remarks) -> Values:
         values = self.quantity.read(column, remarks)
         if not self.gap_share and (gaps := np.isnan(values).sum()):
@@ -44,13 +50,15 @@ class Number:
             remarks.add(topic, f"{quoted(self.name)} ({gaps:,})")
         return values
 
-    def encode(self, values: Values) -> Float[np.ndarray, "n width"]:
-        gaps = np.isnan(values)
-        standard = (values - self.mean) / self.sd
-        standard[gaps] = (self.median - self.mean) / self.sd
-        if not self.gap_share:
-            return standard[:, None]
-        return np.stack([standard, _MARK * (gaps - self.gap_share)]).T
+    def encode(self, values: Values, out: Transposed | None = None) -> Float[np.ndarray, "n width"]:
+        gaps = np.flatnonzero(np.isnan(values))
+        X = np.empty((self.width, len(values))) if out is None else out
+        np.subtract(values, self.mean, out=X[0])
+        X[0, gaps] = self.median - self.mean
+        X[0] /= self.sd
+        X[1:] = -_MARK * self.gap_share
+        X[1:, gaps] += _MARK
+        return X.T
 
 
 @dataclass(frozen=True)
@@ -69,9 +77,12 @@ class Category:
 
     @property
     def width(self) -> int:
-        if self.scores is not None:
-            return 1 + len(self.marked)
-        return 1 if len(self.levels) == 2 else len(self.levels)
+        return (self.scores is not None) + len(self._indicated)
+
+    @property
+    def column_names(self) -> list[str]:
+        levels = [f"{self.name}={self.levels[place] or '(empty)'}" for place in self._indicated]
+        return [self.name] * (self.scores is not None) + levels
 
     def read(self, column: pd.Series, remarks: Remarks) -> Places:
         cells, typed = Cells.of(column), is_typed(column)
@@ -79,16 +90,15 @@ class Category:
             cells.which
         ]
 
-    def encode(self, places: Places) -> Float[np.ndarray, "n width"]:
-        count = len(self.levels)
-        marked = np.arange(count - self.width, count) if self.scores is None else list(self.marked)
+    def encode(self, places: Places, out: Transposed | None = None) -> Float[np.ndarray, "n width"]:
+        marked = np.array(self._indicated, int)
         shares = np.array(self.shares)[marked]
-        codes = (np.array(marked)[:, None] == np.arange(count)) - shares[:, None]
+        codes = (marked[:, None] == np.arange(len(self.levels))) - shares[:, None]
         if self.scores is None:
             codes /= np.sqrt(np.sum(shares * (1 - shares)))
         else:
             codes = np.vstack([self.scores, _MARK * codes])
-        return np.pad(codes, ((0, 0), (0, 1))).take(places, axis=1).T
+        return np.pad(codes, ((0, 0), (0, 1))).take(places, 1, out, "wrap").T
 
     def _place(self, text: str, typed: bool, remarks: Remarks) -> int:
         label = text.casefold() if self.ignore_case else text
@@ -110,6 +120,12 @@ class Category:
             taken = f"{quoted(text)} as {quoted(alike[0])} in {quoted(self.name)}"
             remarks.add("Taken for a level that training spelled another way", taken)
         return self._places[alike[0]]
+
+    @property
+    def _indicated(self) -> Sequence[int]:
+        """Of two levels, the second says all."""
+        count = len(self.levels)
+        return range(count == 2, count) if self.scores is None else self.marked
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -14,10 +14,10 @@ from rich.progress import Progress
 
 from .._core.device import routes
 from .._core.precision import computing_in
+from .._core.threads import MAX_THREADS
 
 Result = TypeVar("Result")
 _NAME = "rkhs_jax"
-_MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
 
 
 def _bar(wanted: bool) -> Progress:
@@ -64,7 +64,7 @@ def in_threads(
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), _NAME)
 
 
 @contextmanager

@@ -1,13 +1,19 @@
-"""Read delimited text. pandas types the columns that are plainly numbers, and no others."""
+"""Read delimited text. pandas types only the columns that are plainly numbers or plainly text."""
 
+import codecs
 import gzip
 import io
 import itertools
+import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
 from ..._core.errors import InputError
@@ -17,76 +23,150 @@ from . import layout
 from .retype import Notation
 
 MAX_BYTES = 2**31
+_BLOCK = 2**19  # Bytes, so that it stays in the processor's cache.
+_TEXT = pd.Series([""]).dtype  # pandas' own choice, which it reads quickest.
 # Before 3.1, pandas drops every digit past the 17th, leading zeros included, unless asked.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def read_delimited(path: Path, skip_rows: int, encoding: str, notation: Notation) -> pd.DataFrame:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError("it unpacks to more than the limit of 2 GiB.")
-    found = layout.inspect_lines(io.TextIOWrapper(io.BytesIO(content), encoding), skip_rows)
-    if not found.head:
+    is_packed, source = path.suffix.lower() == ".gz", path
+    if is_packed or not path.is_file():  # A pipe can be read only once.
+        with (gzip.open if is_packed else open)(path, "rb") as file:
+            source = file.read(MAX_BYTES + 1)
+        if len(source) > MAX_BYTES:
+            raise InputError("it unpacks to more than the limit of 2 GiB.")
+    file = _File(source, encoding, skip_rows, notation)
+    if not file.layout.head:
         return pd.DataFrame()
+    frame = file.read(file.expected)
+    if surprises := {index for index in file.expected if file.belies(index, frame.loc[:, index])}:
+        frame = file.read(file.expected.keys() - surprises)
+    return frame.set_axis(file.layout.header, axis=1)
 
-    def read(numbers: Collection[int]) -> pd.DataFrame:
-        """All other columns are read as they are spelled."""
-        file, columns = io.TextIOWrapper(io.BytesIO(content), encoding), range(len(found.header))
-        next(itertools.islice(file, found.header_end - 1, None))
-        gaps = [*GAP_MARKS, *GAP_WORDS, *notation.gaps]
+
+@dataclass(frozen=True)
+class _File:
+    source: Path | bytes
+    encoding: str
+    skip_rows: int
+    notation: Notation
+
+    @cached_property
+    def layout(self) -> layout.Layout:
+        with self._text() as text:
+            return layout.inspect_head(text, self.skip_rows)
+
+    @cached_property
+    def expected(self) -> dict[int, list[str] | None]:
+        """The columns that pandas may type, with their first cells if those are numbers."""
+        names, expected = [name.strip() for name in self.layout.header], {}
+        coded, gaps = self.notation.coded(names), set(self._gaps)
+        columns = itertools.zip_longest(*(row.cells for row in self.layout.head), fillvalue="")
+        for index, (name, cells) in enumerate(zip(names, columns, strict=False)):
+            texts = [*{cell.strip() for cell in cells} - gaps]
+            is_mixed = may_hold_thousands(texts) and len({"." in text for text in texts}) > 1
+            if texts and not is_mixed and name not in coded:
+                is_plain = parse_numbers(texts, self.notation.decimal or ".") is not None
+                expected[index] = texts if is_plain else None
+        return expected
+
+    def belies(self, index: int, column: pd.Series) -> bool:
+        """Whether it did not go on as it began, and so must be read again as it is spelled."""
+        if (first := self.expected[index]) is None:
+            return pd.api.types.infer_dtype(column) not in ("string", "boolean")
+        if column.dtype.kind != "f":
+            return column.dtype.kind not in "iu"
+        if len(self.layout.head) < layout.HEAD - 1 or not may_hold_thousands(first):
+            return False
+        values = column.to_numpy()
+        fractions = np.count_nonzero(values > np.floor(values))
+        if "." in first[0]:  # One number in a thousand with three decimals is whole.
+            return column.count() - fractions > len(values) // 10_000 * 30
+        return bool(fractions) or (max(map(int, first)) >= 100 and self._has_round_thousands)
+
+    def read(self, typed: Collection[int]) -> pd.DataFrame:
+        """Where the separators tally with the result, no line needs a look of its own."""
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
-                file,
-                skip_blank_lines=len(columns) > 1,  # With one column, a blank line may be a gap.
-                sep=r"\s+" if found.separator == " " else found.separator,
-                names=columns,
-                usecols=columns,
-                index_col=False,
-                dtype={index: object for index in columns if index not in numbers},
-                na_values=dict.fromkeys(numbers, gaps),
-                keep_default_na=False,
-                skipinitialspace=True,
-                decimal=notation.decimal or ".",
-                **_EXACT_FLOATS,
-            )
+            if self._preamble is not None:
+                with suppress(ValueError, pd.errors.ParserWarning):
+                    warnings.simplefilter("error", pd.errors.ParserWarning)
+                    options = {"skiprows": self.layout.header_end, "compression": None}
+                    spaced = any(
+                        f"{self.layout.separator} " in row.lines[0] for row in self.layout.head
+                    )
+                    frame = self._parsed(self.source, typed, spaced, **options)
+                    if self._tallies(frame):
+                        return frame
+            with self._text() as text:
+                layout.inspect_rows(text, self.layout)
+            with self._text() as text:
+                next(itertools.islice(text, self.layout.header_end - 1, None))
+                return self._parsed(text, typed, True, usecols=range(len(self.layout.header)))
 
-    frame = read(numbers := _plain_numbers(found, notation))
-    if surprises := {i for i, doubtful in numbers.items() if _belies(frame.loc[:, i], doubtful)}:
-        frame = read(numbers.keys() - surprises)
-    return frame.set_axis(found.header, axis=1)
+    def _parsed(
+        self, source: Any, typed: Collection[int], spaced: bool, **options: Any
+    ) -> pd.DataFrame:
+        separator, columns = self.layout.separator, range(len(self.layout.header))
+        return pd.read_csv(
+            source,
+            sep=r"\s+" if separator == " " else separator,
+            names=columns,
+            index_col=False,
+            dtype={index: _TEXT for index in columns if index not in typed} or None,
+            na_values={index: self._gaps for index in typed if self.expected[index]},
+            keep_default_na=False,
+            skip_blank_lines=len(columns) > 1,  # With one column, a blank line may be a gap.
+            skipinitialspace=spaced,
+            decimal=self.notation.decimal or ".",
+            **options | _EXACT_FLOATS,
+        )
 
+    @cached_property
+    def _preamble(self) -> str | None:
+        """The lines before the data, if pandas can skip them and take the file as it lies."""
+        is_utf8 = codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+        if not (is_utf8 and isinstance(self.source, Path) and self.layout.separator != " "):
+            return None
+        with self.source.open(encoding="utf-8", newline="") as text:
+            lines = list(itertools.islice(text, self.layout.header_end))
+        is_simple = all(line.count('"') % 2 == 0 and line.endswith("\n") for line in lines)
+        return "".join(lines) if is_simple else None
 
-def _plain_numbers(found: layout.Layout, notation: Notation) -> dict[int, bool]:
-    """By the first rows, the columns that pandas can type, and whether a point may mislead."""
-    numbers, coded = {}, notation.coded([name.strip() for name in found.header])
-    gaps, is_all = {*GAP_MARKS, *GAP_WORDS, *notation.gaps}, len(found.head) < layout.HEAD - 1
-    columns = itertools.zip_longest(*(row.cells for row in found.head), fillvalue="")
-    for index, (name, cells) in enumerate(zip(found.header, columns, strict=False)):
-        texts = [*{cell.strip() for cell in cells} - gaps]
-        if (
-            not texts
-            or name.strip() in coded
-            or parse_numbers(texts, notation.decimal or ".") is None
-        ):
-            continue
-        doubtful, points = may_hold_thousands(texts), sum("." in text for text in texts)
-        # Among whole numbers alone, a point further down would make pandas return floats.
-        if (
-            not doubtful
-            or points == len(texts)
-            or (not points and (is_all or gaps.isdisjoint(cells)))
-        ):
-            numbers[index] = doubtful and not is_all
-    return numbers
+    def _tallies(self, frame: pd.DataFrame) -> bool:
+        """Whether each separator stands between two cells, or inside a cell of one line."""
+        separator, count, quotes = self.layout.separator, 0, False
+        for block in self._blocks():
+            count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
+            quotes |= b'"' in block
+            if b"\0" in block:
+                return False
+        count -= len(frame) * (frame.shape[1] - 1) + (self._preamble or "").count(separator)
+        for _, column in frame.select_dtypes(exclude="number").items() if quotes else ():
+            for cell, times in column.value_counts(sort=False).items():
+                if re.search('[\r\n]|^ +"', str(cell)):
+                    return False
+                count -= times * str(cell).count(separator)
+        return count == 0
 
+    @cached_property
+    def _has_round_thousands(self) -> bool:
+        with self._text() as text:
+            blocks = iter(lambda: text.read(_BLOCK) + text.readline(), "")
+            return any(re.search(r"\.000(?!\d)", block) for block in blocks)
 
-def _belies(column: pd.Series, doubtful: bool) -> bool:
-    """Whether a column that began as plain numbers must be read again, as text."""
-    if column.dtype.kind not in "iuf":
-        return True
-    if column.dtype.kind != "f" or not doubtful:
-        return False
-    # One number in a thousand with three decimals is whole.
-    return bool((column % 1 == 0).sum() > len(column) // 10_000 * 30)
+    @property
+    def _gaps(self) -> list[str]:
+        return [*GAP_MARKS, *GAP_WORDS, *self.notation.gaps]
+
+    def _blocks(self) -> Iterator[bytes]:
+        assert isinstance(self.source, Path)
+        with self.source.open("rb") as file:
+            yield from iter(partial(file.read, _BLOCK), b"")
+
+    def _text(self) -> TextIO:
+        source = self.source
+        return io.TextIOWrapper(
+            source.open("rb") if isinstance(source, Path) else io.BytesIO(source), self.encoding
+        )

@@ -3,7 +3,7 @@
 import csv
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,22 +31,33 @@ class Layout(NamedTuple):
     head: list[Record]
 
 
-def inspect_lines(file: Iterator[str], skipped: int) -> Layout:
-    """Every row's length is checked here, since pandas pads a short one without a word."""
+def inspect_head(file: Iterator[str], skipped: int) -> Layout:
     first = [
         line.removeprefix("\ufeff") for line in itertools.islice(file, skipped, skipped + HEAD)
     ]
-    separator, lines = _separator(first), itertools.chain(first, file)
-    head = list(itertools.islice(_records(lines, separator, skipped), HEAD))
+    separator = _separator(first)
+    head = list(itertools.islice(_records(itertools.chain(first, file), separator, skipped), HEAD))
     header, rows = header_of(head), head[1:]
     names = header.cells
+    _refuse_swallowed_rows(header, separator, len(names))
     if rows and all(len(row.cells) == len(names) + 1 for row in rows):
         names = _widened(names, rows)
     longest = max((len(row.cells) for row in rows), default=0)
     if not any(map(str.strip, names[longest:])):
         names = names[:longest]  # Only the header ends in a separator.
-    _refuse_swallowed_rows(header, separator, len(header.cells))
-    for row in itertools.chain(rows, _records(lines, separator, head[-1].last, len(names))):
+    _refuse_odd_rows(rows, separator, names)
+    return Layout(separator, names, header.last, rows)
+
+
+def inspect_rows(file: Iterator[str], found: Layout) -> None:
+    """pandas would pad a short row, and let a stray quotation mark swallow rows, without a word."""
+    done, names = found.head[-1].last, found.header
+    rows = _records(itertools.islice(file, done, None), found.separator, done, len(names))
+    _refuse_odd_rows(rows, found.separator, names)
+
+
+def _refuse_odd_rows(rows: Iterable[Record], separator: str, names: list[str]) -> None:
+    for row in rows:
         _refuse_swallowed_rows(row, separator, len(names))
         too_few = any(map(str.strip, names[len(row.cells) :]))
         if too_few or any(map(str.strip, row.cells[len(names) :])):
@@ -56,7 +67,6 @@ def inspect_lines(file: Iterator[str], skipped: int) -> Layout:
                 f"It starts {quoted(row.cells[0])}. Remove it if it is a note or a total; "
                 f"otherwise look for {quote}a missing cell, or a separator that needs quotes."
             )
-    return Layout(separator, names, header.last, rows)
 
 
 def _records(

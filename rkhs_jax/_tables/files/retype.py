@@ -76,5 +76,6 @@ def retyped(column: pd.Series, notation: Notation) -> pd.Series:
 def _with_gaps(column: pd.Series, cells: Cells) -> pd.Series:
     if not cells.filled:
         return pd.Series(np.nan, column.index)
-    column = column.where(cells.is_filled[cells.which])
+    if not cells.is_filled.all():
+        column = column.where(cells.is_filled[cells.which])
     return column.infer_objects() if column.dtype == object else column

@@ -18,6 +18,7 @@ _LONGEST_LABEL = 60
 _NESTED = 12  # A total may cover so many subtotals, or else the whole table.
 _TOLERANCE = 0.005  # For rounding.
 _LONG_RUN = 8  # Of so many rows, one column's sum is too large to match by chance.
+_NOTES = 20  # Rows with no number, below the last total.
 _CHAIN_ROWS = 2000  # Subtotals with no label are sought among the first so many.
 
 Numbers = Float[np.ndarray, "n p"]
@@ -28,27 +29,30 @@ def without_totals(frame: pd.DataFrame) -> pd.DataFrame:
     numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     if len(frame) < 3 or not numeric.any():
         return frame
-    X = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan)
-    labels = _labels(frame.iloc[:, ~numeric])
+    numbers, labels = frame.iloc[:, numeric], _labels(frame.iloc[:, ~numeric])
     dropped = np.zeros(len(frame), bool)
     if len(labels):
-        dropped[labels.index[found := _are_totals(X, labels)]] = True
+        dropped[labels.index[found := _are_totals(_floats(numbers), labels)]] = True
         _notice("Skipped rows that sum up others", labels.loc[found])
         rare = labels.loc[~found].drop_duplicates(keep=False)
         doubtful = rare.loc[[bool(_TOTAL.fullmatch(t) or _MEAN.fullmatch(t)) for t in rare]]
         _notice("Kept as data, since the numbers are no total of other rows", doubtful)
-    last = len(X) - 1
-    while last and np.isnan(X[last]).all():
-        last -= 1
+    notes = int(np.isfinite(_floats(numbers.iloc[::-1].iloc[:_NOTES])).any(1).argmax())
+    last = len(frame) - notes - 1
     if dropped[last] and frame.iloc[last + 1 :].count(axis=1).le(1).all():
         dropped[last:] = True
-    rows = np.flatnonzero(~dropped[: last + 1])
-    for row in _unlabelled(X[rows] if dropped.any() else X[: last + 1]):
+    details = numbers.iloc[: last + 1]
+    details = details.loc[~dropped[: last + 1]] if dropped.any() else details
+    if (row := _unlabelled(details)) is not None:
         raise InputError(
-            f"data row {rows[row] + 1} looks like a total of other rows, not data. "
+            f"data row {details.index.to_numpy()[row] + 1} looks like a total of other rows. "
             "Remove it and any like it, or write Total in a column of text."
         )
     return frame.loc[~dropped].reset_index(drop=True) if dropped.any() else frame
+
+
+def _floats(numbers: pd.DataFrame) -> Numbers:
+    return numbers.to_numpy(float, na_value=np.nan)
 
 
 def _notice(topic: str, labels: pd.Series) -> None:
@@ -105,31 +109,34 @@ def _are_totals(X: Numbers, labels: pd.Series) -> Bool[np.ndarray, " labels"]:
     return found & usual
 
 
-def _unlabelled(X: Numbers) -> list[int]:
+def _unlabelled(numbers: pd.DataFrame) -> int | None:
     """The first or last row if it sums the rest, or the first of several subtotals."""
-    if len(X) < 4:
-        return []
-    total = np.nansum(X, axis=0)
-    for row, rest in (len(X) - 1, X[:-1]), (0, X[1:]):
-        is_like = np.isclose(2 * X[row], total, 5e-5, 0).any()
-        if is_like and (row or len(rest) >= _LONG_RUN) and _sums(X[row], rest):
-            return [row]
-    X, subtotals, start = X[:_CHAIN_ROWS], [], 0
+    if (n := len(numbers)) < 4:
+        return None
+    for row in (n - 1, 0) if n > _LONG_RUN else (n - 1,):
+        own, some = _floats(numbers.iloc[[row]])[0], _floats(numbers.iloc[1:-1].iloc[:_CHAIN_ROWS])
+        if _mostly(_exceeds(own, some), own) and _sums(own, np.delete(_floats(numbers), row, 0)):
+            return row
+    X, subtotals, start = _floats(numbers.iloc[:_CHAIN_ROWS]), [], 0
     while len(subtotals) < 3:
         run = X[start:]
         equal = np.isclose(2 * run, np.nancumsum(run, axis=0), 5e-5, 0) & (run != 0)
-        ends = (
-            end for end in np.flatnonzero(equal.any(1)) if end > 2 and _sums(run[end], run[:end])
-        )
-        if (end := next(ends, None)) is None:
+        ends = np.flatnonzero(equal.any(1))[::-1]  # The longest run is the least likely by chance.
+        if (end := next((e for e in ends if e > 2 and _sums(run[e], run[:e])), None)) is None:
             break
         subtotals.append(start + end)
         start += end + 1
-    return subtotals[:1] if len(subtotals) > 1 and start > 2 * _LONG_RUN else []
+    return subtotals[0] if len(subtotals) > 1 and start > 2 * _LONG_RUN else None
 
 
 def _sums(row: Float[np.ndarray, " p"], others: Numbers) -> bool:
-    # A total that is no larger than the cells that it sums could be chance.
-    telling = np.abs(row) > np.nan_to_num(np.abs(others)).max(0)
-    matches = telling & np.isclose(row, np.nansum(others, axis=0), 1e-4, 0)
-    return bool(matches.sum() > np.isfinite(row).sum() / 2)
+    return _mostly(_exceeds(row, others) & np.isclose(row, np.nansum(others, axis=0), 1e-4, 0), row)
+
+
+def _exceeds(row: Float[np.ndarray, " p"], others: Numbers) -> Bool[np.ndarray, " p"]:
+    """A total that is no larger than the cells that it sums could be chance."""
+    return np.abs(row) > np.nan_to_num(np.abs(others)).max(0)
+
+
+def _mostly(holds: Bool[np.ndarray, " p"], row: Float[np.ndarray, " p"]) -> bool:
+    return bool(holds.sum() > np.isfinite(row).sum() / 2)

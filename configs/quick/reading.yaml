@@ -1,0 +1,3 @@
+rows: 1000
+columns: 12
+kinds: ["mixed, as R writes it"]

@@ -1,0 +1,69 @@
+"""A table's encoding, for the plain models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from .._core.precision import computing_in
+from .._core.text import Notices
+from . import encode as tables
+from .frames import TableLike, TargetLike, frame_and_target
+from .meaning import is_empty
+from .schema import Schema
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Encoded:
+    """Rows with no target are left out. The others keep the index that they had.
+
+    Attributes:
+        X: Standardised numbers and centred indicators, under names such as `colour=red`.
+        y: In its own units. Two values are 0 and 1.
+        groups: For each column of X, a label that those of one variable share.
+        notices: What was decided on the way, as it was logged.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    groups: Int[np.ndarray, " width"]
+    notices: tuple[str, ...]
+    _schema: Schema
+
+    def transform(self, X: TableLike) -> pd.DataFrame:
+        """New rows, encoded as those of `X` were. A frame's columns are found by name."""
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self._schema.encode(X, Notices()), index, self.X.columns, copy=False)
+
+    def __repr__(self) -> str:
+        (rows, width), count = self.X.shape, len(self._schema.variables)
+        return f"Encoded: {rows:,} rows, and {count:,} variables in {width:,} columns"
+
+
+def encode(
+    X: TableLike,
+    y: TargetLike,
+    *,
+    categorical: Sequence[str] | str = (),
+    date_format: str | None = None,
+) -> Encoded:
+    """A table as `select` and `regress` see it, for any model that takes numbers alone.
+
+    Args:
+        X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
+        y: The target, or the name of its column in X.
+        categorical: Columns whose cells are codes, however they look.
+        date_format: How to read dates that are ambiguous, such as "%d/%m/%Y".
+    """
+    with computing_in("float64"):
+        table = tables.encode(X, y, categorical, date_format, notices := Notices())
+    kept, schema = ~is_empty(frame_and_target(X, y)[1]), table.schema
+    index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
+    names = [name for variable in schema.variables for name in variable.column_names]
+    target = pd.Series(
+        schema.target.mean + schema.target.sd * table.y, index, name=schema.target.name
+    )
+    frame = pd.DataFrame(table.X, index, names, copy=False)
+    return Encoded(frame, target, table.owners, tuple(notices), schema)
