@@ -164,3 +164,26 @@ def test_a_fault_of_our_own_is_not_shown_as_the_users_mistake(monkeypatch):
     monkeypatch.setattr(rk.datasets, "load", broken)
     with pytest.raises(ValueError, match="broadcast"):
         main(["select"])
+
+
+def test_a_plain_fit_finds_its_columns_in_the_file(run, tmp_path):
+    frame, target = rk.datasets.load("prostate")
+    fit = rk.ridge(frame[["age", "lcavol"]], frame[target], 0.1)
+    rk.save(fit, tmp_path / "fit")
+    frame.assign(note="text").to_csv(tmp_path / "t.csv", index=False)
+    code, out, err = run("predict", tmp_path / "fit", tmp_path / "t.csv")
+    assert (code, err) == (0, "")
+    assert_allclose(pd.read_csv(io.StringIO(out)).prediction, fit.predict(frame))
+    frame.drop(columns="age").to_csv(tmp_path / "t.csv", index=False)
+    assert "fitted on: 'age'" in run("predict", tmp_path / "fit", tmp_path / "t.csv")[2]
+
+
+def test_codes_are_text_in_training_and_in_predicting(run, tmp_path):
+    frame, target = rk.datasets.load("prostate")
+    table, model, version = tmp_path / "t.csv", tmp_path / "model", ["3.1", "3.10"] * 48 + ["3.1"]
+    frame.assign(version=version, lpsa=frame.lpsa + 9 * (frame.index % 2)).to_csv(
+        table, index=False
+    )
+    run("regress", table, "--target", target, "--categorical", "Version", "--save", model)
+    frame.iloc[[50]].assign(version="3.10").to_csv(table, index=False)
+    assert float(run("predict", model, table)[1].split()[1]) > 10

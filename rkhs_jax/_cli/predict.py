@@ -54,10 +54,10 @@ def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
         raise InputError(
             "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
         )
-    frame = in_fitted_order(frame, fit.names).reset_index(drop=True)
+    frame = in_fitted_order(frame, fit.feature_names).reset_index(drop=True)
     X = pd.DataFrame({name: Quantity(None).read(cells, Remarks()) for name, cells in frame.items()})
     predicted = np.asarray(fit.predict(X))
-    if fit.names is None:
+    if fit.feature_names is None:
         Notices().add("The model was fitted without names, so columns are taken in order.")
     if predicted.ndim == 1:
         return {"prediction": predicted}

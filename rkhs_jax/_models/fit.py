@@ -34,7 +34,7 @@ class Fit(Printable, eqx.Module):
     lam: Float[Array, "*grid"]
     status: Int[Array, "*grid"]
     # Of the columns of X, if it had any. A frame's columns are then found by name.
-    names: Names | None = eqx.field(default=None, kw_only=True, static=True)
+    feature_names: Names | None = eqx.field(default=None, kw_only=True, static=True)
 
     @property
     def ok(self) -> Bool[Array, "*grid"]:

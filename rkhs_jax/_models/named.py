@@ -41,4 +41,4 @@ def takes_frames(function: Callable[Arguments, Result]) -> Callable[Arguments, R
 def _named(result: Any, names: Names) -> Any:
     if isinstance(getattr(result, "path", None), Fit):
         return dataclasses.replace(result, path=_named(result.path, names))
-    return dataclasses.replace(result, names=names) if isinstance(result, Fit) else result
+    return dataclasses.replace(result, feature_names=names) if isinstance(result, Fit) else result

@@ -40,8 +40,9 @@ class StoredAs(NamedTuple):
         return {each.split("=")[0]: each.split("=")[-1] for each in self.fields.split()}
 
 
+_FIT = "lam status names=feature_names"
 _LINEAR = (
-    "lam status names left_out coef intercept level=_level origin=_origin scale=_scale basis "
+    f"{_FIT} left_out coef intercept level=_level origin=_origin scale=_scale basis "
     "columns=_columns"
 )
 _CATEGORY = "name levels shares ignore_case scores marked"
@@ -75,7 +76,7 @@ RECORDS = {
     ),
     "kernel_fit": StoredAs(
         KernelFit,
-        "lam status names left_out alpha intercept dimension=_dimension centres kernel "
+        f"{_FIT} left_out alpha intercept dimension=_dimension centres kernel "
         "weights=_weights sketched=_sketched has_intercept=_has_intercept",
     ),
     "sketched_posterior": StoredAs(
@@ -84,7 +85,7 @@ RECORDS = {
     "left_out": StoredAs(LeftOutFits, "predictions dof"),
     "gradient_fit": StoredAs(
         GradientFit,
-        f"lam status names {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis "
+        f"{_FIT} {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis "
         "X=_X y=_y neighbors",
     ),
     "basis": StoredAs(GradientBasis, "U s centres to_alpha definite"),

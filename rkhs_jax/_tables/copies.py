@@ -6,6 +6,8 @@ from jaxtyping import Float, Int
 
 from .table import Table
 
+_FEW = 4  # Columns. They tell most tables' rows apart.
+
 
 def fingerprints(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " n"]:
     """One number for each row, which only equal rows share."""
@@ -28,6 +30,8 @@ def first_copies(table: Table) -> Int[np.ndarray, " rows"]:
 def originals(table: Table) -> Int[np.ndarray, " n"]:
     """For each row, the first that it copies."""
     n, mix = len(table.y), _weights(table.X)
+    if len(pd.unique(fingerprints(table.X[:, :_FEW]) + np.pi * table.y)) == n:
+        return np.arange(n)
     which, distinct = pd.factorize(fingerprints(table.X) + np.pi * table.y)
     if len(distinct) == n:
         return np.arange(n)

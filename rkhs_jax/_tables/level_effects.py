@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
+from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
 from .._core.outliers import tame_range
@@ -16,8 +17,8 @@ from .table import Table
 from .variables import Category, Places
 
 _FOLDS, _ROUNDS = 10, 3  # So a training row's score is nearly as good as a new row's.
-_PLENTY = 200  # Of a level's rows. They fix its effect to a fourteenth of the noise.
-_SAMPLE, _COLUMNS = 10_000, 100  # Enough for the cubics, whose only job is to lessen the noise.
+_PLENTY = 100  # Of a level's rows. They fix its effect to a tenth of the noise.
+_SAMPLE, _COLUMNS = 5000, 100  # Enough for the cubics, whose only job is to lessen the noise.
 # Scores from other folds overstate a useless column's evidence twice over, so its levels must
 # first differ by an F test at this level.
 _CHANCE = 0.002
@@ -39,11 +40,12 @@ def with_level_effects(table: Table, places: dict[int, Places]) -> Table:
     left = y - _cubics(others, y, [each[:_SAMPLE] for each in levels])
 
     effects, ridges = _backfitted(left, levels, sizes)
-    for fold in range(_FOLDS):
-        known, held_out = folds[rows] != fold, np.flatnonzero(folds == fold)
-        without, _ = _backfitted(left[known], [p[known] for p in levels], sizes, ridges)
-        for index, each in zip(places, without, strict=True):
-            X[held_out, first[index]] = each[places[index][held_out]]
+    without = [
+        _backfitted(left[known], [each[known] for each in levels], sizes, ridges)[0]
+        for known in folds[rows] != np.arange(_FOLDS)[:, None]
+    ]
+    for index, by_fold in zip(places, zip(*without, strict=True), strict=True):
+        X[:, first[index]] = np.array(by_fold)[folds, places[index]]
 
     variables = list(table.variables)
     for index, each in zip(places, effects, strict=True):
@@ -90,23 +92,22 @@ def _cubics(X: Float[np.ndarray, "n others"], y: Column, levels: list[Places]) -
     X = X.clip(-3, 3)
     sample, target = X[:_SAMPLE], y[:_SAMPLE] - y.mean()
     strongest = np.argsort(-np.hypot(target @ sample, target @ sample**2))[:_COLUMNS]
-    powers = np.hstack(np.cumprod([sample[:, strongest]] * 3, axis=0))
+    powers = np.hstack([x := sample[:, strongest], x * x, x * x * x])
     scale = np.where(powers.std(0) > 1e-9, powers.std(0), np.inf)
     F, weights = (powers - powers.mean(0)) / scale, np.zeros(len(scale))
     for _ in range(_ROUNDS):
         _, ridges = _backfitted(target - F @ weights, levels, [p.max() + 1 for p in levels])
         A = np.c_[F, target]
         for level, ridge in zip(levels, ridges, strict=True):
-            counts, sums = np.bincount(level), np.zeros((level.max() + 1, A.shape[1]))
-            np.add.at(sums, level, A)
-            A -= ((1 - (1 + counts / ridge) ** -0.5) / np.maximum(counts, 1))[level, None] * sums[
-                level
-            ]
+            counts = np.bincount(level)
+            members = csr_array((np.ones(len(level)), (level, np.arange(len(level)))))
+            shrinkage = (1 - (1 + counts / ridge) ** -0.5) / np.maximum(counts, 1)
+            A -= (shrinkage[:, None] * (members @ A))[level]
         # This ridge expects the columns to explain about as much as they leave.
-        gram = A.T @ A + len(weights) * np.square(A[:, -1] - A[:, :-1] @ weights).mean() * np.eye(
-            A.shape[1]
+        gram, noise = A.T @ A, np.square(A @ np.r_[weights, -1]).mean() + 1e-9
+        weights = np.linalg.solve(
+            gram[:-1, :-1] + len(weights) * noise * np.eye(len(weights)), gram[:-1, -1]
         )
-        weights = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
     cubics = np.zeros((3, X.shape[1]))
     cubics[:, strongest] = (weights / scale).reshape(3, -1)
     return X @ cubics[0] + (squares := X * X) @ cubics[1] + (squares * X) @ cubics[2]

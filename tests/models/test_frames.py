@@ -29,7 +29,7 @@ MODELS = {
 def test_a_fit_keeps_its_names_and_finds_them(name, tmp_path):
     rk.save(MODELS[name](X, y), tmp_path / "fit")
     fit, other = rk.load(tmp_path / "fit"), X[["c", "b", "a"]].assign(note="text")
-    assert fit.names == ("a", "b", "c")
+    assert fit.feature_names == ("a", "b", "c")
     for new in (
         other,
         other.rename(columns=str.upper),
@@ -46,7 +46,7 @@ def test_a_fit_keeps_its_names_and_finds_them(name, tmp_path):
 )
 def test_other_libraries_fit_as_pandas_does(library):
     fit = rk.least_squares(library(X.assign(c=X.c > 0)), polars.Series(y))
-    assert fit.names == ("a", "b", "c")
+    assert fit.feature_names == ("a", "b", "c")
     assert_allclose(fit.coef, rk.least_squares(X.assign(c=1.0 * (X.c > 0)), y).coef)
 
 

@@ -82,3 +82,13 @@ def test_overrides_replace_and_add(read):
 def test_mistakes_are_named(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_merge_keys_yield_to_own_keys_earlier_merges_and_overrides(read):
+    text = "<<: [{lam: 1, sketch: {<<: &s {name: Subsample, m: 2}, m: 3}}, {lam: 5, target: t}]"
+    assert read(text) == Run(1, "t", sketch=Sketch("Subsample", 3))
+    assert read(text, "sketch.m=4").sketch == Sketch("Subsample", 4)
+    with pytest.raises(ValueError, match="line 2: not valid YAML: << takes mappings"):
+        read("lam: 1\n<<: 3")
+    with pytest.raises(ValueError, match=r"line 2.*'sketch.mm'"):
+        read("lam: 1\nsketch: {<<: {mm: 3}}")

@@ -108,3 +108,20 @@ def test_mistakes_are_named_before_any_work(run, tmp_path, override, message):
     with pytest.raises(ValueError, match=message):
         run(override)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_second_run_cannot_enter_the_folder(run, monkeypatch, tmp_path):
+    def intruding(*arguments):
+        with pytest.raises(ValueError, match="Another run is at work"):
+            run()
+        return fits.fit_batch(*arguments)
+
+    monkeypatch.setattr(runner, "fit_batch", intruding)
+    assert len(run()) == 48
+    assert not list((tmp_path / "out").glob(".*"))
+
+
+def test_a_list_with_one_value_for_each_column_still_fits_a_table_with_gaps(run, tmp_path):
+    TABLE[["lcavol", "age", "lpsa"]].mask(TABLE > 70).to_csv(tmp_path / "table.csv", index=False)
+    model = "model: {name: ridge, penalty_matrix: [[1, 0], [0, 1]]}"
+    assert run(config=f"data: {{file: table.csv, target: lpsa}}\nlam: 1\n{model}").ok.all()

@@ -23,7 +23,9 @@ def results():
     sketched = {"sketch": rk.sketches.Subsample(8), "key": jax.random.key(0)}
     fits = {
         "least_squares": rk.least_squares(X, y, basis=rk.bases.Polynomial(2)),
-        "ridge": rk.ridge(X, np.c_[y, -y], grid, basis=rk.bases.Fourier(2)),
+        "ridge": rk.ridge(
+            pd.DataFrame(X).add_prefix("x"), np.c_[y, -y], grid, basis=rk.bases.Fourier(2)
+        ),
         "group_lasso": rk.group_lasso(X, y, 0.01, basis=rk.bases.Spline()),
         "kernel_ridge": rk.kernel_ridge(X, y, grid, kernel=kernel),
         "sketched": rk.kernel_ridge(X, y, 0.1, kernel=k.Polynomial(), **sketched),
@@ -35,6 +37,11 @@ def results():
     }
     yield from ((name, fit, X[:5]) for name, fit in fits.items())
     yield "regressor", rk.regress(table, target), table[:5]
+    mixed = table.assign(
+        lcavol=table.lcavol.mask(table.index % 5 == 0),
+        gleason=pd.Categorical(table.gleason, ordered=True),
+    )
+    yield "mixed", rk.regress(mixed, target, categorical="lweight"), table[:5]
     yield "selection", rk.select(table, target, keep="svi"), table[:5]
     yield "gradient_selection", rk.select(table, target, "gradient"), table[:5]
     # A skewed target with copied rows, fitted as a long table is.

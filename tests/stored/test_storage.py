@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
+from rkhs_jax._cli import main
 from rkhs_jax._core.precision import computing_in
 from rkhs_jax._runs.runner import run_config
 from rkhs_jax._storage import records, tree
@@ -138,3 +140,27 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         rk.save(fit, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_model_of_format_1_reads_a_file_as_it_did(capsys):
+    """Then None was a gap, 3.10 was 3.1, and the year 60 was 2060."""
+    model, rows = FORMAT_1 / "spellings" / "model.rkhs", FORMAT_1 / "spellings" / "rows.csv"
+    expected = pd.read_csv(rows).expected
+    assert_allclose(rk.load(model).predict(rk.read_table(rows)), expected, rtol=1e-7)
+    with pytest.raises(SystemExit):
+        main(["predict", str(model), str(rows)])
+    assert_allclose(np.array(capsys.readouterr().out.split()[1:], float), expected, rtol=1e-7)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs modes and pipes")
+def test_saving_keeps_a_mode_and_a_link_and_replaces_no_pipe(tmp_path):
+    fit, file, link = rk.load(FORMAT_1 / "ridge.rkhs"), tmp_path / "model", tmp_path / "link"
+    file.touch(0o600)
+    link.symlink_to(file)
+    rk.save(fit, link)
+    assert (file.stat().st_mode & 0o777, link.is_symlink()) == (0o600, True)
+    assert_allclose(rk.load(file).coef, fit.coef)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="not a regular file"):
+        rk.save(fit, pipe)
+    assert pipe.is_fifo()

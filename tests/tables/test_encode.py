@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
 from rkhs_jax._core.text import Notices
 from rkhs_jax._tables.encode import encode
@@ -200,3 +201,15 @@ def test_a_huge_cell_in_float32_names_its_column():
     assert "float32" not in encoded(columns)[1]
     with computing_in("float32"):
         assert "rounds away the rest of 'b'." in encoded(columns)[1]
+
+
+def test_encode_gives_named_columns_for_a_plain_model():
+    frame = pd.DataFrame(
+        {"a": STEPS, "kind": list("uvw") * 4, "y": [None, *Y[1:]]}, list("abcdefghijkl")
+    )
+    table = rk.encode(frame, "y")
+    assert list(table.X) == ["a", "kind=u", "kind=v", "kind=w"]
+    assert_array_equal(table.groups, [0, 1, 1, 1])
+    assert_allclose(table.X.a, standard(STEPS[1:]))
+    pd.testing.assert_series_equal(table.y, frame.y[1:])
+    pd.testing.assert_frame_equal(table.transform(frame.iloc[3:5, ::-1]), table.X.loc[["d", "e"]])

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import model_selection
 from sklearn.linear_model import Lasso, LassoCV, Ridge
 from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import StandardScaler
@@ -109,5 +110,45 @@ def test_it_maps_over_keys_and_several_targets():
     [(1, "at least 2"), (41, "at most 40"), ([0, 1], "one label per row"), ([7] * 40, "two diff")],
 )
 def test_bad_folds_are_named(folds, message):
+    with pytest.raises(ValueError, match=message):
+        rk.cross_validate(rk.ridge, X, y, folds=folds)
+
+
+@pytest.mark.parametrize(
+    ("model", "splitter", "groups"),
+    [
+        (rk.ridge, model_selection.TimeSeriesSplit(3, gap=2), None),
+        (wrapped_ridge, model_selection.ShuffleSplit(3, test_size=15, random_state=0), None),
+        (rk.ridge, model_selection.GroupKFold(3), np.arange(40) % 7),
+    ],
+)
+def test_splitters_and_pairs_of_rows_agree_with_scikit_learn(model, splitter, groups):
+    pairs, options = (
+        list(splitter.split(X, y, groups)),
+        {} if groups is None else {"groups": groups},
+    )
+    sums, times, errors = np.zeros(40), np.zeros(40), []
+    for train, test in pairs:
+        predicted = Ridge(len(train) * LAMS[2]).fit(X[train], y[train]).predict(X[test])
+        sums[test], times[test] = sums[test] + predicted, times[test] + 1
+        errors.append((predicted - y[test]) ** 2)
+    for given in {"folds": splitter} | options, {"folds": iter(pairs)}:
+        tuned = rk.cross_validate(model, X, y, LAMS, **given)
+        assert_allclose(tuned.fold_scores[2], [each.mean() for each in errors])
+        assert_allclose(tuned.score[2], np.hstack(errors).mean())
+        assert_allclose(tuned.predictions[2], sums / np.where(times, times, np.nan))
+        assert_allclose(tuned.folds < 0, times == 0)
+
+
+@pytest.mark.parametrize(
+    ("folds", "message"),
+    [
+        ([([0, 1, 2], [2, 3])], r"folds\[0\] both fits and tests row 2"),
+        ([([0, 1], [2]), ([0, 1], [40])], r"folds\[1\] needs rows from 0 to 39"),
+        ([([0, 1], [])], "none empty"),
+        (model_selection.GroupKFold(2), "pass groups="),
+    ],
+)
+def test_bad_splits_are_named(folds, message):
     with pytest.raises(ValueError, match=message):
         rk.cross_validate(rk.ridge, X, y, folds=folds)

@@ -53,7 +53,7 @@ class GradientFit(IterativeFit):
         return _predict(self, self._as_rows(X))
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(in_fitted_order(X, self.names), self._X.shape[-1], self._X.dtype)
+        X = as_matrix(in_fitted_order(X, self.feature_names), self._X.shape[-1], self._X.dtype)
         self.kernel.check_rows(X)
         return X
 

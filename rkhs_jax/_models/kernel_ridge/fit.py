@@ -70,7 +70,9 @@ class KernelFit(SmootherFit):
         }
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(in_fitted_order(X, self.names), self.centres.shape[-1], self.centres.dtype)
+        X = as_matrix(
+            in_fitted_order(X, self.feature_names), self.centres.shape[-1], self.centres.dtype
+        )
         self.kernel.check_rows(X)
         return X
 

@@ -46,7 +46,7 @@ class LinearFit(SmootherFit):
 
     def predict(self, X: ArrayLike) -> Float[Array, "..."]:
         X = as_matrix(
-            in_fitted_order(X, self.names),
+            in_fitted_order(X, self.feature_names),
             self._columns,
             self.coef.dtype,
             sparse=self.basis is None,

@@ -83,7 +83,7 @@ class _File:
         values = column.to_numpy()
         fractions = np.count_nonzero(values > np.floor(values))
         if "." in first[0]:  # One number in a thousand with three decimals is whole.
-            return column.count() - fractions > len(values) // 10_000 * 30
+            return bool(column.count() - fractions > len(values) // 10_000 * 30)
         return bool(fractions) or (max(map(int, first)) >= 100 and self._has_round_thousands)
 
     def read(self, typed: Collection[int]) -> pd.DataFrame:
