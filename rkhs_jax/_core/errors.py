@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class FitWarning(UserWarning):
-    """A fit is not `ok`, or tuning ended where its answer deserves a second look."""
+    """A fit is not `ok`, or its inputs or its tuning deserve a second look."""
 
 
 def warn(message: str) -> None:
