@@ -48,12 +48,15 @@ def test_a_copy_of_a_training_row_gets_its_target_only_where_rows_are_often_copi
 
 
 def test_with_clusters_the_error_and_the_intervals_are_for_new_ones():
-    rng, labels = np.random.default_rng(0), np.repeat(np.arange(50), 4)
-    A, b = X[labels] + 0.02 * rng.normal(size=X.shape), y[labels] + 0.05 * rng.normal(size=200)
-    model = rk.regress(pd.DataFrame(A).assign(who=labels), b, clusters="who")
-    low, high = model.predict_interval(new := pd.DataFrame(NEW))
-    assert 0.7 < model.held_out_rmse / error(model, new) < 1.4
-    assert np.mean((low < TRUTH) & (high > TRUTH)) > 0.8
+    """An error that is measured on 50 clusters is itself noisy, so take four samples of them."""
+    rng, new, ratios = np.random.default_rng(0), pd.DataFrame(NEW), []
+    for labels in np.repeat(np.arange(200), 4).reshape(4, -1):
+        A, b = X[labels] + 0.02 * rng.normal(size=X.shape), y[labels] + 0.05 * rng.normal(size=200)
+        model = rk.regress(pd.DataFrame(A).assign(who=labels), b, clusters="who")
+        low, high = model.predict_interval(new)
+        assert np.mean((low < TRUTH) & (high > TRUTH)) > 0.8
+        ratios.append(model.held_out_rmse / error(model, new))
+    assert 0.7 < np.mean(ratios) < 1.4
     assert rk.regress(A, b).held_out_rmse < 0.3 * model.held_out_rmse
 
 
