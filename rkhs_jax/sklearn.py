@@ -51,16 +51,6 @@ def _seed(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _padded(array: np.ndarray, shape: tuple[int, ...], mode: Any = "constant") -> np.ndarray:
-    extra = [(0, size - now) for size, now in zip(shape, array.shape, strict=False)]
-    return np.pad(array, extra + [(0, 0)] * (array.ndim - len(extra)), mode)
-
-
-def _rounded_up(size: int, least: int) -> int:
-    """Within an eighth of `size`. Folds of nearly equal size then share a compiled program."""
-    return size + -size % max(least, 2 ** (size.bit_length() - 4))
-
-
 def _has_text(X: Any) -> bool:
     """Or dates, or anything else that a frame can hold and an array of floats cannot."""
     if isinstance(X, pd.DataFrame):
@@ -128,12 +118,11 @@ class _Linear(_Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         X, y, weights = self._training(X, y, sample_weight)
-        p, shape = X.shape[1], (_rounded_up(len(X), 64), _rounded_up(X.shape[1], 16))
         options = {"intercept": self.fit_intercept, "standardize": self.standardize}
-        options["sample_weight"] = _padded(weights, shape[:1])
+        options["sample_weight"] = weights
         with computing_in("float64"):
-            fit = jax.device_get(self._solve(_padded(X, shape), _padded(y, shape[:1]), **options))
-        self.coef_ = fit.coef[:p].reshape(p, *self._targets).T.copy()
+            fit = jax.device_get(self._solve(X, y, **options))
+        self.coef_ = fit.coef.reshape(X.shape[1], *self._targets).T.copy()
         self.intercept_ = fit.intercept.reshape(self._targets).copy()[()]
         if hasattr(fit, "steps"):
             self.n_iter_ = int(fit.steps.max())
@@ -172,19 +161,17 @@ class Lasso(_Linear):
         self.penalty_weights, self.tol, self.max_steps = penalty_weights, tol, max_steps
 
     def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
-        options |= self._iterative(
-            self.n_features_in_, self._owners, X.shape[1] - len(self._owners)
-        )
+        options |= self._iterative(self.n_features_in_, self._owners)
         return linear.elastic_net(
             X, y, self.lam, l1_ratio=getattr(self, "l1_ratio", 1.0), **options
         )
 
-    def _iterative(self, count: int, used: np.ndarray, padding: int) -> dict[str, Any]:
+    def _iterative(self, count: int, used: np.ndarray) -> dict[str, Any]:
         weights = self.penalty_weights
         if weights is not None:
             if np.shape(weights) != (count,):
                 raise InputError(f"penalty_weights needs {count} values; got {np.shape(weights)}.")
-            weights = np.r_[np.asarray(weights)[used], np.ones(padding)]
+            weights = np.asarray(weights)[used]
         return {"penalty_weights": weights, "tol": self.tol, "max_steps": self.max_steps}
 
 
@@ -228,9 +215,9 @@ class GroupLasso(Lasso):
         labels = as_labels(
             np.arange(p) if self.groups is None else self.groups, "groups", p, "column"
         )
-        groups, padding = labels[self._owners], X.shape[1] - len(self._owners)
-        options |= self._iterative(labels.max() + 1, np.unique(groups), padding)
-        return linear.group_lasso(X, y, self.lam, groups=np.r_[groups, p : p + padding], **options)
+        groups = labels[self._owners]
+        options |= self._iterative(labels.max() + 1, np.unique(groups))
+        return linear.group_lasso(X, y, self.lam, groups=groups, **options)
 
 
 class KernelRidge(_Model):
@@ -251,9 +238,6 @@ class KernelRidge(_Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         X, y, weights = self._training(X, y, sample_weight)
-        if self.sketch is None and self.parts == 1 and len(X) < 1900:
-            rows = (_rounded_up(len(X), 64),)
-            X, y, weights = _padded(X, rows, "edge"), _padded(y, rows), _padded(weights, rows)
         options = {"kernel": self.kernel, "sketch": self.sketch, "parts": self.parts}
         options |= {"intercept": self.fit_intercept, "sample_weight": weights}
         with computing_in("float64"):
@@ -264,8 +248,7 @@ class KernelRidge(_Model):
     def predict(self, X: Any) -> np.ndarray:
         X = self._new(X)
         with computing_in("float64"):
-            predicted = np.array(self.fit_.predict(_padded(X, (_rounded_up(len(X), 64),), "edge")))
-        return predicted[: len(X)].reshape(len(X), *self._targets)
+            return np.array(self.fit_.predict(X)).reshape(len(X), *self._targets)
 
 
 class _OnTables(BaseEstimator):

@@ -5,6 +5,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Each worker and each subprocess would else claim three quarters of a GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_enable_x64", True)
 # The suite's problems are small, so its time goes to compiling them.
 jax.config.update("jax_disable_most_optimizations", True)

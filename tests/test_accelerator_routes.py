@@ -1,5 +1,10 @@
 """What runs side by side on a GPU gives the answers of what runs in turn on a CPU."""
 
+import os
+import subprocess
+import sys
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -9,6 +14,9 @@ from numpy.testing import assert_allclose
 import rkhs_jax as rk
 from rkhs_jax._core import device
 from rkhs_jax._runs.runner import run_config
+from rkhs_jax._solvers import path
+from rkhs_jax._workflows.selection.sufficient import evidence
+from rkhs_jax._workflows.selection.sufficient.scores import Scores
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((90, 5))
@@ -17,9 +25,9 @@ y = 2 * X[:, 0] + 2 * X[:, 1] + 0.3 * RNG.standard_normal(90)
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    def switch():
+    def switch(host_lapack=True):
         # LAPACK stays the host's, whose batched calls could deadlock.
-        routes = device.ROUTES["accelerator"]._replace(host_lapack=True)
+        routes = device.ROUTES["accelerator"]._replace(host_lapack=host_lapack)
         monkeypatch.setitem(device.ROUTES, "cpu", routes)
         jax.clear_caches()
 
@@ -31,9 +39,10 @@ def as_on_a_gpu(monkeypatch):
     "work",
     [
         lambda: rk.cross_validate(rk.lasso, X, y, [1, 0.1, 0.01], folds=4, tol=1e-12).score,
+        lambda: rk.stability(rk.lasso, X[1:], y[1:], [1, 0.1, 0.01], splits=3).frequency,
         lambda: rk.kernel_ridge(X, y, 1e-3, parts=4, key=jax.random.key(0)).predict(X),
     ],
-    ids=["folds", "parts"],
+    ids=["folds", "halves", "parts"],
 )
 @pytest.mark.filterwarnings("ignore:The best lam")
 def test_the_numbers_are_the_same(work, as_on_a_gpu):
@@ -59,3 +68,108 @@ def test_a_run_gives_the_same_table(tmp_path, as_on_a_gpu):
     in_turn = results(tmp_path / "cpu")
     as_on_a_gpu()
     pd.testing.assert_frame_equal(results(tmp_path / "gpu"), in_turn)
+
+
+def test_the_side_by_side_driver_stops_wherever_the_sequential_one_does(monkeypatch):
+    table, target = rk.datasets.load("concrete")
+    A, b = table.drop(columns=target).to_numpy()[:400], table[target][:400].to_numpy()
+    options = {"basis": rk.bases.Polynomial(4), "standardize": True, "max_steps": 2000}
+    fit = partial(rk.lasso, (A - A.mean(0)) / A.std(0), b, np.logspace(1, -1.5, 40), **options)
+    cold, solve = [], path._solve_side_by_side
+    monkeypatch.setattr(path, "_solve_side_by_side", lambda *a: cold.append(solve(*a)) or cold[0])
+    assert_allclose(fit(driver="parallel").objective, fit().objective, atol=1e-6 * b.var())
+    assert cold[0].gap.max() > 1e-6
+
+
+def test_a_fit_lies_where_its_rows_do_or_else_on_the_default_device():
+    script = """if True:
+        import jax, numpy as np, rkhs_jax as rk
+        X, other = np.random.default_rng(0).normal(size=(20, 2)), jax.devices()[1]
+        for model in rk.ridge, rk.lasso, rk.kernel_ridge:
+            with jax.default_device(other):
+                first = model(X, X[:, 0], 0.1)
+            for fit in first, model(jax.device_put(X, other), X[:, 0], 0.1):
+                print({a.device.id for a in (*jax.tree.leaves(fit), fit.predict(X))})
+    """
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    assert subprocess.check_output([sys.executable, "-c", script], env=env).split() == [b"{1}"] * 6
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "p", "folds"), [(rk.lasso, 200, 250, 200), (rk.kernel_ridge, 1500, 8, 60)]
+)
+def test_nested_batches_use_much_of_a_16_gb_card_and_no_more(
+    model, n, p, folds, as_on_a_gpu, monkeypatch
+):
+    as_on_a_gpu()
+    monkeypatch.setattr(device, "_capacity", lambda _: 12e9)  # What JAX claims of it.
+    tune = jax.jit(lambda X, y: rk.cross_validate(model, X, y, folds=folds).score)
+    memory = tune.lower(np.zeros((n, p)), np.zeros(n)).compile().memory_analysis()
+    assert 4e8 < memory.temp_size_in_bytes < 6e9
+
+
+def test_candidate_sets_are_not_padded(as_on_a_gpu, monkeypatch):
+    as_on_a_gpu()
+    lengths, each = [], evidence._most_likely_each
+    monkeypatch.setattr(
+        evidence, "_most_likely_each", lambda *a: lengths.append(len(a[1])) or each(*a)
+    )
+    scorer = evidence.Scorer(Scores(X, X, y, np.arange(5), None))
+    scorer.fit([(0,), (1,), (0, 1)])
+    assert lengths == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda X, y: rk.cross_validate(rk.elastic_net, X, y).score,
+        lambda X, y: rk.kernel_ridge(X, y, 0.1, kernel=lambda x, z: (1 + x @ z) ** 2).predict(X),
+        lambda X, y: rk.gradient_learning(X, y, kernel=lambda x, z: x @ z).predict(X),
+        lambda X, y: rk.ridge(X, y, 0.1, basis=Rotated()).predict(X),
+    ],
+    ids=["folds", "a user's kernel", "gradients", "a user's basis"],
+)
+def test_every_float32_product_for_cuda_is_at_full_precision(work, as_on_a_gpu):
+    as_on_a_gpu(host_lapack=False)
+    traced = jax.jit(work).trace(X.astype("float32"), y.astype("float32"))
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert products
+    assert [line for line in products if "HIGHEST, HIGHEST" not in line] == []
+
+
+class Rotated:
+    def fit(self, X):
+        return self
+
+    def __call__(self, X):
+        return X @ np.eye(5, dtype="float32")[::-1]
+
+
+def test_an_array_on_a_device_is_checked_there(as_on_a_gpu, monkeypatch):
+    as_on_a_gpu()
+    A, copies, asarray = jax.device_put(np.tile(X, (5, 1)).astype("float32")), [], np.asarray
+
+    def watched(array, *arguments, **keywords):
+        copies.append(array.size if isinstance(array, jax.Array) else 0)
+        return asarray(array, *arguments, **keywords)
+
+    monkeypatch.setattr(np, "asarray", watched)
+    rk.ridge(A, np.tile(y, 5), 0.1)
+    assert 0 < max(copies) < A.size / 3
+    with pytest.raises(rk.InputError, match="nan at index 7, 2"):
+        rk.ridge(A.at[7, 2].set(np.nan), np.tile(y, 5), 0.1)
+
+
+def test_a_decomposition_that_would_crash_an_old_jax_is_refused(as_on_a_gpu, monkeypatch):
+    as_on_a_gpu(host_lapack=False)
+    monkeypatch.setattr(jax, "__version_info__", (0, 8, 0))
+
+    def shapes(n):
+        return jax.eval_shape(partial(rk.kernel_ridge, lam=[1, 2]), np.ones((n, 2)), np.ones(n))
+
+    monkeypatch.setattr(device, "_capacity", lambda _: 8e10)
+    assert shapes(16383).alpha.shape == (2, 16383)
+    with pytest.raises(rk.InputError, match=r"Upgrade to 0\.8\.1"):
+        shapes(16384)

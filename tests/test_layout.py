@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "rkhs_jax"
 ORDER = """
     _core _parts kernels sketches penalties bases _solvers _models.fit _models.named
     _models.shortcuts _models.gaussian_process _models _tuning datasets _tables
-    _workflows.progress _workflows.report _workflows.predictor _workflows _storage plot
+    _workflows.threads _workflows.report _workflows.predictor _workflows _storage plot
     sklearn _runs _cli __main__
 """.split()  # noqa: SIM905
 MODULES = {

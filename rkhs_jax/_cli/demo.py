@@ -1,5 +1,7 @@
 """`rkhs-jax demo`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from .. import datasets
 from .._core.report import Report
 from .._core.text import listed
@@ -22,9 +24,9 @@ _MEANINGS = {
 def demo() -> None:
     """Show both selectors side by side, on the ozone data."""
     frame, target = datasets.load("ozone")
-    by_gradients, default = (
-        select(frame, target, method, progress=True) for method in ("gradient", "auto")
-    )
+    with ThreadPoolExecutor(1) as other:  # So that each compiles while the other is traced.
+        begun = other.submit(select, frame, target)
+        by_gradients, default = select(frame, target, "gradient", progress=True), begun.result()
     importance, evidence = by_gradients.to_frame().importance, default.evidence
     chosen = list(dict.fromkeys(default.selected + by_gradients.selected))
     table = {

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from .._core.progress import stages
 from .._workflows.predictor.regressor import Regressor
-from .._workflows.progress import stages
 from .._workflows.selection.held_out import HeldOut
 from .._workflows.selection.result import ADVICE, Selection
 

@@ -12,19 +12,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import Tracer
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, PRNGKeyArray
 
+from . import xp
+from .device import routes
 from .errors import InputError
 from .frames import as_array, collected, column_label, column_names
+from .programs import reachable
 from .rounding import check_float32
+from .xp import is_traced
 
 _GAPS = "Drop or fill the gaps, as rk.encode does."
-
-
-def is_traced(*trees: PyTree) -> bool:
-    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
 
 
 def require(value: Any, holds: Callable[[np.ndarray], Any], message: str) -> None:
@@ -37,6 +36,15 @@ def require(value: Any, holds: Callable[[np.ndarray], Any], message: str) -> Non
         index = np.unravel_index(np.argmin(good), value.shape)
         place = f" at index {', '.join(map(str, index))}" if index else ""
         raise InputError(f"{message}; got {value[index]}{place}.")
+
+
+def require_finite(array: Any, name: str) -> None:
+    """An array on an accelerator is searched there, and copied only to name a fault."""
+    if is_traced(array):
+        return
+    with jax.ensure_compile_time_eval():
+        if not xp.isfinite(reachable(array)).all():
+            require(array, np.isfinite, f"{name} must be finite")
 
 
 def numeric(value: Any, name: str) -> Any:
@@ -61,13 +69,16 @@ def numeric(value: Any, name: str) -> Any:
 
 def as_float(value: Any, name: str, dtype: DTypeLike | None = None) -> Float[Array, "..."]:
     """A JAX array in `dtype`, or else in the float type that JAX gives it, 32 bits at least."""
-    return on_device(_cast(value, name, dtype))
+    array = _cast(value, name, dtype)
+    return on_device(array.copy() if isinstance(array, np.ndarray) else array)  # A fit may keep it.
 
 
 def on_device(array: Any) -> Array:
     # A concrete value must stay concrete inside a caller's jit, or it could not be checked.
+    if isinstance(array, jax.Array):
+        return array
     with jax.ensure_compile_time_eval():
-        return jnp.asarray(array)
+        return jax.device_put(array)
 
 
 def _cast(value: Any, name: str, dtype: DTypeLike | None, to_fit: bool = False) -> Any:
@@ -81,9 +92,13 @@ def _cast(value: Any, name: str, dtype: DTypeLike | None, to_fit: bool = False) 
         dtype = jnp.promote_types(array.dtype, jnp.float32) if is_float else float
         dtype = jax.dtypes.canonicalize_dtype(dtype)
     if to_fit and dtype == np.float32 and not is_traced(array):
-        check_float32(np.asarray(array), name, value)
+        check_float32(array, name, value)
     if isinstance(array, np.ndarray):
         return array.astype(dtype, copy=False)
+    if array.dtype == dtype and not array.weak_type:
+        return array
+    if not is_traced(array) and routes(array).numpy:
+        return np.asarray(array, dtype)
     with jax.ensure_compile_time_eval():
         return jnp.asarray(array, dtype)
 
@@ -135,7 +150,7 @@ def as_matrix(
         row, column = np.argwhere(~finite)[0]
         place = f"in row {row} of {column_label(given, column)}"
         raise InputError(f"X must be finite; got {X[row, column]} {place}. {_GAPS}")
-    require(X.data if is_sparse(X) else X, np.isfinite, "X must be finite")
+    require_finite(X.data if is_sparse(X) else X, "X")
     return on_device(X) if transfer else X
 
 
@@ -154,10 +169,10 @@ def as_data(
     """
     X = as_matrix(X, transfer=transfer, sparse=sparse, to_fit=True)
     n = X.shape[0]
-    y = on_device(_cast(y, "y", X.dtype, to_fit=True))
-    require(y, np.isfinite, "y must be finite")
+    y = _cast(y, "y", X.dtype, to_fit=True)
+    require_finite(y, "y")
     if y.ndim == 2 and y.shape[1] == 1:
-        y = y[:, 0]
+        y = reachable(y)[:, 0]
     if y.ndim not in ((1, 2) if many_targets else (1,)) or 0 in y.shape[1:]:
         expected = "(rows,) or (rows, targets)" if many_targets else "(rows,)"
         raise InputError(f"y must have shape {expected}; got {y.shape}.")
@@ -167,7 +182,7 @@ def as_data(
         raise InputError(f"Too few rows: X has {n}, and at least {min_rows} are needed.")
     if X.shape[1] == 0:
         raise InputError("X has no columns.")
-    return X, y
+    return X, on_device(y)
 
 
 def as_weights(

@@ -1,12 +1,46 @@
-"""Control flow that keeps its savings, and its honesty, under vmap and grad."""
+"""Control flow: by Python for the host's values, and true to its savings under vmap and grad."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, PyTree
 
-Tree = TypeVar("Tree")
+from . import xp
+from .types import Tree
+
+
+def while_loop(unfinished: Callable[[Tree], Any], body: Callable[[Tree], Tree], now: Tree) -> Tree:
+    while not xp.is_traced(now):
+        if not unfinished(now):
+            return now
+        now = body(now)
+    return jax.lax.while_loop(unfinished, body, now)
+
+
+def cond(condition: Any, if_true: Callable[[], Tree], if_false: Callable[[], Tree]) -> Tree:
+    if xp.is_traced(condition):
+        return jax.lax.cond(condition, if_true, if_false)
+    return if_true() if condition else if_false()
+
+
+def either(condition: Any, first: Tree, second: Tree) -> Tree:
+    if xp.on_host(condition):
+        return first if condition else second
+    return jax.tree.map(lambda a, b: xp.where(condition, a, b), first, second)
+
+
+def each(function: Callable[[Any], Tree], items: PyTree, in_turn: bool = False) -> Tree:
+    """`function` of each entry along the first axis, with its results stacked."""
+    if xp.is_traced(items):
+        return jax.lax.map(function, items) if in_turn else jax.vmap(function)(items)
+    count = len(jax.tree.leaves(items)[0])
+    return stacked([function(jax.tree.map(lambda a, i=i: a[i], items)) for i in range(count)])
+
+
+def stacked(trees: Sequence[Tree]) -> Tree:
+    return jax.tree.map(lambda *parts: xp.stack(parts), *trees)
 
 
 @custom_vmap
@@ -22,6 +56,9 @@ def _anywhere_in_batch(size: int, batched: Any, flags: Array) -> tuple[Array, bo
 
 def without_derivative(tree: Tree, message: str) -> Tree:
     """`tree`, but differentiating it raises, where `stop_gradient` would give a silent zero."""
+
+    if not xp.is_traced(tree):
+        return tree
 
     @jax.custom_jvp
     def guard(tree: Any) -> Any:

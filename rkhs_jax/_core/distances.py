@@ -1,11 +1,16 @@
 """Distances between rows, and their median."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from . import xp
 from .linalg import dot, eps, typical_row
+from .programs import compiled, fetched, is_eager, reachable
+from .types import AnyArray
 
 MEDIAN_ROWS = 2000  # Their two million pairs fix a median to well within 1%.
 FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a matrix product.
@@ -14,14 +19,14 @@ FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
     """‖x − z‖² for every pair, in memory n·m, and exactly 0 for equal rows."""
     p = X.shape[1]
-    if p <= FEW_COLUMNS:
+    if p <= FEW_COLUMNS and not xp.on_host(X, Z):
         terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
         return sum(terms[1:], terms[0])
     centre = typical_row(Z)
     X, Z = X - centre, Z - centre
-    norms = jnp.square(X).sum(1)[:, None] + jnp.square(Z).sum(1)
+    norms = xp.square(X).sum(1)[:, None] + xp.square(Z).sum(1)
     squares = norms - 2 * dot(X, Z.T)
-    return jnp.where(squares <= (4 + p**0.5 / 2) * eps(X) * norms, 0, squares)
+    return xp.where(squares <= (4 + p**0.5 / 2) * eps(X) * norms, 0, squares)
 
 
 def median_rows(n: int) -> Int[np.ndarray, " rows"]:
@@ -29,33 +34,49 @@ def median_rows(n: int) -> Int[np.ndarray, " rows"]:
     return np.linspace(0, n - 1, min(n, MEDIAN_ROWS)).astype(int)
 
 
-def median_squared_distance(
-    X: Float[Array, "n p"], weights: Float[Array, " n"] | None = None
+def median_distance(
+    X: Float[AnyArray, "n p"], weights: Float[AnyArray, " n"] | None = None
 ) -> Float[Array, ""]:
-    """The median nonzero ‖x − z‖² among `median_rows`, or 1 if there is none."""
+    """The root of the median nonzero ‖x − z‖² among `median_rows`, or 1 if there is none.
+
+    The host works it out if the call is eager, so that it needs no program.
+    """
     if len(X) > MEDIAN_ROWS:
-        X, weights = jax.tree.map(lambda array: array[median_rows(len(X))], (X, weights))
+        X, weights = jax.tree.map(lambda array: array[median_rows(len(X))], reachable((X, weights)))
+    if not is_eager(X, weights):
+        return compiled(_median_distance)(X, weights)
+    rows, weights = fetched((X, weights))
+    is_even = weights is None or np.ptp(weights) == 0
+    return _median_distance(rows.astype(float), None if is_even else weights).astype(X.dtype)
+
+
+def _median_distance(X: Any, weights: Any) -> Array:
     squares = _each_pair_once(squared_distances(X, X))
     mass = squares > 0
     if weights is not None:
-        mass *= _each_pair_once(jnp.outer(weights, weights))
+        mass = mass * _each_pair_once(xp.outer(weights, weights))
     total = mass.sum()
     lower = _lower_median(squares, mass)
-    above = jnp.where((squares > lower) & (mass > 0), squares, jnp.inf).min()
-    upper = jnp.where(2 * jnp.where(squares <= lower, mass, 0).sum() > total, lower, above)
-    return jnp.where(total > 0, (lower + upper) / 2, 1)
+    above = xp.where((squares > lower) & (mass > 0), squares, jnp.inf).min()
+    upper = xp.where(2 * xp.where(squares <= lower, mass, 0).sum() > total, lower, above)
+    return xp.sqrt(xp.where(total > 0, (lower + upper) / 2, 1))
 
 
 def _each_pair_once(square: Float[Array, "n n"]) -> Float[Array, "half n"]:
     """The entries above the diagonal, folded into a rectangle and padded with zeros."""
     half = (len(square) + 1) // 2
-    upper = jnp.triu(square, 1)
-    bottom = jnp.pad(upper[half:], ((2 * half - len(square), 0), (0, 0)))
+    upper = xp.triu(square, 1)
+    bottom = xp.pad(upper[half:], ((2 * half - len(square), 0), (0, 0)))
     return upper[:half] + bottom[::-1, ::-1]
 
 
 def _lower_median(values: Array, mass: Array) -> Float[Array, ""]:
-    """Bisect on the bits, which order as non-negative floats do. XLA's CPU sort is far slower."""
+    """A program bisects on the bits, which order as non-negative floats do. Its sort is slow."""
+    if xp.on_host(values, mass):
+        given: Any = values[mass > 0]
+        weights: Any = None if mass.dtype == bool else mass[mass > 0]
+        median: Any = given.size and np.quantile(given, 0.5, method="inverted_cdf", weights=weights)
+        return median
     width = jnp.finfo(values.dtype).bits
     bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), jnp.dtype(f"int{width}"))
     mass = jax.lax.stop_gradient(mass)

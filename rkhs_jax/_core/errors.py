@@ -2,7 +2,12 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+_quiet = ContextVar("quiet", default=False)
 
 
 class InputError(ValueError):
@@ -13,8 +18,20 @@ class FitWarning(UserWarning):
     """A fit is not `ok`, or its inputs or its tuning deserve a second look."""
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For fits whose caller reports on them. Unlike a filter of warnings, it is for one thread."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a FitWarning that points at the user's own call."""
+    if _quiet.get():
+        return
     package = str(Path(__file__).parents[1])
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):

@@ -3,11 +3,11 @@
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from . import xp
 from .checks import as_float, require
 from .errors import InputError
 from .types import AnyArray, Numbers
@@ -46,7 +46,7 @@ def absolute(lam: Lam, lam_max: Float[Array, ""]) -> Float[Array, "*grid"]:
     if not isinstance(lam, Fractions):
         return lam
     # A constant target has lam_max = 0, and its grid should still be positive and distinct.
-    return jnp.where(lam_max == 0, 1, lam_max) * lam.values
+    return xp.where(lam_max == 0, 1, lam_max) * lam.values
 
 
 def size(lam: Lam | np.ndarray) -> int:
@@ -54,4 +54,4 @@ def size(lam: Lam | np.ndarray) -> int:
 
 
 def is_valid(lam: Float[Array, "*grid"]) -> Array:
-    return jnp.isfinite(lam) & (lam >= 0)
+    return xp.isfinite(lam) & (lam >= 0)

@@ -1,32 +1,49 @@
 """Products at full precision, and arithmetic that is safe at zero."""
 
 import itertools
+from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from . import xp
 from .device import routes
+from .errors import InputError
 
 _STRIP, _SLAB = 120, 500  # Columns and rows of the thinnest products that still run at full speed.
 
 
 def dot(a: Array, b: Array) -> Array:
-    """`a @ b`. By default a GPU would round float32 operands to 10 bits."""
-    if not (isinstance(a, jax.Array) or isinstance(b, jax.Array)):
+    """`a @ b`."""
+    if xp.on_host(a, b):
         return a @ b
-    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+    if jnp.result_type(a, b) == jnp.float64 or min(a.ndim, b.ndim) > 1:
+        return jnp.matmul(a, b, precision=_precision(a, b))
+    on_cpu, elsewhere = (partial(jnp.matmul, precision=p) for p in ("default", "highest"))
+    return jax.lax.platform_dependent(a, b, cpu=on_cpu, default=elsewhere)
 
 
 def einsum(subscripts: str, *operands: Array) -> Array:
-    return jnp.einsum(subscripts, *operands, precision=jax.lax.Precision.HIGHEST)
+    if xp.on_host(operands):
+        return np.einsum(subscripts, *operands)
+    return jnp.einsum(subscripts, *operands, precision=_precision(*operands))
+
+
+def _precision(*operands: Array) -> str:
+    """By default a GPU rounds float32 operands to 10 bits.
+
+    Asking for the highest costs a CPU too: it then multiplies by a vector five times as slowly.
+    """
+    return "default" if jnp.result_type(*operands) == jnp.float64 else "highest"
 
 
 def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     """AᵀA. On a CPU a large one is formed below the diagonal only, which XLA would not do."""
     n, p = A.shape
-    if not routes(A).host_lapack or p < 4 * _STRIP or n < _SLAB:
+    if xp.on_host(A) or not routes(A).host_lapack or p < 4 * _STRIP or n < _SLAB:
         return dot(A.T, A)
     edges = np.linspace(0, p, min(p // _STRIP, 8) + 1).astype(int)
 
@@ -43,29 +60,55 @@ def cross_product(A: Float[Array, "n p"]) -> Float[Array, "p p"]:
     return lower + jnp.tril(lower, -1).T
 
 
+def sparse_sum(used: Bool[Array, " terms"], term: Callable[[Array], Array]) -> Array:
+    """The sum of `term(i)` where `used`, in a time that goes by how many are. For a CPU."""
+
+    def note(index: Array, noted: tuple[Array, Array]) -> tuple[Array, Array]:
+        places, count = noted
+        return jax.lax.dynamic_update_index_in_dim(
+            places, jnp.int32(index), count, 0
+        ), count + used[index]
+
+    zero, none = np.int32(0), jnp.zeros_like(used, jnp.int32)
+    places, count = jax.lax.fori_loop(zero, np.int32(len(used)), note, (none, zero))
+    start = jnp.zeros_like(term(places[0]))
+    return jax.lax.fori_loop(zero, count, lambda i, total: total + term(places[i]), start)
+
+
+def eigh(A: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[Array, "n n"]]:
+    """The eigenvalues and eigenvectors of a matrix that is known to be symmetric."""
+    is_huge = A.size * A.dtype.itemsize >= 2**31
+    if is_huge and jax.__version_info__ < (0, 8, 1) and not routes(A).host_lapack:
+        raise InputError(
+            f"On a GPU, JAX {jax.__version__} cannot decompose a matrix of {len(A):,} rows. "
+            "Upgrade to 0.8.1 or later, give one lam and not a grid, or use a sketch."
+        )
+    return jnp.linalg.eigh(A, symmetrize_input=False)
+
+
 def above_rounding(spectrum: Float[Array, " r"], size: int = 1) -> Bool[Array, " r"]:
     """Which singular values of a matrix with `size` rows or columns can be told from zero."""
     return spectrum > max(8, size**0.5) * eps(spectrum) * spectrum.max()
 
 
 def eps(array: Array) -> float:
-    return float(jnp.finfo(array.dtype).eps)
+    return float(np.finfo(array.dtype).eps)
 
 
 def all_finite(*arrays: Array) -> Bool[Array, ""]:
-    return jnp.array([jnp.isfinite(array).all() for array in arrays]).all()
+    return xp.array([xp.isfinite(array).all() for array in arrays]).all()
 
 
 def divide(top: Array | float, bottom: Array) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
     zero = bottom == 0
-    return jnp.where(zero, 0, top / jnp.where(zero, 1, bottom))
+    return xp.where(zero, 0, top / xp.where(zero, 1, bottom))
 
 
 def sqrt(square: Array) -> Array:
     """A square root that is 0, with derivative 0, where `square` is not positive."""
     zero = square <= 0
-    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, square)))
+    return xp.where(zero, 0, xp.sqrt(xp.where(zero, 1, square)))
 
 
 def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
@@ -75,8 +118,8 @@ def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
 
 def typical_row(X: Float[Array, "n ..."]) -> Float[Array, "..."]:
     """Tukey's median of three medians of three rows. Unlike a mean, it ignores a few huge cells."""
-    rows = jax.lax.stop_gradient(X[np.linspace(0, len(X) - 1, 9).round().astype(int)])
+    rows = xp.stop_gradient(X[np.linspace(0, len(X) - 1, 9).round().astype(int)])
     for _ in range(2):
-        a, b, c = jnp.split(rows, 3)
-        rows = jnp.maximum(jnp.minimum(a, b), jnp.minimum(jnp.maximum(a, b), c))
+        a, b, c = xp.split(rows, 3)
+        rows = xp.maximum(xp.minimum(a, b), xp.minimum(xp.maximum(a, b), c))
     return rows[0]

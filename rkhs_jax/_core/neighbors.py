@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from .draws import Count
 from .linalg import centred, divide, dot, eps
 from .tiles import map_tiles, pad_rows
 
@@ -30,13 +31,14 @@ class _Search(NamedTuple):
     others: Int[Array, "rows k"]
 
 
-def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
-    """The indices of each row's k nearest other rows.
+def nearest_others(X: Float[Array, "n p"], k: int, among: Count | None = None) -> Int[Array, "n k"]:
+    """The indices of each row's k nearest other rows, perhaps only `among` so many at the top.
 
     The table is dealt into groups, and float32 products bound the distance to each from below. The
     groups that come nearest are measured exactly, until no other could hold a nearer row.
     """
     n, p = X.shape
+    among = n if among is None else among
     X = jax.lax.stop_gradient(X)
     X = divide(X, 2 ** jnp.ceil(jnp.log2(jnp.abs(centred(X)).max())))  # So that float32 holds it.
     size = 2 ** int(math.log2(max(1, (n / k) ** 0.5 / 2)))
@@ -53,7 +55,9 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
         def measure(now: _Search) -> _Search:
             negated, chosen = jax.lax.top_k(-now.bounds, at_once)
             index = size * chosen[:, :, None] + jnp.arange(size, dtype=chosen.dtype)
-            fresh = jnp.isfinite(negated)[:, :, None] & (index < n) & (index != own[:, None, None])
+            fresh = (
+                jnp.isfinite(negated)[:, :, None] & (index < among) & (index != own[:, None, None])
+            )
             squares = jnp.square(rows[:, None, None] - members[chosen]).sum(3)
             squares = jnp.where(fresh, squares, jnp.inf).reshape(len(rows), -1)
             index = index.reshape(squares.shape)
@@ -63,6 +67,7 @@ def nearest_others(X: Float[Array, "n p"], k: int) -> Int[Array, "n k"]:
             return _Search(bounds, squares, index)
 
         bounds = dot(left, right).reshape(len(rows), groups, size).min(2)
+        bounds = jnp.where(size * jnp.arange(groups) < among, bounds, jnp.inf)
         none = jnp.full((len(rows), k), jnp.inf, X.dtype), jnp.zeros((len(rows), k), jnp.int32)
         return jax.lax.while_loop(unfinished, measure, _Search(bounds, *none)).others
 

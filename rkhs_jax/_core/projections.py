@@ -52,7 +52,7 @@ class Picked(Projection):
     """Some rows of the identity, times `scale`."""
 
     rows: Int[Array, " m"]
-    scale: float = eqx.field(static=True)
+    scale: Float[Array, ""] | float
 
     @property
     def size(self) -> int:
@@ -94,6 +94,13 @@ class Hartley(Projection):
             return self._transform(full) * self.signs
 
         return map_tiles(spread, B, width=len(self.signs))
+
+    def written_out(self, n: Int[Array, ""]) -> DenseProjection:
+        """That of the first n signs. An FFT's length could not be left until the program runs."""
+        columns = jnp.arange(len(self.signs))
+        angles = (self.rows[:, None] * columns % n).astype(self.signs.dtype) * (2 * jnp.pi) / n
+        entries = (jnp.cos(angles) + jnp.sin(angles)) * self.signs / self.size**0.5
+        return DenseProjection(jnp.where(columns < n, entries, 0))
 
     def _transform(self, A: Array) -> Array:
         spectrum = jnp.fft.fft(A)

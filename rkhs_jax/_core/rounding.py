@@ -1,11 +1,14 @@
 """Columns that float32 cannot hold. Each check names a column and the remedy."""
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
 from .errors import InputError, warn
 from .frames import column_label
+from .programs import reachable
 from .text import listed
+from .types import AnyArray
 
 _SAMPLE = 128  # Rows. A column's typical spread needs no more.
 _EPS = float(np.finfo(np.float32).eps)
@@ -14,17 +17,19 @@ _NOTABLE = 0.01  # Of a column's spread, or of a squared lengthscale.
 _FLOAT64 = 'use float64, after jax.config.update("jax_enable_x64", True)'
 
 
-def check_float32(given: np.ndarray, name: str, source: object) -> None:
+def check_float32(given: AnyArray, name: str, source: object) -> None:
     """`given` is to become float32. `source` is what the user passed, for its columns' names."""
     if not given.size or given.ndim > 2 or given.dtype.kind == "b":
         return
-    X = given.reshape(len(given), -1)
+    with jax.ensure_compile_time_eval():
+        X = reachable(given).reshape(len(given), -1)
+        highest, lowest = np.asarray(X.max(0), float), np.asarray(X.min(0), float)
 
     def which(columns: np.ndarray) -> str:
         labels = [column_label(source, int(index)) for index in np.flatnonzero(columns)]
         return name if given.ndim == 1 else f"{listed(labels, 4)} of {name}"
 
-    largest = np.maximum(X.max(0).astype(float), -X.min(0).astype(float))
+    largest = np.maximum(highest, -lowest)
     if (beyond := np.isfinite(largest) & (largest > np.finfo(np.float32).max)).any():
         raise InputError(f"float32 cannot hold {which(beyond)}. Change its units, or {_FLOAT64}.")
     if (
@@ -33,14 +38,14 @@ def check_float32(given: np.ndarray, name: str, source: object) -> None:
         warn(
             f"float32 cannot hold the squares of {which(extreme)}. Change its units, or {_FLOAT64}."
         )
-    if X.itemsize > 2 and X.dtype != np.float32 and (lost := lost_in_float32(X)).any():
+    if X.dtype.itemsize > 2 and X.dtype != np.float32 and (lost := lost_in_float32(X)).any():
         warn(
             f"float32 rounds away the differences within {which(lost)}. "
             f"Subtract a typical value from it, or {_FLOAT64}."
         )
 
 
-def lost_in_float32(X: Float[np.ndarray, "n p"]) -> np.ndarray:
+def lost_in_float32(X: Float[AnyArray, "n p"]) -> np.ndarray:
     """The columns whose bulk lies so far from 0 that rounding is a notable part of its spread."""
     ordered = np.sort(_sample(X), axis=0)
     bulk = ordered[len(ordered) // 10 : len(ordered) - len(ordered) // 10]
@@ -51,7 +56,7 @@ def lost_in_float32(X: Float[np.ndarray, "n p"]) -> np.ndarray:
     return varies & (error > _NOTABLE * spread)
 
 
-def check_distances(X: np.ndarray, lengthscale: np.ndarray | None, source: object) -> None:
+def check_distances(X: AnyArray, lengthscale: np.ndarray | None, source: object) -> None:
     """Distances that come from products lose what is small beside a row's own length.
 
     With no `lengthscale`, it is that of the median row.
@@ -69,5 +74,6 @@ def check_distances(X: np.ndarray, lengthscale: np.ndarray | None, source: objec
         )
 
 
-def _sample(X: np.ndarray) -> Float[np.ndarray, "rows p"]:
-    return np.asarray(X)[:: -(-len(X) // _SAMPLE)].astype(float)
+def _sample(X: AnyArray) -> Float[np.ndarray, "rows p"]:
+    with jax.ensure_compile_time_eval():
+        return np.asarray(reachable(X)[:: -(-len(X) // _SAMPLE)], float)

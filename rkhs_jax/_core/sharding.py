@@ -19,8 +19,7 @@ def as_mesh(mesh: Mesh | None) -> Mesh | None:
         return None
     if not isinstance(mesh, Mesh):
         raise InputError(
-            "mesh must be a jax.sharding.Mesh, such as "
-            f"jax.make_mesh((jax.device_count(),), ('rows',)); got {mesh!r}."
+            f"mesh must be a jax.sharding.Mesh, such as Mesh(jax.devices(), 'rows'); got {mesh!r}."
         )
     devices = sorted(mesh.devices.flat, key=lambda device: (device.process_index, device.id))
     return Mesh(devices, (AXIS,), axis_types=(AxisType.Auto,))

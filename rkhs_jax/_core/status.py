@@ -1,9 +1,12 @@
 """How a fit reports success or failure, one lam at a time."""
 
 import enum
+from typing import Any
 
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Int
+
+from . import xp
 
 
 class Status(enum.IntEnum):
@@ -33,7 +36,7 @@ _MESSAGES = {
 
 def first_failure(*checks: tuple[ArrayLike, Status | Array]) -> Int[Array, "..."]:
     """The status paired with the first condition that does not hold, or OK if all do."""
-    status = jnp.int32(Status.OK)
+    status: Any = np.int32(Status.OK)
     for holds, failure in reversed(checks):
-        status = jnp.where(holds, status, jnp.int32(failure))
+        status = xp.where(holds, status, xp.asarray(failure, np.int32))
     return status

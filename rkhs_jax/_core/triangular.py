@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
+from . import xp
 from .device import routes
 from .linalg import cross_product, dot, eps
 
@@ -60,6 +61,31 @@ def solve_factored(L: Float[Array, "n n"], B: Float[Array, "n ..."]) -> Array:
     return solve_lower(L, solve_lower(L, B), transposed=True)
 
 
+def solve_among(
+    chosen: Bool[Array, " n"], A: Float[Array, "n n"], diagonal: Float[Array, " n"], b: Array
+) -> Float[Array, " n"]:
+    """Solve (A + diag(diagonal)) x = b in the chosen rows and columns, and leave the others 0.
+
+    NaN unless that part is definite. The host cuts the others out, and a program masks them.
+    """
+    if not xp.on_host(chosen, A, diagonal, b):
+        system = jnp.where(chosen[:, None] & chosen, A, 0) + jnp.diag(
+            jnp.where(chosen, diagonal, 1)
+        )
+        return solve_factored(cholesky(system), jnp.where(chosen, b, 0))
+    from scipy.linalg import get_lapack_funcs  # Slow to import.
+
+    x: Any = np.zeros_like(b)
+    places = np.flatnonzero(chosen)
+    if len(places):
+        system = np.asarray(A)[places].take(places, 1)
+        system.flat[:: len(places) + 1] += diagonal[places]
+        solve: Any = get_lapack_funcs("posv", (system,))
+        _, solved, failed = solve(system.T, b[places], lower=True, overwrite_a=True)
+        x[places] = np.nan if failed else solved
+    return x
+
+
 def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """By halves on a CPU, which skips the zeros that one triangular solve would work through."""
     n, half = len(L), len(L) // 2
@@ -82,8 +108,11 @@ def times_lower_transposed(A: Float[Array, "n m"], L: Float[Array, "m m"]) -> Fl
     return jnp.hstack([dot(A[:, :b], L[a:b, :b].T) for a, b in edges])
 
 
-def jittered_cholesky(gram: Float[Array, "m m"]) -> Float[Array, "m m"]:
-    """With the least addition to the diagonal that outweighs rounding. NaN if none small does."""
+def jittered_cholesky(gram: Float[Array, "m m"]) -> tuple[Float[Array, ""], Float[Array, "m m"]]:
+    """The least addition to the diagonal that outweighs rounding, and the factor with it.
+
+    That is NaN if no small one does.
+    """
     size = jnp.abs(gram).sum(1).max()
     size = jnp.where(size == 0, 1, size)
 
@@ -97,4 +126,4 @@ def jittered_cholesky(gram: Float[Array, "m m"]) -> Float[Array, "m m"]:
 
     least = eps(gram) * jnp.sqrt(size * jnp.abs(gram).max()) + jnp.finfo(gram.dtype).tiny ** 0.5
     start = least / 4, jnp.full_like(gram, jnp.nan)
-    return jax.lax.while_loop(failed, attempt, start)[1]
+    return jax.lax.while_loop(failed, attempt, start)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from . import xp
 from .checks import as_weights, is_traced, require
 from .errors import InputError, warn
 from .linalg import dot
@@ -19,7 +18,7 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
         return None
     weights = as_weights(weights, "sample_weight", len(X), "row", X.dtype)
     require(weights, np.isfinite, "sample_weight must be finite")
-    if not is_traced(weights) and not np.any(weights):
+    if not is_traced(weights) and not np.asarray(weights).any():
         raise InputError("sample_weight is zero for every row.")
     return weights
 
@@ -28,7 +27,7 @@ def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
     """For a `result` that depends on the weights' sum, where one that is scaled to 1 misleads."""
     if weights is None or is_traced(weights):
         return
-    rows, total = np.count_nonzero(weights), float(np.asarray(weights).sum())
+    rows, total = np.count_nonzero(np.asarray(weights)), float(np.asarray(weights).sum())
     if total < rows / 4 or total <= least < rows:
         warn(
             f"sample_weight sums to {total:.3g} over {rows:,} rows, and {result} take that as the "
@@ -38,27 +37,29 @@ def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
 
 def are_valid(weights: Weights) -> Bool[Array, ""]:
     if weights is None:
-        return jnp.array(True)
-    return (weights >= 0).all() & (weights.sum() > 0) & jnp.isfinite(weights.sum())
+        return xp.array(True)
+    return (weights >= 0).all() & (weights.sum() > 0) & xp.isfinite(weights.sum())
 
 
 def total(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, ""]:
     """How many rows the weights stand for."""
-    return jnp.full((), len(X), X.dtype) if weights is None else weights.sum()
+    return xp.full_like(X, len(X), shape=()) if weights is None else weights.sum()
 
 
 def shares(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, " n"]:
     """The weights, scaled to sum to 1."""
-    return jnp.full(len(X), 1 / len(X), X.dtype) if weights is None else weights / weights.sum()
+    return (
+        xp.full_like(X, 1 / len(X), shape=(len(X),)) if weights is None else weights / weights.sum()
+    )
 
 
 def present_rows(X: Float[Array, "n p"], weights: Weights) -> Float[Array, "n p"]:
     """X with each row of weight 0 replaced by one that counts, so that ranges ignore it."""
-    return X if weights is None else jnp.where(weights[:, None] > 0, X, X[jnp.argmax(weights)])
+    return X if weights is None else xp.where(weights[:, None] > 0, X, X[xp.argmax(weights)])
 
 
 def near_mean(X: Float[Array, "n p"], weights: Weights) -> Float[Array, " p"]:
     """A constant that is the weighted mean up to rounding, and exact for a constant column."""
-    X, share = jax.lax.stop_gradient((X, shares(weights, X)))
-    row = X[jnp.argmax(share)]
+    X, share = xp.stop_gradient((X, shares(weights, X)))
+    row = X[xp.argmax(share)]
     return row + dot(share, X - row)

@@ -10,9 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from .._core import xp
 from .._core.checks import is_traced
 from .._core.errors import warn
 from .._core.frames import Names
+from .._core.padding import resized_along
+from .._core.programs import derived
 from .._core.report import Printable, Report, by_lam
 from .._core.status import Status
 from .._solvers.smoother import LeftOut
@@ -39,7 +42,7 @@ class Fit(Printable, eqx.Module):
     @property
     def ok(self) -> Bool[Array, "*grid"]:
         """Whether the result is finite and within tolerance. `status` says why not."""
-        return self.status == int(Status.OK)
+        return derived(lambda status: status == int(Status.OK), self.status)
 
     def __getitem__(self, index: Any) -> Self:
         """The fit at `lam[index]`."""
@@ -48,7 +51,7 @@ class Fit(Printable, eqx.Module):
             index = np.asarray(index)
         if not is_traced(index):
             np.arange(count)[index]  # JAX would clamp an index that is out of range.
-        return self.map_grid(lambda part: jnp.asarray(part)[index])
+        return self.map_grid(lambda part: derived(_entry, part, index))
 
     def map_grid(self, function: Callable[[Array], Array]) -> Self:
         changes = {
@@ -96,6 +99,13 @@ class SmootherFit(Fit):
         fit = dataclasses.replace(self, left_out=LeftOutFits(predictions, found.dof))
         return fit if lam.ndim else fit[0]
 
+    def with_rows_left_out(self, n: int) -> Self:
+        """Less any rows that were only padding."""
+        if self.left_out is None:
+            return self
+        predictions = resized_along(self.left_out.predictions, self.lam.ndim, n)
+        return dataclasses.replace(self, left_out=self.left_out._replace(predictions=predictions))
+
 
 class IterativeFit(Fit):
     objective: Float[Array, "*grid"]
@@ -109,6 +119,10 @@ class IterativeFit(Fit):
 
         columns = {"nonzero": flat(self.support).sum(1)}  # pyright: ignore[reportAttributeAccessIssue]
         return columns | {"objective": flat(self.objective).sum(1), "gap": flat(self.gap).max(1)}
+
+
+def _entry(array: Array, index: Any) -> Array:
+    return (array if xp.on_host(index) else jnp.asarray(array))[index]
 
 
 AnyFit = TypeVar("AnyFit", bound=Fit)

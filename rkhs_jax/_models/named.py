@@ -6,6 +6,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import jax
+
+from .._core.device import as_default
 from .._core.errors import warn
 from .._core.frames import Names, column_names, warn_if_misaligned
 from .fit import Fit
@@ -17,25 +20,28 @@ _BY_COLUMN = "penalty_weights", "groups", "penalty_matrix"
 
 
 def takes_frames(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Its fit keeps the names of X. Arguments whose labels are not those of X draw a warning."""
+    """It runs where X lies, and its fit keeps the names of X. Other labels draw a warning."""
     parameters = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def with_names(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         given: dict[str, Any] = dict(zip(parameters, args, strict=False)) | keywords
         X = given.get("X")
-        if (names := column_names(X)) is None:
-            return function(*args, **keywords)
-        warn_if_misaligned(X, **{name: given.get(name) for name in _BY_ROW})
-        for name in _BY_COLUMN:
-            labels = tuple(map(str, given[name].index)) if hasattr(given.get(name), "iloc") else ()
-            if labels != names and sorted(labels) == sorted(names):
-                warn(
-                    f"The index of {name} has X's columns in another order, but counts by position."
-                )
-        return _named(function(*args, **keywords), names)
+        if (names := column_names(X)) is not None:
+            _check_labels(given, names)
+        with as_default(X if isinstance(X, jax.Array) else ()):
+            result = function(*args, **keywords)
+        return result if names is None else _named(result, names)
 
     return with_names
+
+
+def _check_labels(given: dict[str, Any], names: Names) -> None:
+    warn_if_misaligned(given["X"], **{name: given.get(name) for name in _BY_ROW})
+    for name in _BY_COLUMN:
+        labels = tuple(map(str, given[name].index)) if hasattr(given.get(name), "iloc") else ()
+        if labels != names and sorted(labels) == sorted(names):
+            warn(f"The index of {name} has X's columns in another order, but counts by position.")
 
 
 def _named(result: Any, names: Names) -> Any:

@@ -20,7 +20,7 @@ class Summary(Protocol):
         """That of the other rows, or None if they must be read again."""
 
 
-def _black_box_workspace(n: int, p: int) -> int:
+def _black_box_workspace(n: int, p: int, options: Options) -> int:
     """A grid of n × n and n × p matrices. Past 10,000 rows a model is taken to be sketched."""
     return 100 * n * (min(n, 10_000) + p)
 
@@ -35,13 +35,13 @@ class Shortcuts:
     Attributes:
         ignores_zero_weights: Whether, given X and the options, a row of weight 0 leaves no trace.
             Folds of unequal size then share one compiled program.
-        workspace: About how many numbers one fit of n rows by p columns holds at once.
+        workspace: Given n rows, p columns and the options, about how many numbers a fit holds.
         summary: Given X, y, lam and the options, something that the model takes in place of X, and
             whose `without(rows)` stands for the other rows. None if there is none.
     """
 
     ignores_zero_weights: Callable[[AnyArray, Options], bool] = lambda X, options: False
-    workspace: Callable[[int, int], int] = _black_box_workspace
+    workspace: Callable[[int, int, Options], int] = _black_box_workspace
     summary: Callable[[AnyArray, AnyArray, AnyArray | None, Options], Summary | None] | None = None
     _model: Model | None = field(default=None, repr=False)
 

@@ -3,6 +3,7 @@
 import abc
 import itertools
 import math
+from functools import partial
 from typing import Any, Self
 
 import equinox as eqx
@@ -10,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from .._core import linalg
+from .._core import linalg, xp
 from .._core.checks import as_count, as_matrix, as_scalar
-from .._core.device import compiled, require_memory
+from .._core.device import require_memory
 from .._core.errors import InputError
+from .._core.padding import by_rows
+from .._core.programs import compiled, derived
 
 _MAX_FEATURES = 10**6
 
@@ -23,13 +26,13 @@ class Basis(eqx.Module):
     def fit(self, X: ArrayLike) -> Self: ...
 
     def __call__(self, X: ArrayLike) -> Float[Array, "n features"]:
-        X = as_matrix(X)
+        X = as_matrix(X, transfer=False)
         width = self._width(X.shape[1])
         job = f"A basis of {width:,} features on {len(X):,} rows"
         if width > _MAX_FEATURES:
             raise InputError(f"{job} is past the limit of {_MAX_FEATURES:,}. Use a kernel.")
         require_memory(2 * len(X) * width, X, job, "Use fewer features, or a kernel.")
-        return _features(self, X)
+        return by_rows(partial(_features, self), X)
 
     @abc.abstractmethod
     def _width(self, p: int) -> int: ...
@@ -82,8 +85,7 @@ class _OverRange(Basis):
     _range: Float[Array, "2 p"] | None
 
     def fit(self, X: ArrayLike) -> Self:
-        X = as_matrix(X)
-        limits = jnp.stack([X.min(0), X.max(0)])
+        limits = derived(lambda X: xp.stack([X.min(0), X.max(0)]), as_matrix(X))
         return eqx.tree_at(lambda basis: basis._range, self, limits, is_leaf=lambda x: x is None)
 
     def _limits(self, X: Array) -> Float[Array, "2 p"]:

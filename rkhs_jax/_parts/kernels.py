@@ -10,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._core import linalg
+from .._core import distances, linalg
 from .._core.callables import as_pytree
 from .._core.checks import as_count, as_float, as_matrix, as_parameter, is_traced, require
-from .._core.distances import median_squared_distance, squared_distances
+from .._core.distances import squared_distances
 from .._core.errors import InputError
+from .._core.padding import padded_size, resized
+from .._core.programs import compiled, is_eager, placed
 from .._core.rounding import check_distances
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, KernelLike
@@ -25,7 +27,7 @@ def median_distance(X: ArrayLike) -> Float[Array, ""]:
 
     It is 1 when all rows are equal.
     """
-    return jnp.sqrt(jax.jit(median_squared_distance)(as_matrix(X)))
+    return placed(distances.median_distance(X := as_matrix(X, transfer=False)), like=X)
 
 
 class Kernel(eqx.Module):
@@ -40,7 +42,10 @@ class Kernel(eqx.Module):
         Z = X if Z is None else as_matrix(Z, X.shape[1], X.dtype)
         self.check_rows(X)
         self.check_rows(Z)
-        return self.unchecked_gram(X, Z)
+        if not (len(X) and len(Z) and is_eager(self, X, Z)):
+            return _gram(self, X, Z)
+        K = _gram(self, *(resized(A, padded_size(len(A)), mode="edge") for A in (X, Z)))
+        return placed(resized(K, len(X), len(Z)), like=K)
 
     def unchecked_gram(self, X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
         pairwise = jax.vmap(jax.vmap(self, (None, 0)), (0, None))
@@ -57,6 +62,11 @@ class Kernel(eqx.Module):
 
     __radd__, __rmul__ = __add__, __mul__
     __array_ufunc__ = None  # Makes NumPy leave `np.float64(2) * k` to us.
+
+
+@compiled
+def _gram(kernel: Kernel, X: Array, Z: Array) -> Array:
+    return kernel.unchecked_gram(X, Z)
 
 
 class Stationary(Kernel):
@@ -240,7 +250,7 @@ def check_precision(kernel: Kernel | None, X: Float[AnyArray, "n p"], source: ob
     parts = jax.tree.leaves(kernel, lambda part: isinstance(part, Stationary))
     scales = [np.asarray(part.lengthscale) for part in parts if isinstance(part, Stationary)]
     for lengthscale in [None] if kernel is None else scales:
-        check_distances(np.asarray(X), lengthscale, source)
+        check_distances(X, lengthscale, source)
 
 
 def counts_columns(kernel: KernelLike | None) -> bool:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._core import linalg
+from .._core import linalg, xp
 from .._core.checks import as_float, as_labels, as_scalar
 from .._core.types import AnyArray, Labels
 
@@ -30,7 +30,7 @@ class Separable(eqx.Module):
 
     def is_in_range(self) -> Array:
         """Whether the parameter is in range, which under a trace could not be checked before."""
-        return jnp.asarray(self._allows(*jax.tree.leaves(self)))
+        return xp.asarray(self._allows(*jax.tree.leaves(self)))
 
     @staticmethod
     @abc.abstractmethod
@@ -57,12 +57,15 @@ class ElasticNet(Separable):
         return (parameter >= 0) & (parameter <= 1)
 
     def _cost(self, size: Array, lam: Array) -> Array:
-        ratio = jnp.asarray(self.l1_ratio, size.dtype)
-        return lam * size * (ratio + (1 - ratio) * size / 2)
+        return net_cost(size, lam, jnp.asarray(self.l1_ratio, size.dtype))
 
     def _shrink(self, size: Array, lam: Array, step: Array) -> Array:
         ratio = jnp.asarray(self.l1_ratio, size.dtype)
         return jnp.maximum(size - step * lam * ratio, 0) / (1 + step * lam * (1 - ratio))
+
+
+def net_cost(size: Array, lam: Array, l1_ratio: Array) -> Array:
+    return lam * size * (l1_ratio + (1 - l1_ratio) * size / 2)
 
 
 class L1(ElasticNet):

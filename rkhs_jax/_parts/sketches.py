@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -14,10 +15,14 @@ from .._core import linalg
 from .._core.callables import as_pytree
 from .._core.checks import as_count, as_key, as_matrix, as_parameter, numeric, require
 from .._core.device import require_memory
+from .._core.draws import Count, in_rows, shuffled
 from .._core.errors import InputError
+from .._core.padding import resized
 from .._core.projections import DenseProjection, Hartley, Picked, Projection
 from .._core.types import AnyArray, KernelLike, SketchLike
 from . import kernels
+
+_WRITTEN_OUT_ROWS = 2048  # Up to here, a product with the whole of S is as quick as an FFT.
 
 
 class Sketch(eqx.Module):
@@ -29,7 +34,7 @@ class Sketch(eqx.Module):
         self.check(key, X)
         if kernel is None:
             kernel = kernels.Gaussian(kernels.median_distance(X))
-        return self.draw(key, X, kernels.as_kernel(kernel, X)).matrix(len(X), X.dtype)
+        return self.draw(key, X, kernels.as_kernel(kernel, X), len(X)).matrix(len(X), X.dtype)
 
     @abc.abstractmethod
     def check(self, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]) -> None: ...
@@ -40,8 +45,13 @@ class Sketch(eqx.Module):
 
     @abc.abstractmethod
     def draw(
-        self, key: PRNGKeyArray | None, X: Float[Array, "n p"], kernel: kernels.Kernel
-    ) -> Projection: ...
+        self, key: PRNGKeyArray | None, X: Float[Array, "size p"], kernel: kernels.Kernel, n: Count
+    ) -> Projection:
+        """For the first n rows of X."""
+
+    def padded(self, size: int) -> "Sketch | None":
+        """The same sketch for an X that is padded to `size` rows, if there is one."""
+        return self
 
 
 class RandomSketch(Sketch):
@@ -68,19 +78,28 @@ class RandomSketch(Sketch):
 class Gaussian(RandomSketch):
     """Independent normal entries of variance 1 / m."""
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
         # Drawn in 32 bits, so that a key gives one sketch whether or not x64 is on.
-        entries = jax.random.normal(self._key(key), (self.m, len(X)), jnp.float32)
+        normal = partial(jax.random.normal, self._key(key), dtype=jnp.float32)
+        entries = in_rows(normal, self.m, len(X), n)
         return DenseProjection(entries.astype(X.dtype) / self.m**0.5)
 
 
 class Orthogonal(RandomSketch):
     """m random rows of a fast orthogonal transform, with random signs on its columns."""
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
         for_signs, for_rows = jax.random.split(self._key(key))
         heads = jax.random.uniform(for_signs, (len(X),), jnp.float32) < 0.5
-        return Hartley(jnp.where(heads, 1, -1).astype(X.dtype), _sample(for_rows, len(X), self.m))
+        drawn = Hartley(jnp.where(heads, 1, -1).astype(X.dtype), _sample(for_rows, X, n, self.m))
+        return drawn.written_out(n) if isinstance(n, jax.Array) else drawn
+
+    def padded(self, size: int) -> Sketch | None:
+        return self if size <= _WRITTEN_OUT_ROWS else None
 
 
 class Subsample(RandomSketch):
@@ -89,8 +108,13 @@ class Subsample(RandomSketch):
     def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return self.m, self.m
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
-        return Picked(_sample(self._key(key), len(X), self.m), (len(X) / self.m) ** 0.5)
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
+        return Picked(_sample(self._key(key), X, n, self.m), self._scale(X, n))
+
+    def _scale(self, X: Array, n: Count) -> Array:
+        return jnp.sqrt(jnp.asarray(n, X.dtype) / self.m)
 
 
 class Pivoted(Subsample):
@@ -105,7 +129,9 @@ class Pivoted(Subsample):
         job = f"Pivoted({self.m}) on {len(X):,} rows"
         require_memory(2 * self.m * len(X), X, job, f"Use Subsample({self.m}).")
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
         diagonal = jax.vmap(kernel)(X, X).astype(X.dtype)
         # Once the kernel's rank is used up, this floor makes the unused rows equally likely.
         floor = jnp.maximum(linalg.eps(X) * diagonal.max(), jnp.finfo(X.dtype).tiny)
@@ -120,9 +146,9 @@ class Pivoted(Subsample):
             column = linalg.divide(column, linalg.sqrt(column[row] * (column[row] > 10 * floor)))
             return (factor.at[step].set(column), left - column**2, unused.at[row].set(False)), row
 
-        start = jnp.zeros((self.m, len(X)), X.dtype), diagonal, jnp.ones(len(X), bool)
+        start = jnp.zeros((self.m, len(X)), X.dtype), diagonal, jnp.arange(len(X)) < n
         draws = jnp.arange(self.m), jax.random.uniform(self._key(key), (self.m,), jnp.float32)
-        return Picked(jax.lax.scan(pivot, start, draws)[1], (len(X) / self.m) ** 0.5)
+        return Picked(jax.lax.scan(pivot, start, draws)[1], self._scale(X, n))
 
 
 class Rows(Sketch):
@@ -145,8 +171,10 @@ class Rows(Sketch):
     def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return len(self.indices), len(self.indices)
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
-        return Picked(jnp.asarray(self.indices), 1.0)
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
+        return Picked(jnp.where(self.indices < 0, self.indices + n, self.indices), 1.0)
 
 
 class Matrix(Sketch):
@@ -164,8 +192,13 @@ class Matrix(Sketch):
     def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return len(self.S), len(X)
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
         return DenseProjection(jnp.asarray(self.S, X.dtype))
+
+    def padded(self, size: int) -> Sketch:
+        return eqx.tree_at(lambda sketch: sketch.S, self, resized(self.S, None, size))
 
 
 class _CustomSketch(Sketch):
@@ -178,8 +211,13 @@ class _CustomSketch(Sketch):
     def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
         return jax.eval_shape(self.function, key, X).shape
 
-    def draw(self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel) -> Projection:
+    def draw(
+        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
+    ) -> Projection:
         return DenseProjection(jnp.asarray(self.function(key, X), X.dtype))
+
+    def padded(self, size: int) -> None:
+        return None
 
 
 def _check_matrix(shape: tuple[int, ...], n: int) -> None:
@@ -189,8 +227,8 @@ def _check_matrix(shape: tuple[int, ...], n: int) -> None:
         )
 
 
-def _sample(key: PRNGKeyArray, n: int, m: int) -> Int[Array, " m"]:
-    return jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))[:m]
+def _sample(key: PRNGKeyArray, X: Array, n: Count, m: int) -> Int[Array, " m"]:
+    return shuffled(key, len(X), n)[0, :m]
 
 
 def as_sketch(

@@ -10,8 +10,10 @@ import pandas as pd
 from jaxtyping import Array
 
 from .._core.checks import numeric
-from .._core.device import compiled, jobs_at_once
+from .._core.jobs import jobs_at_once, map_jobs
+from .._core.programs import compiled
 from .._core.text import silenced
+from .._models.shortcuts import Shortcuts
 from .._tuning.trial import as_trial
 from .data import Arrays, Loader
 from .schema import MODELS, TUNERS, Run
@@ -49,8 +51,8 @@ class Job(NamedTuple):
         return structure, *(np.shape(leaf) if eqx.is_array(leaf) else leaf for leaf in leaves)
 
     def batch_size(self) -> int:
-        (n, p), m = self.data.X.shape, getattr(self.options.get("sketch"), "m", None)
-        entries = 100 * n * ((m if m and self.model == "kernel_ridge" else n) + p)
+        n, p = self.data.X.shape
+        entries = Shortcuts.of(MODELS[self.model]).workspace(n, p, self.options)
         return min(_LONGEST_BATCH, jobs_at_once(entries, self.data.X))
 
     def check(self) -> None:
@@ -82,20 +84,20 @@ def _measure(job: Job) -> dict[str, Array]:
 
 
 @compiled
-def _measure_each(jobs: Job, mapped: bool) -> dict[str, Array]:
+def _measure_each(jobs: Job, size: int) -> dict[str, Array]:
     arrays, rest = eqx.partition(jobs, eqx.is_array)
 
     def measure(arrays: Job) -> dict[str, Array]:
         return _measure(eqx.combine(arrays, rest))
 
-    return jax.vmap(measure)(arrays) if mapped else jax.lax.map(measure, arrays)
+    return map_jobs(measure, arrays, size)
 
 
 def fit_batch(jobs: list[Job], size: int) -> list[pd.DataFrame]:
     """A row for each lam of each job. The batch is padded to `size`, so it compiles once."""
     padded = jobs + jobs[-1:] * (size - len(jobs))
     stacked = jax.tree.map(lambda *xs: np.stack(xs) if eqx.is_array(xs[0]) else xs[0], *padded)
-    columns = jax.device_get(_measure_each(stacked, size > 1))
+    columns = jax.device_get(_measure_each(stacked, size))
     order = "lam", "ok", "train_mse", "test_mse", "score", "score_se", "best", "nonzero", "exact"
     names = [name for name in order if name in columns]
     return [pd.DataFrame({name: columns[name][i] for name in names}) for i in range(len(jobs))]

@@ -11,8 +11,8 @@ import pandas as pd
 
 from .._core.errors import InputError
 from .._core.precision import computing_in
+from .._core.progress import counting
 from .._core.text import Notices
-from .._workflows.progress import counting
 from . import summary
 from .config import read_config
 from .data import Loader

@@ -1,27 +1,31 @@
-"""Solve at one lam."""
+"""The steps at one lam: bursts of FISTA and, where the Hessian is at hand, Newton steps."""
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from .._core import xp
 from .._core.checks import as_count, as_positive, is_traced, one_of
+from .._core.control import either, while_loop
+from .._core.device import routes
+from .._core.frozen import Frozen, static
 from .._core.linalg import eps
-from .fista import Point, fista
+from .._core.padding import padded_size
+from .fista import FistaState, Point, fista
 from .newton import newton_step
 from .problem import SMALL, Penalty, Piecewise, Quadratic, per_block
 
 _SHORTEST_BURST = 10  # FISTA needs about this many steps to find which coefficients are zero.
 
 
-class Settings(eqx.Module):
+class Settings(Frozen):
     tol: Float[Array, ""]
     max_steps: Int[Array, ""]
-    driver: str = eqx.field(static=True)
+    driver: str = static()  # A user's choice, or "whole" for no working sets.
 
 
 def as_settings(
@@ -33,7 +37,7 @@ def as_settings(
         tol = 1e-6 if dtype == jnp.float64 else 1e-4
     if not is_traced(max_steps):
         max_steps = min(as_count(max_steps, "max_steps"), 2**31 - 2)
-    return Settings(as_positive(tol, "tol", dtype), jnp.asarray(max_steps, jnp.int32), driver)
+    return Settings(as_positive(tol, "tol", dtype), xp.asarray(max_steps, np.int32), driver)
 
 
 class Descent(NamedTuple):
@@ -43,65 +47,71 @@ class Descent(NamedTuple):
     step: Float[Array, ""]
 
 
-def descend(
-    loss: Quadratic,
-    penalty: Penalty,
-    lam: Float[Array, ""],
-    start: Point,
-    step: Float[Array, ""],
-    *,
-    tol: Array,
-    min_steps: Array,
-    max_steps: Array,
-    large_solves: bool = True,
-) -> Descent:
-    """Run FISTA until the gap is at most `tol`. A NaN gap ends it too.
+class Limits(NamedTuple):
+    lam_max: Float[Array, ""]
+    tol: Float[Array, ""]
+    max_steps: Int[Array, ""]
 
-    Where the Hessian is at hand, Newton steps follow each burst of FISTA that cost about as much.
+    def allow(self, now: Descent) -> Bool[Array, ""]:
+        """Whether to go on. A NaN gap ends a descent too."""
+        return (now.gap > self.tol) & (now.steps < self.max_steps)
+
+
+def takes_newton_steps(loss: Quadratic, penalty: Penalty, alone: bool) -> bool:
+    """Side by side, only small factorisations pay."""
+    is_smooth = loss.hessian is not None and isinstance(penalty, Piecewise)
+    return is_smooth and (alone or len(loss.scale) <= SMALL)
+
+
+def burst(
+    loss: Quadratic, penalty: Penalty, lam: Array, start: Descent, limits: Limits, alone: bool
+) -> tuple[Descent, Bool[Array, ""]]:
+    """FISTA for about the cost of a Newton step, and whether one would now pay.
+
+    An infinite gap is one that is not known yet. Where there are no Newton steps, it goes on.
     """
+    size, has_newton = padded_size(len(loss.scale)), takes_newton_steps(loss, penalty, alone)
+    # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
+    length = jnp.maximum(max(_SHORTEST_BURST, size // 16), start.steps // 4)
+    curvature = loss.sparse_curvature if alone and not routes().side_by_side else loss.curvature
+    scale = per_block(loss.scale, start.point.w)
+    optimiser = fista(lambda w, steps: penalty.prox(w, lam, steps), scale, start.step)
 
-    def unfinished(now: Descent, limit: Array) -> Array:
-        return (now.steps < min_steps) | ((now.gap > tol) & (now.steps < limit))
+    def unfinished(carry: tuple[Descent, FistaState, Array]) -> Array:
+        return limits.allow(carry[0]) & ~(has_newton & (carry[0].steps - start.steps >= length))
 
-    def moved(now: Descent, point: Point, step: Array) -> Descent:
-        return Descent(point, penalty.gap(loss, *point, lam), now.steps + 1, step)
+    def advance(carry: tuple[Descent, FistaState, Array]) -> tuple[Descent, FistaState, Array]:
+        now, state, first_gap = carry
+        updates, state = optimiser.update(now.point.gradient, state, now.point.w)
+        # At lam_max the start is the solution, and rounding should not move it from zero.
+        w = now.point.w + jnp.where((lam >= limits.lam_max) & (now.steps == 0), 0, updates)
+        point = Point(w, curvature(w) - loss.slope)
+        gap = penalty.gap(loss, *point, lam)
+        first_gap = jnp.where(jnp.isinf(first_gap), gap, first_gap)
+        return Descent(point, gap, now.steps + 1, state.step), state, first_gap
 
-    def burst(now: Descent, limit: Array) -> Descent:
-        scale = per_block(loss.scale, start.w)
-        optimiser = fista(lambda w, steps: penalty.prox(w, lam, steps), scale, now.step)
+    carry = start, optimiser.init(start.point.w), start.gap
+    end, _, first_gap = jax.lax.while_loop(unfinished, advance, carry)
+    # A large solve pays only if one more burst like this would not finish.
+    slow = end.gap**2 > limits.tol * jnp.maximum(first_gap, end.gap)
+    has_moved = (start.steps < end.steps) & (end.steps < limits.max_steps) & (lam < limits.lam_max)
+    return end, has_newton & has_moved & (slow | (size <= SMALL))
 
-        def advance(carry: tuple[Descent, Any]) -> tuple[Descent, Any]:
-            now, state = carry
-            updates, state = optimiser.update(now.point.gradient, state, now.point.w)
-            w: Any = optax.apply_updates(now.point.w, updates)
-            return moved(now, Point(w, loss.gradient(w)), state.step), state  # pyright: ignore[reportAttributeAccessIssue]
 
-        carry = now, optimiser.init(now.point.w)
-        return jax.lax.while_loop(lambda carry: unfinished(carry[0], limit), advance, carry)[0]
-
-    first = Descent(start, penalty.gap(loss, *start, lam), jnp.int32(0), step)
-    is_small = len(loss.scale) <= SMALL
-    if loss.hessian is None or not isinstance(penalty, Piecewise) or not (is_small or large_solves):
-        return burst(first, max_steps)
-
+def polish(
+    loss: Quadratic, penalty: Piecewise, lam: Array, start: Descent, limits: Limits, wanted: Array
+) -> Descent:
+    """Newton steps, if they are wanted, for as long as each halves the gap."""
+    tol = limits.tol
     # Where a solve is cheap, go on to the solution itself: a small gap leaves loose coefficients.
-    goal = jnp.minimum(tol, 100 * eps(lam)) if is_small else tol
+    if len(loss.scale) <= SMALL:
+        limits = limits._replace(tol=xp.minimum(tol, 100 * eps(lam)))
 
     def solve(carry: tuple[Descent, Array]) -> tuple[Descent, Array]:
         now, _ = carry
-        after = moved(now, newton_step(loss, penalty, lam, now.point), now.step)
-        spoiled = (now.gap <= tol) & ~(after.gap <= tol)
-        after = jax.tree.map(lambda old, new: jnp.where(spoiled, old, new), now, after)
-        return after, (after.gap < now.gap / 2) & (after.gap > goal) & (after.steps < max_steps)
+        point = newton_step(loss, penalty, lam, now.point)
+        after = Descent(point, penalty.gap(loss, *point, lam), now.steps + 1, now.step)
+        after = either((now.gap <= tol) & ~(after.gap <= tol), now, after)
+        return after, (after.gap < now.gap / 2) & limits.allow(after)
 
-    def cycle(now: Descent) -> Descent:
-        # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
-        length = jnp.maximum(max(_SHORTEST_BURST, len(loss.scale) // 16), now.steps // 4)
-        before = now.gap
-        now = burst(now, now.steps + jnp.minimum(length, max_steps - now.steps))
-        # A solve pays only if one more burst like this would not finish.
-        slow = now.gap**2 > tol * jnp.maximum(before, now.gap)
-        wanted = (now.steps < max_steps) & (slow | is_small)
-        return jax.lax.while_loop(lambda carry: carry[1], solve, (now, wanted))[0]
-
-    return jax.lax.while_loop(lambda now: unfinished(now, max_steps), cycle, first)
+    return while_loop(lambda carry: carry[1], solve, (start, wanted))[0]

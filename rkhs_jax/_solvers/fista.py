@@ -1,11 +1,10 @@
-"""Accelerated proximal gradient as an optax transformation."""
+"""Accelerated proximal gradient, in the form of an optax transformation."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float
 
 _GROWTH, _BACKOFF = 1.05, 0.8  # Of the step: slow to grow, since a failed step is wasted.
@@ -15,6 +14,10 @@ class Point(NamedTuple):
     w: Array
     gradient: Array
 
+    def beyond(self, last: "Point", reach: Array) -> "Point":
+        """The move from `last` to here, extended by `reach` times itself."""
+        return Point(*(new + reach * (new - old) for new, old in zip(self, last, strict=True)))
+
 
 class FistaState(NamedTuple):
     accepted: Point
@@ -23,9 +26,16 @@ class FistaState(NamedTuple):
     step: Float[Array, ""]
 
 
+class Transformation(NamedTuple):
+    """As optax's `GradientTransformation`, whose import would add a twentieth to a first call."""
+
+    init: Callable[[Array], FistaState]
+    update: Callable[[Array, FistaState, Array], tuple[Array, FistaState]]
+
+
 def fista(
     prox: Callable[[Array, Array], Array], scale: Array, step: Float[Array, ""]
-) -> optax.GradientTransformation:
+) -> Transformation:
     """FISTA (Beck and Teboulle) with gradient restart (O'Donoghue and Candès), for a quadratic.
 
     `prox(w, steps)` is the penalty's proximal map. `scale` broadcasts against w and stands in for
@@ -54,7 +64,7 @@ def fista(
         momentum = jnp.where(uphill, 1, state.momentum)
         following = (1 + jnp.sqrt(1 + 4 * momentum**2)) / 2
         inertia = jnp.maximum(momentum - 1, 0) / following
-        lookahead = jax.tree.map(lambda new, old: new + inertia * (new - old), trial, last)
+        lookahead = trial.beyond(last, inertia)
         longer = jnp.where(curvature > 0, _GROWTH * state.step, state.step)
         forward = FistaState(trial, lookahead, following, longer)
 
@@ -65,4 +75,4 @@ def fista(
         steps = state.step / scale
         return prox(state.lookahead.w - steps * state.lookahead.gradient, steps) - params, state
 
-    return optax.GradientTransformation(init, update)
+    return Transformation(init, update)

@@ -4,12 +4,13 @@ FISTA finds which those are in a few steps, and then crawls if their columns are
 from zero the penalty is smooth, so one linear solve does what is left.
 """
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from .._core import xp
+from .._core.control import each, either
 from .._core.linalg import dot, eps
-from .._core.triangular import cholesky, solve_factored
+from .._core.triangular import solve_among
 from .fista import Point
 from .problem import Piecewise, Quadratic
 
@@ -20,24 +21,21 @@ def newton_step(loss: Quadratic, penalty: Piecewise, lam: Float[Array, ""], now:
     """A point that is no worse than `now`. Coefficients stop at zero and do not cross it."""
     inside, H = now.w != 0, loss.hessian
     assert H is not None
-    slope, penalty_hessian = penalty.derivatives(now.w, lam)
+    slope, bend = penalty.derivatives(now.w, lam)
     # The damping turns a singular system into a long move that leaves the fit as it is.
-    diagonal = jnp.where(inside, 100 * eps(now.w), 1) * loss.scale
-    hessian = jnp.where(inside[:, None] & inside, H + penalty_hessian, 0) + jnp.diag(diagonal)
-    factor = cholesky(hessian)
-    move = -solve_factored(factor, jnp.where(inside, now.gradient + slope, 0))
+    damping = 100 * eps(now.w) * loss.scale
+    system = (H, bend + damping) if bend.ndim == 1 else (H + bend, damping)
+    move = -solve_among(inside, *system, now.gradient + slope)
 
     steps_to_zero = penalty.steps_to_zero(now.w, move)
-    lengths = jnp.append(jnp.array(_LENGTHS, lam.dtype), jnp.minimum(steps_to_zero.min(), 1))[
-        :, None
-    ]
-    moves = jnp.where(lengths < steps_to_zero, lengths * move, -now.w)
+    lengths = xp.append(np.array(_LENGTHS, lam.dtype), xp.minimum(steps_to_zero.min(), 1))[:, None]
+    moves = xp.where(lengths < steps_to_zero, lengths * move, -now.w)
     gradient_changes = dot(moves, H)
     before = penalty.value(now.w, lam)
-    change = jnp.sum(moves * (now.gradient + gradient_changes / 2), axis=1)
-    change += jax.vmap(penalty.value, (0, None))(now.w + moves, lam) - before
+    change = (moves * (now.gradient + gradient_changes / 2)).sum(1)
+    change += each(lambda w: penalty.value(w, lam), now.w + moves) - before
     # Near the solution the gain is lost in rounding, and the whole step is still right.
-    change = change.at[0].add(-4 * eps(now.w) * before)
-    best = jnp.argmin(jnp.nan_to_num(change, nan=jnp.inf))
+    change -= (np.arange(len(moves)) == 0) * (4 * eps(now.w) * before)
+    best = xp.argmin(xp.where(xp.isnan(change), np.inf, change))
     after = Point(now.w + moves[best], now.gradient + gradient_changes[best])
-    return jax.tree.map(lambda new, old: jnp.where(change[best] <= 0, new, old), after, now)
+    return either(change[best] <= 0, after, now)

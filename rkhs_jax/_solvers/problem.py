@@ -5,12 +5,14 @@ The unknown w has one block per entry of its first axis. A block is in the model
 
 import abc
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
-import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from .._core import xp
+from .._core.frozen import Frozen
 from .._core.linalg import divide, eps
 
 SMALL = 256  # Up to this many coefficients, factorising the Hessian costs only a few steps.
@@ -21,7 +23,7 @@ def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
     return values.reshape(len(values), *[1] * (w.ndim - 1))
 
 
-class Quadratic(eqx.Module):
+class Quadratic(Frozen):
     """A least-squares loss, written as at_zero − ⟨slope, w⟩ + ⟨w, H w⟩ / 2."""
 
     at_zero: Float[Array, ""]
@@ -33,8 +35,8 @@ class Quadratic(eqx.Module):
         """H w."""
 
     @abc.abstractmethod
-    def take(self, blocks: Int[Array, " size"]) -> "Quadratic":
-        """The loss with every other block held at zero."""
+    def take(self, blocks: Int[Array, " size"]) -> tuple["Quadratic", Callable[[Array], Array]]:
+        """The loss with every other block held at zero, and the whole H w for a stack of its w."""
 
     @property
     @abc.abstractmethod
@@ -51,18 +53,32 @@ class Quadratic(eqx.Module):
         """H, if w is a vector and H is at hand."""
         return None
 
-    def curvature_from(self, blocks: Int[Array, " size"]) -> Callable[[Array], Array]:
-        """`curvature`, for a w that is zero outside these blocks."""
-        return self.curvature
+    @property
+    def suits_numpy(self) -> bool:
+        """Whether it lies on the host, and is so large that a Newton step gains by being there."""
+        return False
+
+    @property
+    def longest_stride(self) -> int:
+        """How many lams to solve before the host looks, or the blocks outside are checked."""
+        return 1
+
+    def as_compiled(self) -> "Quadratic":
+        """The same loss, in the shapes and the place that suit many calls of one program."""
+        return self
+
+    def sparse_curvature(self, w: Array) -> Array:
+        """The same, for one w with many zeros, on a CPU."""
+        return self.curvature(w)
 
     def gradient(self, w: Array) -> Array:
         return self.curvature(w) - self.slope
 
     def value(self, w: Array, gradient: Array) -> Float[Array, ""]:
-        return jnp.maximum(self.at_zero + jnp.sum(w * (gradient - self.slope)) / 2, 0)
+        return xp.maximum(self.at_zero + (w * (gradient - self.slope)).sum() / 2, 0)
 
 
-class Penalty(eqx.Module):
+class Penalty(Frozen):
     """lam Σ weight · norm(block), unless a subclass says otherwise."""
 
     weights: Float[Array, " blocks"]
@@ -82,13 +98,18 @@ class Penalty(eqx.Module):
         return True
 
     @property
+    def suits_numpy(self) -> bool:
+        """Whether all its methods but `prox` can work on the host's arrays."""
+        return False
+
+    @property
     def has_blocks(self) -> bool:
         """Whether blocks enter one by one, so that working sets apply."""
         return True
 
     def step_scales(self, diagonal: Float[Array, " blocks"]) -> Float[Array, " blocks"]:
         """The nearest to the Hessian's diagonal that `prox` can take steps by."""
-        return jnp.where(diagonal > 0, diagonal, 1)
+        return xp.where(diagonal > 0, diagonal, 1)
 
     def grid_top(self, lam_max: Array) -> Float[Array, ""]:
         return lam_max
@@ -98,14 +119,14 @@ class Penalty(eqx.Module):
         return 0.0
 
     def take(self, blocks: Int[Array, " size"]) -> Self:
-        return eqx.tree_at(lambda penalty: penalty.weights, self, self.weights[blocks])
+        return replace(self, weights=self.weights[blocks])
 
     def thresholds(self, lam: Array) -> Float[Array, " blocks"]:
-        return jnp.where(jnp.isinf(self.weights), jnp.inf, lam * self.weights)
+        return xp.where(xp.isinf(self.weights), jnp.inf, lam * self.weights)
 
     def entry_points(self, gradient: Array) -> Float[Array, " blocks"]:
         """The lam below which each block would leave zero, were the gradient to stay as it is."""
-        return jnp.where(self.weights == 0, jnp.inf, self.dual_norms(gradient) / self.weights)
+        return xp.where(self.weights == 0, jnp.inf, self.dual_norms(gradient) / self.weights)
 
     def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
         """The duality gap over the loss at zero.
@@ -114,27 +135,27 @@ class Penalty(eqx.Module):
         unpenalised block, which adds its gradient times a bound on its distance from the optimum.
         """
         ridge_gradient = self.ridge(lam) * w
-        smooth, misfit = jnp.sum(ridge_gradient * w) / 2, loss.value(w, gradient)
+        smooth, misfit = (ridge_gradient * w).sum() / 2, loss.value(w, gradient)
         gradient, thresholds = gradient + ridge_gradient, self.thresholds(lam)
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
-        excess = jnp.where(free, 0, self.dual_norms(gradient) / thresholds)
-        shrink = 1 / jnp.maximum(excess.max(), 1)
-        penalised_part = jnp.sum(jnp.where(per_block(free, w), 0, gradient * w))
+        excess = xp.where(free, 0, self.dual_norms(gradient) / thresholds)
+        shrink = 1 / xp.maximum(excess.max(), 1)
+        penalised_part = xp.sum(xp.where(per_block(free, w), 0, gradient * w))
         gap = (
             (1 - shrink) ** 2 * (misfit + smooth)
             + self.value(w, lam)
             - smooth
             + shrink * penalised_part
         )
-        return divide(jnp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
+        return divide(xp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
 
 
 class Piecewise(Penalty):
     """A penalty on a vector w that is smooth until a coefficient reaches zero."""
 
     @abc.abstractmethod
-    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Float[Array, "blocks blocks"]]:
-        """The gradient and Hessian, which need be right only where w is not zero."""
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Float[Array, "blocks *blocks"]]:
+        """The gradient, and the Hessian or its diagonal. They count only where w is not zero."""
 
     @abc.abstractmethod
     def steps_to_zero(self, w: Array, move: Array) -> Float[Array, " blocks"]:
@@ -145,6 +166,6 @@ def _unpenalised_gap(
     loss: Quadratic, w: Array, gradient: Array, free: Bool[Array, " blocks"]
 ) -> Float[Array, ""]:
     free, scale = per_block(free, w), per_block(loss.scale, w)
-    gradient_norm = jnp.sqrt(jnp.sum(jnp.where(free, gradient**2 / scale, 0)))
-    distance = jnp.sqrt(jnp.sum(jnp.where(free, scale * w**2, 0))) + jnp.sqrt(2 * loss.at_zero)
+    gradient_norm = xp.sqrt(xp.sum(xp.where(free, gradient**2 / scale, 0)))
+    distance = xp.sqrt(xp.sum(xp.where(free, scale * w**2, 0))) + xp.sqrt(2 * loss.at_zero)
     return gradient_norm * distance

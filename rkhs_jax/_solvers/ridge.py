@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from .._core.control import anywhere
-from .._core.linalg import above_rounding, cross_product, divide, dot, eps, sqrt
+from .._core.linalg import above_rounding, cross_product, divide, dot, eigh, eps, sqrt
 from .._core.triangular import cholesky, solve_factored
 from .implicit import implicit_solution
 
@@ -41,7 +41,7 @@ def decompose(A: Float[Array, "n p"], M: PenaltyMatrix) -> Spectrum:
         U, s, Vt = jnp.linalg.svd(A, full_matrices=False)
         keep = above_rounding(s, max(n, p))
         return Spectrum(U * keep, s * keep, Vt.T, jnp.ones_like(s))
-    eigenvalues, Q = jnp.linalg.eigh(M)
+    eigenvalues, Q = eigh(M)
     root = (Q * sqrt(eigenvalues * above_rounding(eigenvalues, p))).T
     balance = divide(jnp.linalg.norm(A), jnp.linalg.norm(root))
     balance = jnp.where(balance > 0, balance, 1)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from .._core.linalg import dot
+from .._core.linalg import dot, eigh
 from .._core.triangular import cholesky, inverse_from_cholesky, solve_factored
 
 
@@ -47,7 +47,7 @@ def factorise(A: Float[Array, "n n"], lam: Float[Array, "*grid"]) -> Factors:
     A, lam = jax.lax.stop_gradient((A, lam))
     A = jnp.nan_to_num(A, posinf=0, neginf=0)  # LAPACK may never return from an infinity.
     if lam.ndim:
-        return Eigen(*jnp.linalg.eigh(A, symmetrize_input=False))
+        return Eigen(*eigh(A))
     return Cholesky(cholesky(A + lam * jnp.eye(len(A), dtype=A.dtype)))
 
 

@@ -1,28 +1,29 @@
 """Choose lam by the error on folds that the fit did not see."""
 
 import inspect
-import warnings
 from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from .._core import xp
 from .._core.checks import is_traced
-from .._core.device import compiled
-from .._core.errors import FitWarning
+from .._core.errors import quietly
 from .._core.frames import warn_if_misaligned
 from .._core.grid import LamLike
 from .._core.linalg import divide
-from .._core.weights import shares
+from .._core.programs import driven, light, placed, reachable
+from .._core.progress import counting
+from .._core.types import AnyArray
+from .._core.weights import Weights, shares
 from .._models.named import takes_frames
 from .._models.shortcuts import Model, Summary
 from .errors import HeldOutTuning, squared_errors, summary
 from .folds import Folds, FoldsLike, as_folds, is_splitter, split_by, starts
 from .result import report
-from .trial import Trial, as_grid, as_trial, tuning_key
+from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
 
 class CrossValidation(HeldOutTuning):
@@ -74,9 +75,8 @@ def cross_validate(
     else:
         path = trial.fit(lam, for_path)
         predictions, ok = _predict_by_refits(trial, path.lam, splits, for_folds)
-    result = CrossValidation(
-        path=path, **_judge(trial, path.lam, predictions, ok & path.ok, splits)
-    )
+    fields = _judge(trial.y, trial.sample_weight, path.lam, predictions, ok, path.ok, splits)
+    result = CrossValidation(path=path, **placed(fields, like=trial.X))
     report(result)
     return result
 
@@ -86,66 +86,78 @@ def _predict_from_summary(
 ) -> tuple[Float[np.ndarray, "tests grid *targets"], Bool[np.ndarray, " grid"]]:
     """Every fold runs the program of the fit on all rows, and none reads its training rows."""
     predictions, ok = [], np.ones(len(lam), bool)
-    for rows in np.split(np.asarray(folds.tested), starts(folds.sizes)[1:]):
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
+    with counting("Tuning", len(folds.sizes)) as advance, quietly():
+        for rows in np.split(np.asarray(folds.tested), starts(folds.sizes)[1:]):
             if rest := whole.without(rows):
                 fit = trial.model(rest, trial.y, lam, **trial.keywords(key, trial.sample_weight))
             else:
-                fit = trial.fit(lam, key, jnp.asarray(np.setdiff1d(folds.tested, rows)))
-        predictions.append(np.asarray(fit.predict(np.asarray(trial.X)[rows])).swapaxes(0, 1))
-        ok &= np.asarray(fit.ok)
+                fit = trial.fit(lam, key, np.setdiff1d(folds.tested, rows))
+            predictions.append(_predictions(fit, np.asarray(trial.X)[rows])[0])
+            ok &= np.asarray(fit.ok)
+            advance()
     return np.concatenate(predictions), ok
 
 
-@compiled
+@driven
 def _predict_by_refits(
     trial: Trial, lam: Array, folds: Folds, key: PRNGKeyArray
-) -> tuple[Float[Array, "tests grid *targets"], Bool[Array, " grid"]]:
+) -> tuple[Float[Array, "tests grid *targets"], Any]:
     tested = folds.tested, starts(folds.sizes), np.array(folds.sizes)
     fitted, tests = folds.fitted_runs(), len(folds.tested)
-    keys, ok = jax.random.split(key, len(folds.sizes)), jnp.ones(len(lam), bool)
-    predictions = jnp.zeros((tests, len(lam), *trial.y.shape[1:]), trial.X.dtype)
+    keys = jax.random.split(key, len(folds.sizes)) if trial.takes_key else None
+    # The last row takes the predictions for padding.
+    shape, ok = (tests + 1, len(lam), *trial.y.shape[1:]), np.True_
+    predictions = xp.zeros_like(folds.tested, trial.X.dtype, shape=shape)
 
-    def held_out(alike: np.ndarray, job: tuple[Array, PRNGKeyArray]) -> tuple[Array, Array]:
-        index, key = job
-        fit = trial.fit(lam, key, *_run(fitted, alike, index))
-        return fit.predict(trial.X[_run(tested, alike, index)[0]]).swapaxes(0, 1), fit.ok
+    def subset(alike: np.ndarray, index: Array) -> Subset:
+        own = key if keys is None else keys[xp.take(alike, index)]
+        return Subset(own, *_run(fitted, alike, index), _run(tested, alike, index)[0])
 
-    # Folds of unequal size share a program if rows of weight 0 can pad them.
-    padded = trial.shortcuts.ignores_zero_weights(trial.X, trial.options)
-    kinds = np.zeros_like(fitted[2]) if padded else fitted[2]
+    kinds = np.zeros_like(fitted[2]) if trial.pads_folds else fitted[2]
     for kind in np.unique(kinds):
         alike = np.flatnonzero(kinds == kind)
-        predicted, fine = trial.map(partial(held_out, alike), (jnp.arange(len(alike)), keys[alike]))
+        predicted, fine = trial.refit(_predictions, lam, partial(subset, alike), len(alike))
         steps = np.arange(predicted.shape[1])
         places = np.where(steps < tested[2][alike, None], tested[1][alike, None] + steps, tests)
-        predictions = predictions.at[places].set(predicted.astype(predictions.dtype), mode="drop")
-        ok &= fine.all(0)
-    return predictions, ok
+        predictions = xp.with_rows(predictions, places, predicted.astype(predictions.dtype))
+        ok = ok & fine.all(0)
+    return predictions[:tests], ok
+
+
+def _predictions(fit: Any, X: AnyArray) -> tuple[Float[Array, "rows grid *targets"], Array]:
+    return reachable(fit.predict(X)).swapaxes(0, 1), fit.ok
 
 
 def _run(
-    runs: tuple[Array, np.ndarray, np.ndarray], among: np.ndarray, index: Array
+    runs: tuple[Any, np.ndarray, np.ndarray], among: np.ndarray, index: Array
 ) -> tuple[Int[Array, " rows"], Bool[Array, " rows"] | None]:
     """One fold's rows, padded to the longest `among` them, and which are its own if any are not."""
     rows, first, size = runs[0], runs[1][among], runs[2][among]
-    steps, own = jnp.arange(size.max()), jnp.asarray(size)[index]
-    chosen = rows[jnp.asarray(first)[index] + jnp.minimum(steps, own - 1)]
+    steps, own = np.arange(size.max()), xp.take(size, index)
+    chosen = rows[xp.take(first, index) + xp.minimum(steps, own - 1)]
     return chosen, None if size.min() == size.max() else steps < own
 
 
-@compiled
-def _judge(trial: Trial, lam: Array, predictions: Any, ok: Array, folds: Folds) -> dict[str, Array]:
-    rows, count, n = folds.tested, len(folds.sizes), len(trial.y)
+@light
+def _judge(
+    y: Array,
+    weights: Weights,
+    lam: Array,
+    predictions: Any,
+    ok: Array,
+    path_ok: Array,
+    folds: Folds,
+) -> dict[str, Array]:
+    rows, count, n = folds.tested, len(folds.sizes), len(y)
     numbers = np.repeat(np.arange(count, dtype=np.int32), folds.sizes)
-    share = shares(trial.sample_weight, trial.X)[rows]
+    share = shares(weights, y)[rows]
     share /= share.sum()
-    errors = share * squared_errors(predictions.swapaxes(0, 1), trial.y[rows])
-    totals, fold_share = (jax.ops.segment_sum(v, numbers, count) for v in (errors.T, share))
+    errors = share * squared_errors(predictions.swapaxes(0, 1), y[rows])
+    totals, fold_share = (xp.segment_sum(v, numbers, count) for v in (errors.T, share))
     fold_scores = divide(totals.T, fold_share)
     sums, times = (
-        jax.ops.segment_sum(v, rows, n) for v in (predictions, jnp.ones_like(predictions[:, :1]))
+        xp.segment_sum(v, rows, n) for v in (predictions, xp.ones_like(predictions[:, :1]))
     )
     fields = {"predictions": (sums / times).swapaxes(0, 1), "fold_scores": fold_scores}
-    fields["folds"] = jnp.full(n, -1, jnp.int32).at[rows].max(numbers)
-    return fields | summary(lam, fold_scores, fold_share, ok)
+    fields["folds"] = xp.segment_max(numbers, rows, n, least=-1)
+    return fields | summary(lam, fold_scores, fold_share, ok & path_ok)

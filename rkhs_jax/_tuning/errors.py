@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from .._core import xp
 from .._core.linalg import dot
 from .result import Tuning
 
@@ -29,7 +30,7 @@ class HeldOutTuning(Tuning):
 def squared_errors(
     predictions: Float[Array, "grid n *targets"], y: Float[Array, "n *targets"]
 ) -> Float[Array, "grid n"]:
-    return jnp.square(predictions - y).reshape(*predictions.shape[:2], -1).mean(-1)
+    return xp.square(predictions - y).reshape(*predictions.shape[:2], -1).mean(-1)
 
 
 def summary(
@@ -39,13 +40,15 @@ def summary(
     ok: Bool[Array, " grid"],
 ) -> dict[str, Array]:
     """The scores and choices, from the mean error of each fold or row."""
-    errors = jnp.where(share > 0, errors, 0)
+    errors = xp.where(share > 0, errors, 0)
     score = dot(errors, share)
-    ok &= jnp.isfinite(score)
-    spread = dot(jnp.square(errors - score[:, None]), share) / ((share > 0).sum() - 1)
-    score, score_se = jnp.where(ok, score, jnp.nan), jnp.where(ok, jnp.sqrt(spread), jnp.nan)
-    least = jnp.where(ok, score, jnp.inf).min()
-    best = jnp.argmax(jnp.where(score == least, lam, -1))  # Of equals, the simplest.
-    one_se = jnp.argmax(jnp.where(score <= least + jnp.nan_to_num(score_se[best]), lam, -1))
+    ok = ok & xp.isfinite(score)
+    spread = dot(xp.square(errors - score[:, None]), share) / (
+        (share > 0).sum(dtype=share.dtype) - 1
+    )
+    score, score_se = xp.where(ok, score, jnp.nan), xp.where(ok, xp.sqrt(spread), jnp.nan)
+    least = xp.where(ok, score, jnp.inf).min()
+    best = xp.argmax(xp.where(score == least, lam, -1))  # Of equals, the simplest.
+    one_se = xp.argmax(xp.where(score <= least + xp.nan_to_num(score_se[best]), lam, -1))
     choices = {"best_index": best, "_one_se_index": one_se}
     return {"lam": lam, "score": score, "score_se": score_se} | choices

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Int, PRNGKeyArray
 
+from .._core import xp
 from .._core.checks import as_count, as_labels, require
+from .._core.draws import permutations
 from .._core.errors import InputError
-from .._core.types import Labels
+from .._core.types import AnyArray, Labels
 
 
 class Splitter(Protocol):
@@ -21,17 +21,17 @@ FoldsLike = int | Labels | Iterable[tuple[Labels, Labels]] | Splitter
 
 
 class Folds(NamedTuple):
-    tested: Int[Array, " tests"]  # One fold's rows after another's.
+    tested: Int[AnyArray, " tests"]  # One fold's rows after another's.
     sizes: tuple[int, ...]
     # The same for the rows that are fitted. None where each fold fits all that it does not test.
-    fitted: Int[Array, " fits"] | None = None
+    fitted: Int[AnyArray, " fits"] | None = None
     fitted_sizes: tuple[int, ...] = ()
 
-    def fitted_runs(self) -> tuple[Int[Array, " rows"], np.ndarray, np.ndarray]:
+    def fitted_runs(self) -> tuple[Int[AnyArray, " rows"], np.ndarray, np.ndarray]:
         """Rows, with where each fold's run of them starts and how long it is."""
         if self.fitted is None:
             return (
-                jnp.tile(self.tested, 2),
+                xp.tile(self.tested, 2),
                 np.cumsum(self.sizes),
                 sum(self.sizes) - np.array(self.sizes),
             )
@@ -61,27 +61,23 @@ def as_folds(folds: Any, n: int, key: PRNGKeyArray) -> Folds:
         if (count := as_count(folds, "folds", least=2)) > n:
             raise InputError(f"folds is {count} but X has {n} rows; choose at most {n}.")
         sizes = tuple(np.bincount(np.arange(n) % count).tolist())
-        return Folds(jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32)), sizes)
+        return Folds(permutations(key, n)[0], sizes)
     folds = folds if hasattr(folds, "__array__") else list(folds)
     if isinstance(folds, list) and folds and isinstance(folds[0], tuple | list):
         return _of_pairs([_as_pair(pair, index, n) for index, pair in enumerate(folds)], n)
     labels = as_labels(folds, "folds", n, "row")
     if labels.max() == 0:
         raise InputError("folds needs at least two different labels.")
-    return Folds(
-        jnp.asarray(np.argsort(labels, kind="stable")), tuple(np.bincount(labels).tolist())
-    )
+    return Folds(np.argsort(labels, kind="stable"), tuple(np.bincount(labels).tolist()))
 
 
 def _of_pairs(pairs: list[tuple[np.ndarray, np.ndarray]], n: int) -> Folds:
     fitted, tested = zip(*pairs, strict=True)
-    folds = Folds(jnp.asarray(np.hstack(tested)), tuple(map(len, tested)))
+    folds = Folds(np.hstack(tested), tuple(map(len, tested)))
     is_partition = np.array_equal(np.sort(np.hstack(tested)), np.arange(n))
     if is_partition and all(np.array_equal(np.sort(np.hstack(p)), np.arange(n)) for p in pairs):
         return folds
-    return folds._replace(
-        fitted=jnp.asarray(np.hstack(fitted)), fitted_sizes=tuple(map(len, fitted))
-    )
+    return folds._replace(fitted=np.hstack(fitted), fitted_sizes=tuple(map(len, fitted)))
 
 
 def _as_pair(pair: Any, index: int, n: int) -> tuple[np.ndarray, np.ndarray]:

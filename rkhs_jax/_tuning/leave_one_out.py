@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from .._core import xp
 from .._core.errors import InputError
 from .._core.grid import LamLike
 from .._core.linalg import dot
+from .._core.programs import derived, light, placed
 from .._core.weights import Weights, shares
 from .._models.fit import LeftOutFits
 from .._models.named import takes_frames
@@ -30,7 +31,9 @@ class LeaveOneOut(HeldOutTuning):
     @property
     def gcv_lam(self) -> Float[Array, ""]:
         """The lam with the least `gcv`."""
-        return self._lam_at(jnp.argmin(jnp.nan_to_num(self.gcv, nan=jnp.inf), axis=-1))
+        return self._lam_at(
+            derived(lambda gcv: xp.nan_to_num(gcv, nan=jnp.inf).argmin(-1), self.gcv)
+        )
 
 
 @takes_frames
@@ -67,20 +70,22 @@ def leave_one_out(
         raise InputError(_NO_CLOSED_FORM)
     fitted = path.predict(trial.X)
     fields = _judge(path.lam, path.ok, fitted, left_out, trial.y, trial.sample_weight)
-    result = LeaveOneOut(path=path, **fields)
+    result = LeaveOneOut(path=path, **placed(fields, like=trial.X))
     report(result)
     return result
 
 
-@jax.jit
+@light
 def _judge(
     lam: Array, ok: Array, fitted: Array, left_out: LeftOutFits, y: Array, sample_weight: Weights
 ) -> dict[str, Array]:
     share = shares(sample_weight, y)
     # A row of weight 0 is left out already.
     counts = (share > 0).reshape(-1, *[1] * (y.ndim - 1))
-    predictions = jnp.where(counts, left_out.predictions, fitted)
+    predictions = xp.where(counts, left_out.predictions, fitted)
     fields = summary(lam, squared_errors(predictions, y), share, ok)
-    gcv = dot(squared_errors(fitted, y), share) / jnp.square(1 - left_out.dof / (share > 0).sum())
-    gcv = jnp.where(jnp.isnan(fields["score"]), jnp.nan, gcv)
+    gcv = dot(squared_errors(fitted, y), share) / xp.square(
+        1 - left_out.dof / (share > 0).sum(dtype=share.dtype)
+    )
+    gcv = xp.where(xp.isnan(fields["score"]), jnp.nan, gcv)
     return fields | {"predictions": predictions, "dof": left_out.dof, "gcv": gcv}

@@ -7,9 +7,10 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core import grid
 from .._core.checks import as_count, as_data, as_flag, as_labels, as_positive, is_traced
-from .._core.device import compiled, require_memory
+from .._core.device import require_memory
 from .._core.errors import InputError, warn
 from .._core.linalg import all_finite
+from .._core.programs import compiled
 from .._core.types import KernelLike, Labels, Numbers, SketchLike
 from .._core.weights import Weights, are_valid, as_sample_weight, total, warn_unless_counts
 from .._models.gaussian_process.likelihood import (
@@ -55,7 +56,7 @@ def marginal_likelihood(
     options = {"kernel": kernel, "sketch": sketch, "key": key, "sample_weight": sample_weight}
     task = as_task(X, y, lam, intercept=intercept, solver="direct", **options)
     warn_unless_counts(task.sample_weight, "likelihoods")
-    return _reported(_of_task(task, _as_scale(scale, task.X)))
+    return _reported(_of_task(task.padded(), _as_scale(scale, task.X)))
 
 
 @takes_frames
@@ -101,7 +102,7 @@ def _as_scale(scale: ArrayLike | None, X: Array) -> Array | None:
 
 
 def _reported(value: Array) -> Array:
-    if not is_traced(value) and jnp.isnan(value).any():
+    if not is_traced(value) and np.isnan(value).any():
         warn("The marginal likelihood is NaN: K + n lam I is not definite in this precision.")
     return value
 

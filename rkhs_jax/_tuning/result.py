@@ -3,12 +3,13 @@
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from .._core import xp
 from .._core.checks import is_traced
 from .._core.errors import InputError, warn
+from .._core.programs import derived
 from .._core.report import Printable, Report, by_lam
 
 
@@ -45,11 +46,11 @@ class Tuning(Printable, eqx.Module):
         return by_lam(f"{type(self).__name__} over {len(self.lam)} values of lam", columns, best)
 
     def _lam_at(self, index: Int[Array, ""]) -> Float[Array, ""]:
-        lam, score = (
-            jnp.take_along_axis(part, index[..., None], -1)[..., 0]
-            for part in (self.lam, self.score)
-        )
-        return jnp.where(jnp.isnan(score), jnp.nan, lam)
+        def chosen(index: Array, *parts: Array) -> Array:
+            lam, score = (xp.take_along_axis(part, index[..., None], -1)[..., 0] for part in parts)
+            return xp.where(xp.isnan(score), np.nan, lam)
+
+        return derived(chosen, index, self.lam, self.score)
 
 
 def report(tuning: Tuning) -> None:

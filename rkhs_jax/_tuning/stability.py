@@ -6,15 +6,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from .._core import grid
+from .._core import grid, xp
 from .._core.checks import as_count
-from .._core.device import compiled
+from .._core.draws import permutations
 from .._core.errors import InputError
 from .._core.grid import LamLike
+from .._core.programs import derived, driven, light, placed, reachable
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .result import Tuning, report
-from .trial import Trial, as_grid, as_trial, tuning_key
+from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
 _PUBLISHED_SHARE = 0.9
 
@@ -54,10 +55,9 @@ def stability(
     path = trial.fit(grid.Fractions(given) if relative and given is not None else given, for_path)
     if not hasattr(path, "support"):
         raise InputError("stability needs a model whose fit has a `support`, such as rk.lasso.")
-    lams: Array = path.lam / path.lam.max() if relative else path.lam
+    lams: Array = derived(lambda lam: lam / lam.max(), path.lam) if relative else path.lam
     lams = lams if given is None else given
-    rows = jnp.tile(jnp.arange(len(trial.X)), (splits, 1))
-    orders = jax.random.permutation(for_rows, rows, axis=1, independent=True)
+    orders = permutations(for_rows, len(trial.X), splits)
     keys = jax.random.split(for_halves, (splits, 2))
     supports, ok = fit_halves(trial, grid.Fractions(lams) if relative else lams, orders, keys)
     result = judge(lams, path, supports, ok)
@@ -65,21 +65,20 @@ def stability(
     return result
 
 
-@compiled
+@driven
 def fit_halves(
     trial: Trial, lam: grid.Lam, orders: Int[Array, "splits n"], keys: PRNGKeyArray
 ) -> tuple[Bool[Array, "splits 2 grid p"], Bool[Array, "splits 2 grid"]]:
     """The support and `ok` of both halves of each shuffled order. An odd row is left out."""
-
-    def fit_half(job: tuple[Array, PRNGKeyArray]) -> tuple[Array, Array]:
-        rows, key = job
-        fit = trial.fit(lam, key, rows)
-        # With several targets, each target's columns count as columns of their own.
-        return fit.support.reshape(len(fit.ok), -1), fit.ok
-
     half = len(trial.X) // 2
-    results = trial.map(fit_half, (orders[:, : 2 * half].reshape(-1, half), keys.reshape(-1)))
+    halves, keys = orders[:, : 2 * half].reshape(-1, half), keys.reshape(-1)
+    results = trial.refit(_support, lam, lambda i: Subset(keys[i], halves[i]), len(halves))
     return jax.tree.map(lambda part: part.reshape(-1, 2, *part.shape[1:]), results)
+
+
+def _support(fit: Any, _: None) -> tuple[Array, Array]:
+    # With several targets, each target's columns count as columns of their own.
+    return reachable(fit.support).reshape(len(fit.ok), -1), fit.ok
 
 
 def judge(
@@ -90,21 +89,24 @@ def judge(
     share: float = _PUBLISHED_SHARE,
 ) -> Stability:
     """Choose the smallest lam whose mean kappa is at least `share` of the best."""
-    score, score_se, best_index, frequency = _score(lam, supports, ok & path.ok, share)
+    score, score_se, best_index, frequency = placed(_score(lam, supports, ok, path.ok, share), lam)
     return Stability(lam, score, score_se, path, best_index, frequency)
 
 
-@jax.jit
-def _score(lam: Array, supports: Array, ok: Array, share: float) -> tuple[Array, ...]:
+@light
+def _score(
+    lam: Array, supports: Array, ok: Array, path_ok: Array, share: float
+) -> tuple[Array, ...]:
     supports = supports.astype(lam.dtype)
-    kappas = jnp.where(ok.all((0, 1)), _kappa(supports[:, 0], supports[:, 1]), jnp.nan)
-    score, score_se = kappas.mean(0), kappas.std(0, ddof=1) / len(kappas) ** 0.5
-    best = jnp.nanmax(score)
-    near_best = score >= best - (1 - share) * jnp.abs(best)
-    return score, score_se, jnp.argmin(jnp.where(near_best, lam, jnp.inf)), supports.mean((0, 1))
+    kappas = xp.where(ok.all((0, 1)) & path_ok, _kappa(supports[:, 0], supports[:, 1]), jnp.nan)
+    score = kappas.mean(0)
+    score_se = xp.sqrt(xp.square(kappas - score).mean(0) / (len(kappas) - 1))
+    best = xp.where(xp.isnan(score), -1, score).max()
+    near_best = score >= best - (1 - share) * xp.abs(best)
+    return score, score_se, xp.argmin(xp.where(near_best, lam, jnp.inf)), supports.mean((0, 1))
 
 
 def _kappa(a: Float[Array, "... p"], b: Float[Array, "... p"]) -> Float[Array, "..."]:
     p, in_a, in_b = a.shape[-1], a.sum(-1), b.sum(-1)
     by_chance = (in_a * (p - in_b) + in_b * (p - in_a)) / p
-    return jnp.where(by_chance > 0, 1 - (a != b).sum(-1) / by_chance, -1)
+    return xp.where(by_chance > 0, 1 - (a != b).sum(-1) / by_chance, -1)

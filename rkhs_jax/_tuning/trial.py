@@ -3,24 +3,42 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable
-from typing import Any
+from dataclasses import replace
+from operator import getitem
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from .._core import grid
+from .._core import grid, xp
 from .._core.callables import as_pytree
 from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
-from .._core.device import jobs_at_once, map_jobs
-from .._core.errors import InputError
+from .._core.control import stacked
+from .._core.device import routes
+from .._core.errors import InputError, quietly
 from .._core.grid import LamLike
-from .._core.types import Tree
+from .._core.jobs import even_batch, jobs_at_once, map_jobs
+from .._core.padding import padded_size, resized
+from .._core.programs import compiled, derived, fetched, is_eager
+from .._core.progress import counting
+from .._core.types import AnyArray, Tree
 from .._core.weights import Weights, as_sample_weight
 from .._models.shortcuts import Model, Shortcuts, Summary
 from .._parts import sketches
+
+Use = Callable[[Any, Any], Tree]
+
+
+class Subset(NamedTuple):
+    """The rows of one refit."""
+
+    key: PRNGKeyArray
+    rows: Int[Array, " rows"]
+    present: Bool[Array, " rows"] | None = None  # Which rows are not padding, if any are.
+    tested: Int[Array, " tested"] | None = None
 
 
 class Trial(eqx.Module):
@@ -36,13 +54,13 @@ class Trial(eqx.Module):
         self,
         lam: grid.Lam | np.ndarray | None,
         key: PRNGKeyArray,
-        rows: Int[Array, " rows"] | None = None,
+        rows: Int[AnyArray, " rows"] | None = None,
         present: Bool[Array, " rows"] | None = None,
     ) -> Any:
         """The fit on `rows`, of which any that are not `present` get a weight of 0."""
-        X, y, weights = jax.tree.map(
-            lambda data: data if rows is None else data[rows], (self.X, self.y, self.sample_weight)
-        )
+        X, y, weights = self.X, self.y, self.sample_weight
+        if rows is not None:
+            X, y, weights = jax.tree.map(lambda data: derived(getitem, data, rows), (X, y, weights))
         if present is not None:
             weights = present * (jnp.ones((), X.dtype) if weights is None else weights)
         if self.takes_lam:
@@ -50,7 +68,7 @@ class Trial(eqx.Module):
         if lam is not None and grid.size(lam) > 1:
             raise InputError("This model has no lam to tune; leave lam out, or use rk.ridge.")
         fit = self.model(X, y, **self.keywords(key, weights))
-        return fit.map_grid(lambda part: part[None])  # A grid of one.
+        return fit.map_grid(lambda part: derived(getitem, part, None))  # A grid of one.
 
     def keywords(self, key: PRNGKeyArray, weights: Weights) -> dict[str, Any]:
         extras = {"sample_weight": weights, "key": key if self.takes_key else None}
@@ -67,11 +85,57 @@ class Trial(eqx.Module):
         options = self.options | {"sample_weight": self.sample_weight}
         return self.shortcuts.summary(self.X, self.y, lam, options)
 
-    def map(self, function: Callable[[Any], Tree], jobs: PyTree) -> Tree:
-        """`function` of each job: side by side on an accelerator, and in turn on a CPU."""
-        return map_jobs(
-            function, jobs, jobs_at_once(self.shortcuts.workspace(*self.X.shape), self.X)
-        )
+    @property
+    def pads_folds(self) -> bool:
+        """Whether refits of unequal size should share a program, by rows of weight 0.
+
+        One by one, the host gives the model just its rows, and leaves any padding to it.
+        """
+        in_turn = not routes(self.X).side_by_side and is_eager(self)
+        return not in_turn and self.shortcuts.ignores_zero_weights(self.X, self.options)
+
+    def refit(
+        self, use: Use[Tree], lam: grid.Lam, subset: Callable[[Any], Subset], count: int
+    ) -> Tree:
+        """`use(fit, tested rows)` for each subset: side by side on an accelerator, else in turn."""
+        n, p = self.X.shape
+        at_once = jobs_at_once(self.shortcuts.workspace(n, p, self.options), self.X)
+        if not is_eager(self, lam):
+            return map_jobs(lambda i: _refit(self, use, lam, subset(i)), jnp.arange(count), at_once)
+        size, results = even_batch(count, at_once), []
+        with counting("Tuning", count) as advance, quietly():
+            for first in range(0, count, size):
+                if routes(self.X).side_by_side:
+                    batch = np.arange(first, first + size).clip(max=count - 1)
+                    found = self._refit_abreast(use, lam, stacked([*map(subset, batch)]))
+                else:
+                    found = stacked([fetched(_refit(self, use, lam, subset(first)))])
+                results.append(fetched(found))
+                advance(size)
+        return jax.tree.map(lambda *parts: xp.concatenate(parts)[:count], *results)
+
+    def _refit_abreast(self, use: Use[Tree], lam: grid.Lam, subsets: Subset) -> Tree:
+        def padded(array: Any, axis: int, mode: str = "edge") -> Any:
+            return resized(array, *[None] * axis, padded_size(array.shape[axis]), mode=mode)
+
+        data = jax.tree.map(lambda a: padded(a, 0), (self.X, self.y, self.sample_weight))
+        trial = replace(self, X=data[0], y=data[1], sample_weight=data[2])
+        key, rows, present, tested = subsets
+        if trial.pads_folds:
+            present = np.ones(rows.shape, bool) if present is None else present
+            rows, present = padded(rows, 1), padded(present, 1, "constant")
+        tested = None if tested is None else padded(tested, 1)
+        return _refit_each(trial, use, lam, Subset(key, rows, present, tested))
+
+
+def _refit(trial: Trial, use: Use[Tree], lam: grid.Lam, subset: Subset) -> Tree:
+    tested = None if subset.tested is None else derived(getitem, trial.X, subset.tested)
+    return use(trial.fit(lam, subset.key, subset.rows, subset.present), tested)
+
+
+@compiled
+def _refit_each(trial: Trial, use: Use[Tree], lam: grid.Lam, subsets: Subset) -> Tree:
+    return map_jobs(functools.partial(_refit, trial, use, lam), subsets, len(subsets.rows))
 
 
 def as_trial(
@@ -100,7 +164,7 @@ def as_trial(
 
 
 def as_grid(lam: LamLike, trial: Trial) -> Float[Array, " grid"] | None:
-    return jax.tree.map(jnp.atleast_1d, grid.as_lam(lam, trial.X.dtype))
+    return jax.tree.map(functools.partial(derived, xp.atleast_1d), grid.as_lam(lam, trial.X.dtype))
 
 
 def tuning_key(key: PRNGKeyArray | None) -> PRNGKeyArray:

@@ -83,17 +83,13 @@ def test_a_lam_that_fails_on_a_fold_is_never_chosen():
         assert rk.cross_validate(brittle, X, y, LAMS).best_lam == 0.2
 
 
-def test_the_folds_share_one_trace_and_a_new_grid_compiles_nothing(compilations):
-    traces = []
-
-    def counted(X, y, lam):
-        traces.append(len(X))
+def test_a_wrapped_model_compiles_nothing_for_a_new_grid_or_other_folds(compilations):
+    def wrapped(X, y, lam):
         return rk.ridge(X, y, lam)
 
-    rk.cross_validate(counted, X, y, LAMS, folds=10)
+    rk.cross_validate(wrapped, X, y, LAMS, folds=10)
     compilations.clear()
-    rk.cross_validate(counted, X, y, 2 * LAMS, folds=10, key=jax.random.key(5))
-    assert traces == [40, 36, 40]
+    rk.cross_validate(wrapped, X, y, 2 * LAMS, folds=7, key=jax.random.key(5))
     assert not compilations
 
 

@@ -91,3 +91,19 @@ def test_a_wrapped_model_has_the_closed_form_too(model):
 def test_other_models_are_sent_to_cross_validation():
     with pytest.raises(ValueError, match=r"use rk\.cross_validate"):
         rk.leave_one_out(rk.lasso, *TALL[:2])
+
+
+@pytest.mark.filterwarnings("ignore:The fit is not ok")
+@pytest.mark.parametrize("lengthscale", [1.0, 4.0])
+def test_a_sketched_float32_score_is_right_to_a_hundredth_or_is_not_ok(lengthscale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2)).astype("float32")
+    y = np.sin(2 * X[:, 0]) + X[:, 1] ** 2 + 0.2 * rng.normal(size=300)
+    options = {"kernel": rk.kernels.Gaussian(lengthscale), "sketch": rk.sketches.Subsample(60)}
+    rough, exact = (
+        rk.leave_one_out(rk.kernel_ridge, X.astype(dtype), y, np.logspace(0, -7, 15), **options)
+        for dtype in ("float32", "float64")
+    )
+    ok = np.asarray(rough.path.ok)
+    assert 2 < ok.sum() < len(ok)
+    assert_allclose(rough.score[ok], exact.score[ok], rtol=0.01)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from ..._core.draws import Count
 from ..._core.linalg import cross_product, dot, eps
 from ..._core.projections import Picked, Projection
 from ..._core.sharding import map_shards, sum_shards
@@ -38,6 +39,7 @@ class Features(NamedTuple):
     gram: Float[Array, "m m"]  # S K Sᵀ.
     shift: Float[Array, " m"]  # About the mean row of K Sᵀ, taken off first to save digits.
     lower: Float[Array, "m m"]  # L, with no derivative: any fixed basis gives the same fit.
+    jitter: Float[Array, ""]  # What L Lᵀ has on its diagonal beyond `gram`.
 
     @classmethod
     def of(
@@ -58,14 +60,20 @@ class Features(NamedTuple):
             gram = projection.compress(source.T)
             gram = (gram + gram.T) / 2
         shift = jax.lax.stop_gradient(rows.mean(0) * problem.intercept)
-        lower = jittered_cholesky(jax.lax.stop_gradient(gram))
-        return cls(problem, mesh, centres, projection, source, gram, shift, lower)
+        jitter, lower = jittered_cholesky(jax.lax.stop_gradient(gram))
+        return cls(problem, mesh, centres, projection, source, gram, shift, lower, jitter)
 
     @classmethod
     def drawn(
-        cls, problem: Problem, sketch: Sketch, key: PRNGKeyArray | None, mesh: Mesh | None
+        cls,
+        problem: Problem,
+        sketch: Sketch,
+        key: PRNGKeyArray | None,
+        mesh: Mesh | None,
+        n: Count | None = None,
     ) -> "Features":
-        projection = sketch.draw(key, problem.X, problem.kernel)
+        """Rows from `n` on are padding."""
+        projection = sketch.draw(key, problem.X, problem.kernel, len(problem.X) if n is None else n)
         dense = None if isinstance(projection, Picked) else projection
         return cls.of(problem, projection.centres(problem.X), dense, mesh)
 

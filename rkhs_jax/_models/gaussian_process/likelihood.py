@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..._core.device import jobs_at_once, map_jobs
+from ..._core.jobs import jobs_at_once, map_jobs
 from ..._core.linalg import dot
 from ..._core.types import AnyArray
 from ..._parts.kernels import Kernel

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ..._core.linalg import above_rounding, divide, dot, eps, sqrt
+from ..._core.linalg import above_rounding, divide, dot, eigh, eps, sqrt
 from ..._core.projections import Projection
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
@@ -24,10 +24,17 @@ class GradientBasis(NamedTuple):
 
 
 def whitened_basis(
-    X: Float[Array, "n p"], kernel: Kernel, projection: Projection | None, norm: str
+    X: Float[Array, "n p"],
+    real: Bool[Array, " n"],
+    kernel: Kernel,
+    projection: Projection | None,
+    norm: str,
 ) -> GradientBasis:
+    """Rows that are not `real` are padding. With no sketch, so are as many columns at the end."""
     if projection is None:
-        eigenvalues, U = jnp.linalg.eigh(kernel.unchecked_gram(X, X))
+        eigenvalues, U = eigh(jnp.where(real[:, None] & real, kernel.unchecked_gram(X, X), 0))
+        order = jnp.argsort(-jnp.abs(eigenvalues))
+        eigenvalues, U = eigenvalues[order], U[:, order]
         keep = above_rounding(jnp.abs(eigenvalues))
         s = jnp.abs(eigenvalues) if norm == "coefficients" else sqrt(eigenvalues)
         to_alpha = divide(U, eigenvalues * keep).T
@@ -40,6 +47,7 @@ def whitened_basis(
         X,
         width=len(centres),
     )
+    Z = jnp.where(real[:, None], Z, 0)
     to_theta, definite = jnp.eye(projection.size, dtype=X.dtype), jnp.array(True)
     if norm == "rkhs":
         # ‖g‖²_H = θᵀ S K Sᵀ θ, which is a plain ‖φ‖² after θ = (S K Sᵀ)^(−1/2) φ.

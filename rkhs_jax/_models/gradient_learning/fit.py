@@ -1,16 +1,24 @@
 """The result of gradient learning."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from ..._core import xp
 from ..._core.checks import as_matrix
-from ..._core.device import compiled
 from ..._core.distances import squared_distances
+from ..._core.draws import Count
 from ..._core.frames import in_fitted_order
 from ..._core.linalg import centred, dot, einsum, typical_row
 from ..._core.neighbors import smallest
+from ..._core.padding import by_rows, padded_size, resized, resized_along
+from ..._core.programs import FEW_ROWS, compiled, derived, is_eager
 from ..._core.tiles import map_tiles
 from ..._core.types import AnyArray
 from ..._parts.kernels import Kernel
@@ -34,34 +42,63 @@ class GradientFit(IterativeFit):
 
     @property
     def support(self) -> Bool[Array, "*grid p"]:
-        return (self._T != 0).any(-1)
+        return derived(lambda T: (T != 0).any(-1), self._T)
 
     @property
     def importance(self) -> Float[Array, "*grid p"]:
         """The root mean square of each column of the gradient, over the training rows."""
-        return jnp.linalg.norm(self._T, axis=-1) / self._y.shape[-1] ** 0.5
+        return derived(lambda T: xp.sqrt(xp.square(T).sum(-1) / self._y.shape[-1]), self._T)
 
     def gradient(self, X: ArrayLike) -> Float[Array, "*grid rows p"]:
         """g at each row of X."""
-        return _gradient(self, self._as_rows(X))
+        X = self._as_rows(X)
+        return by_rows(partial(_gradient, self._padded(X)[0]), X, self.lam.ndim)
 
     def predict(self, X: ArrayLike) -> Float[Array, "*grid rows"]:
         """The w-weighted mean of y_i + g(x_i)ᵀ(x − x_i) over the training rows.
 
         With `neighbors=k`, over the k nearest of them.
         """
-        return _predict(self, self._as_rows(X))
+        X = self._as_rows(X)
+        return by_rows(partial(_predict, *self._padded(X)), X, self.lam.ndim)
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(in_fitted_order(X, self.feature_names), self._X.shape[-1], self._X.dtype)
+        X = as_matrix(
+            in_fitted_order(X, self.feature_names), self._X.shape[-1], self._X.dtype, transfer=False
+        )
         self.kernel.check_rows(X)
         return X
 
+    def _padded(self, X: AnyArray) -> tuple[Self, Count]:
+        """This fit as it is compiled for use at X, and how many of its rows are real."""
+        n, (m, centres) = len(self._y), self._basis.to_alpha.shape
+        if not is_eager(self, X):
+            return self, n
+        sizes = (padded_size(size) if size == n else size for size in (n, m, centres))
+        return replace(self, feature_names=None)._resized(*sizes), np.int32(n)
 
-@compiled
-def lam_max_for(fit: GradientFit, targets: Float[AnyArray, "batch n"]) -> Float[Array, " batch"]:
+    def _resized(self, n: int, m: int, centres: int) -> Self:
+        old = self._basis
+        basis = old._replace(
+            U=resized(old.U, n, m),
+            s=resized(old.s, m, mode="edge"),
+            centres=resized(old.centres, centres, mode="edge"),
+            to_alpha=resized(old.to_alpha, m, centres),
+        )
+        X, y = (resized(array, n, mode="edge") for array in (self._X, self._y))
+        return replace(self, _T=resized_along(self._T, -1, m), _basis=basis, _X=X, _y=y)
+
+
+def lam_max_for(fit: GradientFit, targets: Float[np.ndarray, "batch n"]) -> Float[Array, " batch"]:
     """What lam_max would be, with no penalty weights, for other targets on the same rows."""
-    pairs, basis = weighted_pairs(centred(fit._X), fit.bandwidth, fit.neighbors), fit._basis
+    fit, n = fit._padded(targets)
+    return compiled(_lam_max_for, len(fit._y) > FEW_ROWS)(
+        fit, n, resized(targets, None, len(fit._y))
+    )
+
+
+def _lam_max_for(fit: GradientFit, n: Count, targets: Array) -> Array:
+    pairs, basis = weighted_pairs(centred(fit._X), n, fit.bandwidth, fit.neighbors), fit._basis
 
     def for_target(y: Array) -> Array:
         return jnp.linalg.norm(pair_slope(pairs, y, basis.U) * basis.s, axis=1).max()
@@ -81,14 +118,14 @@ def _gradient(fit: GradientFit, X: Array) -> Array:
 
 
 @compiled
-def _predict(fit: GradientFit, X: Array) -> Array:
+def _predict(fit: GradientFit, n: Count, X: Array) -> Array:
     centre, U = typical_row(fit._X), fit._basis.U
     known, T = fit._X - centre, fit._T.reshape(-1, *fit._T.shape[-2:])
     # Each expansion is a plane: its height at the centre, plus g(x_i)ᵀx.
     heights = fit._y - jax.lax.map(lambda T: (dot(known, T) * U).sum(1), T)
 
     def on_tile(rows: Array) -> Array:
-        squares = squared_distances(rows, known)
+        squares = jnp.where(jnp.arange(len(known)) < n, squared_distances(rows, known), jnp.inf)
         if fit.neighbors is not None:
             values, where = smallest(squares, fit.neighbors)
             far = jnp.full_like(squares, jnp.inf)

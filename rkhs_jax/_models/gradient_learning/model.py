@@ -3,15 +3,19 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ..._core import grid
+from ..._core import grid, xp
 from ..._core.checks import as_count, as_data, as_positive, as_weights, one_of
-from ..._core.device import compiled, require_memory
-from ..._core.distances import median_squared_distance
+from ..._core.device import require_memory
+from ..._core.distances import median_distance
+from ..._core.draws import Count
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, centred
+from ..._core.padding import padded_size, resized
+from ..._core.programs import compiled, driven, fetched, placed, reachable
 from ..._core.status import Status, first_failure
 from ..._core.types import KernelLike, Numbers, SketchLike
 from ..._parts import kernels, sketches
@@ -19,17 +23,25 @@ from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..fit import reported
 from ..named import takes_frames
+from ..shortcuts import Options, Shortcuts
 from .basis import GradientBasis, whitened_basis
 from .fit import GradientFit
-from .pairs import HESSIAN_COLUMNS, Pairs, weighted_pairs
-from .problem import WhitenedGroups, pair_loss
+from .pairs import HESSIAN_COLUMNS, weighted_pairs
+from .problem import PairLoss, WhitenedGroups, pair_loss
 
 _DEFAULT_GRID = grid.log_fractions(1e-2, 30)
 # Weights that are inverse squares spread the columns' entry points twice as wide.
 _ADAPTIVE_GRID = grid.log_fractions(1e-4, 30)
 _PILOT_FRACTION = 0.01  # Of lam_max: loose enough to keep every column that may matter.
+_BRIEF_WORK = 3e6  # Up to this n²p, setting up takes a few milliseconds even if not optimised.
 
 
+def _workspace(n: int, p: int, options: Options) -> int:
+    m, others = getattr(options.get("sketch"), "m", n), options.get("neighbors") or n
+    return n * (6 * others + 8 * m + 8 * p + 4 * min(p, HESSIAN_COLUMNS) ** 2) + 100 * p * m
+
+
+@Shortcuts(workspace=_workspace)
 @takes_frames
 def gradient_learning(
     X: ArrayLike,
@@ -74,6 +86,7 @@ def gradient_learning(
     return reported(_fit(task, lam, as_settings(tol, max_steps, driver, task.X.dtype), None))
 
 
+@Shortcuts(workspace=_workspace)
 @takes_frames
 def adaptive_gradient_learning(
     X: ArrayLike,
@@ -117,6 +130,22 @@ class GradientTask(NamedTuple):
     neighbors: int | None
     penalty_weights: Float[Array, " p"] | None
     norm: str
+    n: Count  # Rows from here on are padding.
+
+    def with_defaults(self) -> "GradientTask":
+        if self.kernel is not None and self.bandwidth is not None:
+            return self
+        median = median_distance(self.X)
+        bandwidth = median if self.bandwidth is None else self.bandwidth
+        return self._replace(kernel=self.kernel or kernels.Gaussian(median), bandwidth=bandwidth)
+
+    def padded(self) -> "GradientTask":
+        size = padded_size(len(self.X))
+        sketch = self.sketch and self.sketch.padded(size)
+        if self.sketch and not sketch:
+            return self
+        X, y = (resized(array, size, mode="edge") for array in (self.X, self.y))
+        return self._replace(X=X, y=y, sketch=sketch, n=np.int32(self.n))
 
 
 def as_task(
@@ -130,7 +159,7 @@ def as_task(
     penalty_weights: Numbers | None = None,
     norm: str = "coefficients",
 ) -> GradientTask:
-    source, (X, y) = X, as_data(X, y, min_rows=2)
+    source, (X, y) = X, as_data(X, y, min_rows=2, transfer=False)
     n, p = X.shape
     one_of(norm, "norm", ("coefficients", "rkhs"))
     if kernel is not None:
@@ -153,48 +182,50 @@ def as_task(
     remedies += ["neighbors=20"] * (neighbors is None)
     remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
     require_memory(entries, X, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
-    return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm, n)
 
 
-def set_up(task: GradientTask) -> tuple[kernels.Kernel, Float[Array, ""], Pairs, GradientBasis]:
-    """The kernel and bandwidth with their defaults filled in, and what they make of X."""
-    X = centred(task.X)
-    median = jnp.sqrt(median_squared_distance(X))
-    kernel = kernels.Gaussian(median) if task.kernel is None else task.kernel
-    bandwidth = median if task.bandwidth is None else task.bandwidth
-    projection = None if task.sketch is None else task.sketch.draw(task.key, task.X, kernel)
-    pairs = weighted_pairs(X, bandwidth, task.neighbors)
-    return kernel, bandwidth, pairs, whitened_basis(task.X, kernel, projection, task.norm)
+def _pose(task: GradientTask) -> tuple[GradientBasis, PairLoss, Array]:
+    """What the kernel and the bandwidth make of X, and a status."""
+    X, kernel, bandwidth = centred(task.X), task.kernel, task.bandwidth
+    assert kernel is not None and bandwidth is not None
+    projection = task.sketch and task.sketch.draw(task.key, task.X, kernel, task.n)
+    basis = whitened_basis(task.X, jnp.arange(len(X)) < task.n, kernel, projection, task.norm)
+    loss = pair_loss(weighted_pairs(X, task.n, bandwidth, task.neighbors), task.y, basis.U)
+    status = first_failure(
+        (all_finite(task.X, task.y) & (bandwidth > 0), Status.BAD_INPUT),
+        (all_finite(basis.U, basis.s, basis.centres), Status.NOT_FINITE),
+        (basis.definite, Status.INDEFINITE),
+    )
+    return basis, loss, status
 
 
-@compiled
+@driven
 def _fit(
     task: GradientTask, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
 ) -> GradientFit:
-    X, y = task.X, task.y
-    kernel, bandwidth, pairs, basis = set_up(task)
-    loss = pair_loss(pairs, y, basis.U)
+    (n, p), given = task.X.shape, fetched(task.penalty_weights)
+    task = task.with_defaults()._replace(penalty_weights=None)
+    pose = compiled(_pose, optimised=n * n * p > _BRIEF_WORK)
+    basis, loss, status = pose(task if xp.is_traced(task) else task.padded())
+    assert task.kernel is not None and task.bandwidth is not None
+    loss, (s, status) = loss.fastest(), fetched((basis.s, status))
 
     def solve(weights: Array, lam: grid.Lam, settings: Settings) -> SolvedPath:
-        penalty = WhitenedGroups(weights, basis.s)
-        start = find_start(loss, penalty, may_be_free=task.penalty_weights is not None)
+        penalty = WhitenedGroups(weights, s)
+        start = find_start(loss, penalty, may_be_free=given is not None)
         return solve_path(loss, penalty, lam, settings, start)
 
-    weights = jnp.ones_like(X[0]) if task.penalty_weights is None else task.penalty_weights
-    checks: list[Any] = [
-        (all_finite(X, y) & (weights >= 0).all() & (bandwidth > 0), Status.BAD_INPUT),
-        (all_finite(basis.U, basis.s, basis.centres), Status.NOT_FINITE),
-        (basis.definite, Status.INDEFINITE),
-    ]
+    weights: Any = xp.ones_like(s, shape=(p,)) if given is None else given
+    checks: list[Any] = [((weights >= 0).all(), Status.BAD_INPUT), (status == 0, status)]
     if pilot is not None:
         # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
-        dense = Settings(settings.tol, settings.max_steps, "parallel")
-        first = solve(weights, pilot, dense)
-        mean_square = jnp.square(first.w).sum(1) / len(X)
-        weights = jnp.where(weights == 0, 0, weights / mean_square)
+        first = solve(weights, pilot, Settings(settings.tol, settings.max_steps, "whole"))
+        mean_square = xp.square(first.w).sum(1) / n
+        weights = xp.where(weights == 0, 0, weights / mean_square)
         checks.append((first.status == 0, first.status))
     path = solve(weights, lam, settings)
-    return GradientFit(
+    fit = GradientFit(
         lam=path.lam,
         status=first_failure(*checks, (path.status == 0, path.status)),
         objective=path.objective,
@@ -203,10 +234,12 @@ def _fit(
         lam_max=path.lam_max,
         _T=path.w,
         penalty_weights=weights,
-        kernel=kernel,
-        bandwidth=bandwidth,
+        kernel=task.kernel,
+        bandwidth=task.bandwidth,
         _basis=basis,
-        _X=X,
-        _y=y,
+        _X=reachable(task.X).copy(),
+        _y=reachable(task.y).copy(),
         neighbors=task.neighbors,
     )
+    m, centres = (n, n) if task.sketch is None else task.sketch.shape_for(task.key, task.X)
+    return placed(fit._resized(n, m, centres), like=basis)

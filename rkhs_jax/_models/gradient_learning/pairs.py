@@ -7,21 +7,23 @@ is a separate quadratic in each row's gradient g_i, with Hessian H_i = 2 Σ_j w_
 
 import abc
 from collections.abc import Callable
+from dataclasses import replace
 
-import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from ..._core.distances import squared_distances
-from ..._core.linalg import dot, einsum
+from ..._core.draws import Count
+from ..._core.frozen import Frozen
+from ..._core.linalg import dot, einsum, sparse_sum
 from ..._core.neighbors import nearest_others
+from ..._core.programs import compiled
 from ..._core.tiles import map_tiles
 
-# Up to this many columns, holding every H_i makes a step several times cheaper.
 HESSIAN_COLUMNS = 64  # Up to here, a Hessian for each row is cheaper than the pairs.
 
 
-class Curvature(eqx.Module):
+class Curvature(Frozen):
     @abc.abstractmethod
     def __call__(self, G: Float[Array, "n p"]) -> Float[Array, "n p"]:
         """H_i g_i for each row."""
@@ -29,20 +31,24 @@ class Curvature(eqx.Module):
     @abc.abstractmethod
     def take(self, columns: Int[Array, " q"]) -> "Curvature": ...
 
-    def fastest(self) -> "Curvature":
-        return self
+    def on_sparse(self, columns: Float[Array, "p n"], used: Bool[Array, " p"]) -> Array:
+        """The same, transposed, where only some columns of G are not zero."""
+        return self(columns.T).T
 
 
 class RowHessians(Curvature):
     """The H_i themselves: O(np²) a step, whatever the number of pairs."""
 
-    H: Float[Array, "n p p"]
+    H: Float[Array, "p p n"]
 
     def __call__(self, G: Array) -> Array:
-        return einsum("iab,ib->ia", self.H, G)
+        return einsum("abi,ib->ia", self.H, G)
+
+    def on_sparse(self, columns: Array, used: Array) -> Array:
+        return sparse_sum(used, lambda a: self.H[a] * columns[a])
 
     def take(self, columns: Array) -> Curvature:
-        return RowHessians(self.H[:, columns][:, :, columns])
+        return RowHessians(self.H[columns][:, columns])
 
 
 class Pairs(Curvature):
@@ -61,8 +67,20 @@ class Pairs(Curvature):
     def diagonal(self) -> Float[Array, "n p"]:
         """The diagonal of each H_i."""
 
+    @abc.abstractmethod
+    def hessians(self) -> RowHessians: ...
+
+    @property
+    @abc.abstractmethod
+    def hessian_columns(self) -> int:
+        """With more, the Hessians would cost more than the pairs."""
+
+    def fastest(self) -> Curvature:
+        is_narrow = self.X.shape[1] <= min(HESSIAN_COLUMNS, self.hessian_columns)
+        return compiled(type(self).hessians)(self) if is_narrow else self
+
     def take(self, columns: Array) -> Curvature:
-        return eqx.tree_at(lambda pairs: pairs.X, self, self.X[:, columns]).fastest()
+        return replace(self, X=self.X[:, columns]).fastest()
 
 
 class AllPairs(Pairs):
@@ -82,14 +100,15 @@ class AllPairs(Pairs):
         X, W = self.X, self.W
         return 2 * (W.sum(1, keepdims=True) * X**2 - 2 * X * dot(W, X) + dot(W, X**2))
 
-    def fastest(self) -> Curvature:
+    @property
+    def hessian_columns(self) -> int:
+        return 2 * len(self.X)
+
+    def hessians(self) -> RowHessians:
         (n, p), X, W = self.X.shape, self.X, self.W
-        if p > min(HESSIAN_COLUMNS, 2 * n):
-            return self
-        outer = X[:, :, None] * X[:, None]
-        cross = X[:, :, None] * dot(W, X)[:, None]
-        spread = dot(W, outer.reshape(n, p * p)).reshape(n, p, p)
-        return RowHessians(2 * (W.sum(1)[:, None, None] * outer - cross - cross.mT + spread))
+        outer, cross = X.T[:, None] * X.T, X.T[:, None] * dot(W, X).T
+        spread = dot(outer.reshape(p * p, n), W).reshape(p, p, n)  # W is symmetric.
+        return RowHessians(2 * (W.sum(1) * outer - cross - cross.swapaxes(0, 1) + spread))
 
 
 class Neighbors(Pairs):
@@ -106,7 +125,7 @@ class Neighbors(Pairs):
         def on_tile(rows: Array, others: Array, W: Array, *rest: Array) -> Array:
             return function(rows[:, None] - self.X[others], 2 * W, *rest)
 
-        width = self.others.shape[1] * self.X.shape[1]
+        width = 8 * self.others.shape[1] * self.X.shape[1]  # Δ is read twice, so keep it in cache.
         return map_tiles(on_tile, self.X, self.others, self.W, *arrays, width=width)
 
     def gather(self, R: Array) -> Array:
@@ -121,24 +140,32 @@ class Neighbors(Pairs):
     def diagonal(self) -> Array:
         return self._by_row(lambda D, W: einsum("ik,ikp->ip", W, D**2))
 
-    def fastest(self) -> Curvature:
-        if self.X.shape[1] > min(HESSIAN_COLUMNS, 4 * self.others.shape[1]):
-            return self
-        return RowHessians(self._by_row(lambda D, W: einsum("ika,ikb->iab", W[..., None] * D, D)))
+    @property
+    def hessian_columns(self) -> int:
+        return 4 * self.others.shape[1]
+
+    def hessians(self) -> RowHessians:
+        H = self._by_row(lambda D, W: einsum("ika,ikb->iab", W[..., None] * D, D))
+        return RowHessians(H.T)
 
 
 def weighted_pairs(
-    X: Float[Array, "n p"], bandwidth: Float[Array, ""], neighbors: int | None
+    X: Float[Array, "size p"], n: Count, bandwidth: Float[Array, ""], neighbors: int | None
 ) -> Pairs:
-    """Pairs with w_ij = exp(−‖x_i − x_j‖² / bandwidth²) / (n (n − 1)). X must be centred."""
-    n = len(X)
+    """Of the first n rows, with w_ij = exp(−‖x_i − x_j‖² / bandwidth²) / (n (n − 1)).
 
-    def weigh(squares: Array) -> Array:
-        return jnp.exp(-squares / bandwidth**2) / float(n * (n - 1))
+    X must be centred.
+    """
+    real, count = jnp.arange(len(X)) < n, jnp.asarray(n, X.dtype)
+
+    def weigh(squares: Array, counts: Array) -> Array:
+        return jnp.where(counts, jnp.exp(-squares / bandwidth**2) / (count * (count - 1)), 0)
 
     if neighbors is None:
         # A row paired with itself adds nothing but rounding error.
-        return AllPairs(X, jnp.where(jnp.eye(n, dtype=bool), 0, weigh(squared_distances(X, X))))
-    others = nearest_others(X, neighbors)
+        counts = real[:, None] & real & ~jnp.eye(len(X), dtype=bool)
+        return AllPairs(X, weigh(squared_distances(X, X), counts))
+    others = nearest_others(X, neighbors, n)
     unweighted = Neighbors(X, jnp.zeros(others.shape, X.dtype), others)
-    return Neighbors(X, weigh(unweighted._by_row(lambda D, _: jnp.square(D).sum(2))), others)
+    squares = unweighted._by_row(lambda D, _: jnp.square(D).sum(2))
+    return Neighbors(X, weigh(squares, real[:, None]), others)

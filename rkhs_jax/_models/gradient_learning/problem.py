@@ -1,14 +1,21 @@
 """Gradient learning's loss and penalty in T, which holds one row t_l for each column of X."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ..._core import xp
 from ..._core.linalg import divide, dot, eps
+from ..._core.programs import compiled
 from ..._solvers.problem import Penalty, Quadratic
-from .pairs import HESSIAN_COLUMNS, Curvature, Pairs
+from .pairs import HESSIAN_COLUMNS, Curvature, Pairs, RowHessians
 
 _MAX_NEWTON_STEPS = 50  # A guard: the steps converge quadratically.
+_BRIEF_ROWS = 4096  # With no more, a whole path on a few columns takes about a second.
 
 
 class PairLoss(Quadratic):
@@ -20,13 +27,25 @@ class PairLoss(Quadratic):
     def curvature(self, w: Array) -> Array:
         return dot(self.by_row(dot(self.U, w.T)).T, self.U)
 
-    def take(self, blocks: Array) -> "PairLoss":
-        return PairLoss(
-            self.at_zero, self.slope[blocks], self.scale[blocks], self.U, self.by_row.take(blocks)
-        )
+    def sparse_curvature(self, w: Array) -> Array:
+        return dot(self.by_row.on_sparse(dot(w, self.U.T), (w != 0).any(1)), self.U)
+
+    def fastest(self) -> "PairLoss":
+        assert isinstance(self.by_row, Pairs)
+        return replace(self, by_row=self.by_row.fastest())
+
+    def take(self, blocks: Array) -> tuple["PairLoss", Callable[[Array], Array]]:
+        return _take(self, blocks), partial(_curvatures, self, blocks)
+
+    @property
+    def longest_stride(self) -> int:
+        is_brief = isinstance(self.by_row, RowHessians)
+        return 32 if is_brief and len(self.U) <= _BRIEF_ROWS else 1
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
+        if isinstance(self.by_row, RowHessians):
+            return ()
         sizes = (16, HESSIAN_COLUMNS, 256, 1024, 4096)
         return tuple(size for size in sizes if 1.5 * size <= len(self.slope))
 
@@ -37,11 +56,22 @@ class PairLoss(Quadratic):
         return 4 * n * p + 2 * pairs
 
 
+@compiled
+def _take(loss: PairLoss, blocks: Array) -> PairLoss:
+    by_row = loss.by_row.take(blocks)
+    return PairLoss(loss.at_zero, loss.slope[blocks], loss.scale[blocks], loss.U, by_row)
+
+
+@compiled
+def _curvatures(loss: PairLoss, blocks: Array, stack: Array) -> Array:
+    return loss.curvature(jnp.zeros_like(loss.slope).at[blocks].set(stack[0]))[None]
+
+
 def pair_loss(pairs: Pairs, y: Float[Array, " n"], U: Float[Array, "n m"]) -> PairLoss:
     dy = pairs.differences(y)
     scale = dot(jnp.square(U).sum(1), pairs.diagonal())
     scale = jnp.where(scale > 0, scale / jnp.square(U).sum(), 1)
-    return PairLoss(jnp.sum(pairs.W * dy**2), pair_slope(pairs, y, U), scale, U, pairs.fastest())
+    return PairLoss(jnp.sum(pairs.W * dy**2), pair_slope(pairs, y, U), scale, U, pairs)
 
 
 def pair_slope(pairs: Pairs, y: Float[Array, " n"], U: Float[Array, "n m"]) -> Float[Array, "p m"]:
@@ -59,7 +89,7 @@ class WhitenedGroups(Penalty):
         return jnp.sum(jnp.where(norms == 0, 0, self.thresholds(lam) * norms))
 
     def dual_norms(self, gradient: Array) -> Array:
-        return jnp.linalg.norm(gradient * self.s, axis=1)
+        return xp.sqrt(xp.square(gradient * self.s).sum(1))
 
     def prox(self, w: Array, lam: Array, steps: Array) -> Array:
         """t = w s²ρ / (s²ρ + τ), where ρ = ‖t / s‖ solves ‖s w / (s²ρ + τ)‖ = 1.

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.experimental.multihost_utils import process_allgather
@@ -56,9 +55,7 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
 
     if task.kernel is None:
         rows = median_rows(counts.sum())
-        task = task._replace(
-            kernel=default_kernel(*(jnp.asarray(gather(a, rows)) for a in (X, weights)))
-        )
+        task = task._replace(kernel=default_kernel(*(gather(a, rows) for a in (X, weights))))
     if task.parts == 1:
         task = task._replace(centres=gather(X, _centres(task, int(counts.sum()))))
         lengths = [counts.max()]
@@ -70,7 +67,7 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
                 f"rows allow; got {task.parts}."
             )
         assert task.key is not None
-        X, y, weights = split(X, y, weights, each, jax.random.fold_in(task.key, me))
+        X, y, weights = split(X, y, weights, len(X), each, jax.random.fold_in(task.key, me))
         lengths = [each, -(-counts.max() // each)]
     lengths[0] += -lengths[0] % len(mesh.local_devices)
 
@@ -82,7 +79,7 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
 
     rows = {"X": shared(X, "edge"), "y": shared(y, "edge")}
     task = jax.device_get(task._replace(X=None, y=None, key=None))._replace(key=task.key)
-    return task._replace(**rows, sample_weight=shared(weights, "constant"))
+    return task._replace(**rows, sample_weight=shared(weights, "constant"), equal_shares=False)
 
 
 def _agreed(check: Callable[[], KernelTask]) -> KernelTask:
@@ -102,6 +99,6 @@ def _centres(task: KernelTask, n: int) -> Array:
         raise InputError("Across processes, use the Subsample or Rows sketch, or parts=.")
     assert task.sketch and task.kernel
     rows: Any = np.broadcast_to(0.0, (n, 1))
-    picked = task.sketch.draw(task.key, rows, task.kernel)
+    picked = task.sketch.draw(task.key, rows, task.kernel, n)
     assert isinstance(picked, Picked)
     return picked.rows

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..._core.linalg import all_finite, dot, eps
+from ..._core.linalg import all_finite, divide, dot, eps
 from ..._core.status import Status, first_failure
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
@@ -26,14 +26,17 @@ class Exact(NamedTuple):
     edge: Float[Array, " n"]  # B axis.
     centred: Float[Array, "n n"]  # B with `axis` projected out on both sides.
     factors: Factors
+    filler: Float[Array, ""]  # On the diagonal for rows of weight 0, so that lam may be 0 too.
 
     @classmethod
     def of(cls, problem: Problem, lam: Float[Array, "*grid"]) -> "Exact":
         B, axis = problem.scaled_gram(), jnp.sqrt(problem.share) * problem.intercept
         edge = dot(B, axis)
         half = edge - dot(axis, edge) / 2 * axis
+        filler = jax.lax.stop_gradient(jnp.abs(jnp.trace(B)) / len(B))
         centred = B - (jnp.outer(axis, half) + jnp.outer(half, axis))
-        return cls(problem, lam, axis, edge, centred, factorise(centred, lam))
+        centred += jnp.diag(filler * (problem.share == 0))
+        return cls(problem, lam, axis, edge, centred, factorise(centred, lam), filler)
 
     def _across(self, v: Float[Array, "n t"]) -> Float[Array, "n t"]:
         return v - jnp.outer(self.axis, dot(self.axis, v))
@@ -75,4 +78,7 @@ class Exact(NamedTuple):
         smoother = Smoother(
             d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares, rounding
         )
-        return LeftOut(smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam))
+        filled = (problem.share == 0).sum() * divide(self.filler, self.filler + self.lam)
+        return LeftOut(
+            smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam) - filled
+        )

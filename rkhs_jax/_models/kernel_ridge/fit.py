@@ -1,6 +1,9 @@
 """The result of kernel ridge regression."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -8,10 +11,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core.checks import as_matrix
-from ..._core.device import compiled
 from ..._core.errors import InputError
 from ..._core.frames import in_fitted_order
 from ..._core.linalg import divide, dot, einsum, sqrt
+from ..._core.padding import by_rows, padded_size, resized, resized_along
+from ..._core.programs import compiled, is_eager, reachable
 from ..._core.tiles import map_tiles
 from ..._core.weights import warn_unless_counts
 from ..._parts.kernels import Kernel
@@ -41,14 +45,14 @@ class KernelFit(SmootherFit):
         With `parts` it is the mean over them. Conjugate gradients leave it NaN. Without a sketch it
         takes a decomposition each time that it is asked for.
         """
-        return _exact_dimension(self) if self._dimension is None else self._dimension
+        return _exact_dimension(self._padded()) if self._dimension is None else self._dimension
 
     def predict(self, X: ArrayLike) -> Float[Array, "..."]:
-        return _predict(self, self._as_rows(X))
+        return self._bare()._at_rows(_predict, self._as_rows(X))
 
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
         """The slope of f in each column, at each row of X."""
-        return _gradient(self, self._as_rows(X))
+        return self._bare()._at_rows(_gradient, self._as_rows(X))
 
     def posterior_std(self, X: ArrayLike) -> Float[Array, "..."]:
         """The standard deviation of f, not of a new observation, at each row of X.
@@ -60,7 +64,7 @@ class KernelFit(SmootherFit):
         if self._weights is None and self._sketched is None:
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
         warn_unless_counts(self._weights, "posterior variances")
-        return _posterior_std(self, self._as_rows(X))
+        return self._at_rows(_posterior_std, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:
         kernel = type(self.kernel).__name__.lstrip("_")
@@ -71,10 +75,51 @@ class KernelFit(SmootherFit):
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
         X = as_matrix(
-            in_fitted_order(X, self.feature_names), self.centres.shape[-1], self.centres.dtype
+            in_fitted_order(X, self.feature_names),
+            self.centres.shape[-1],
+            self.centres.dtype,
+            transfer=False,
         )
         self.kernel.check_rows(X)
         return X
+
+    def _at_rows(self, program: Callable[[Self, Array], Array], X: Array) -> Array:
+        fit = self._padded() if is_eager(X) else self
+        return by_rows(partial(program, fit), X, self.lam.ndim)
+
+    def _bare(self) -> Self:
+        """Only what f itself needs."""
+        return replace(self, _weights=None, _sketched=None, _dimension=None)
+
+    def _padded(self) -> Self:
+        if not is_eager(self):
+            return self
+        known = self._sketched.rows if self._sketched else self._weights
+        parts, fit = (
+            1 if known is None else len(known),
+            replace(self, left_out=None, feature_names=None),
+        )
+        return fit._with_centres(padded_size(len(self.centres) // parts), parts)
+
+    def _with_centres(self, size: int, parts: int) -> Self:
+        """With each part cut to so many centres, or filled up with ones that count for nothing."""
+        if len(self.centres) == parts * size:
+            return self
+
+        def by_part(array: Array, axis: int, mode: str = "constant") -> Array:
+            before, after = array.shape[:axis], array.shape[axis + 1 :]
+            split = reachable(array).reshape(*before, parts, -1, *after)
+            return resized(split, *before, parts, size, mode=mode).reshape(*before, -1, *after)
+
+        sketched = self._sketched
+        return replace(
+            self,
+            centres=by_part(self.centres, 0, "edge"),
+            alpha=by_part(self.alpha, self.lam.ndim),
+            _weights=None if self._weights is None else resized(self._weights, parts, size),
+            _sketched=sketched
+            and sketched._replace(to_features=resized_along(sketched.to_features, -1, size)),
+        )
 
     def _axes(self) -> tuple[str, str]:
         grid = jnp.ndim(self.lam)

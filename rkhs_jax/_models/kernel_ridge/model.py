@@ -11,13 +11,15 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from ..._core import grid
 from ..._core.checks import as_flag
 from ..._core.control import without_derivative
-from ..._core.device import compiled, jobs_at_once
 from ..._core.distances import MEDIAN_ROWS
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
+from ..._core.jobs import jobs_at_once
+from ..._core.programs import compiled, placed
 from ..._core.status import Status, first_failure
 from ..._core.types import AnyArray, KernelLike, SketchLike
 from ..._core.weights import Weights, total
+from ..._parts import sketches
 from ..._parts.kernels import Kernel
 from ..._solvers.smoother import NO_DERIVATIVE
 from ..fit import reported
@@ -39,7 +41,14 @@ def _ignores_zero_weights(X: AnyArray, options: Options) -> bool:
     return steady and options.get("sketch") is None and options.get("parts", 1) == 1
 
 
-@Shortcuts(ignores_zero_weights=_ignores_zero_weights)
+def _workspace(n: int, p: int, options: Options) -> int:
+    sketch, size = options.get("sketch"), n // options.get("parts", 1)
+    if isinstance(sketch, sketches.Subsample):
+        return 12 * sketch.m**2 + 6 * n * sketch.m + 400 * n + MEDIAN_ROWS * min(n, MEDIAN_ROWS)
+    return n * (10 * size + 4 * p + 400)
+
+
+@Shortcuts(ignores_zero_weights=_ignores_zero_weights, workspace=_workspace)
 @takes_frames
 def kernel_ridge(
     X: ArrayLike,
@@ -95,11 +104,19 @@ def kernel_ridge(
         task = as_task(X, y, lam, **options)
         if task.parts > 1 or cluster.spans_processes(mesh):
             raise InputError("With parts, or over several processes, use rk.cross_validate.")
-        return reported(_fit_and_leave_out(task))
+        return _unpadded(_fit_and_leave_out(task.padded()), task)
     if cluster.spans_processes(mesh):
         fit = _fit(cluster.as_shared_task(X, y, lam, **options))
         return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
-    return reported(_fit(as_task(X, y, lam, **options)))
+    task = as_task(X, y, lam, **options)
+    return _unpadded(_fit(task.padded()), task)
+
+
+def _unpadded(fit: KernelFit, task: KernelTask) -> KernelFit:
+    home, n = fit.status, len(task.X)
+    if not isinstance(task.sketch, sketches.Subsample | sketches.Rows):
+        fit = fit._with_centres(-(-n // task.parts), task.parts)
+    return reported(placed(fit.with_rows_left_out(n), like=home))
 
 
 @compiled
@@ -130,7 +147,8 @@ def _fit(task: KernelTask) -> KernelFit:
     assert task.key is not None
     for_rows, for_sketches = jax.random.split(task.key)
     if task.X.ndim == 2:  # Processes have split their own rows already.
-        data = parts.split(*data, parts=task.parts, key=for_rows)
+        n = len(task.X) if task.n is None else task.n
+        data = parts.split(task.X, task.y, task.sample_weight, n, task.parts, for_rows)
     keys = jax.random.split(for_sketches, len(data[0]))
     together = jobs_at_once(task.workspace, task.X)
     return _as_fit(
@@ -145,15 +163,20 @@ def _fit_and_leave_out(task: KernelTask) -> KernelFit:
     arrays, rest = eqx.partition((task.X, task.y, task.sample_weight, kernel), eqx.is_array)
     guarded = eqx.combine(without_derivative(arrays, NO_DERIVATIVE), rest)
     problem = pose(*guarded, intercept=task.intercept)
-    usable, equal_shares = jnp.where(grid.is_valid(lam), lam, 1), task.sample_weight is None
+    usable = jnp.where(grid.is_valid(lam), lam, 1)
     if task.sketch is None:
         system = Exact.of(problem, usable)
         solution = system.solve()
     else:
         system = Sketched.of(task.features(problem, task.key, task.mesh), usable)
         solution = system.solve(total(task.sample_weight, task.X))
+    found = system.left_out(task.equal_shares)
+    if task.sketch is not None:
+        is_known = ~jnp.isnan(found.residuals).all((0, 2))
+        checks = (solution.status == 0, solution.status), (is_known, Status.INACCURATE)
+        solution = solution._replace(status=first_failure(*checks))
     fit = _as_fit(task, kernel, lam, solution, task.sample_weight)
-    return fit.with_left_out(system.left_out(equal_shares), task.y, given)
+    return fit.with_left_out(found, task.y, given)
 
 
 def _as_fit(

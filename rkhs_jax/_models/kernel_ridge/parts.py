@@ -8,7 +8,8 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..._core.device import map_jobs
+from ..._core.draws import Count, shuffled
+from ..._core.jobs import map_jobs
 from ..._core.linalg import einsum
 from ..._core.sharding import map_shards
 from ..._core.types import AnyArray
@@ -20,13 +21,12 @@ Split = tuple[
 
 
 def split(
-    X: AnyArray, y: AnyArray, weights: AnyArray | None, parts: int, key: PRNGKeyArray
+    X: AnyArray, y: AnyArray, weights: AnyArray | None, n: Count, parts: int, key: PRNGKeyArray
 ) -> Split:
-    """Parts that come up one row short repeat their first row, with weight 0."""
-    n = len(X)
-    places = np.arange(n + -n % parts, dtype=np.int32).reshape(-1, parts).T
-    order = jax.random.permutation(key, jnp.arange(n, dtype=jnp.int32))
-    rows = order[np.where(places < n, places, places[:, :1])]
+    """Of the first n rows. Parts that come up short repeat their first row, with weight 0."""
+    places = np.arange(len(X) + -len(X) % parts, dtype=np.int32).reshape(-1, parts).T
+    order = shuffled(key, len(X), n)[0]
+    rows = order[jnp.where(places < n, places, places[:, :1])]
     real = jnp.asarray(places < n, X.dtype)
     real *= 1 if weights is None else jnp.asarray(weights)[rows]
     return jnp.asarray(X)[rows], jnp.asarray(y)[rows], real

@@ -11,12 +11,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 from ..._core import grid, weights
 from ..._core.checks import as_count, as_data, as_flag, as_key, is_traced, one_of
 from ..._core.device import require_memory
-from ..._core.distances import FEW_COLUMNS, median_squared_distance
+from ..._core.distances import FEW_COLUMNS, median_distance
+from ..._core.draws import Count
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, dot
+from ..._core.padding import padded_size, padded_weights, resized
+from ..._core.programs import is_eager
 from ..._core.sharding import as_mesh
-from ..._core.types import KernelLike, Numbers, SketchLike, Tree
+from ..._core.types import AnyArray, KernelLike, Numbers, SketchLike, Tree
 from ..._parts import kernels, sketches
 from ..._solvers.descent import Settings, as_settings
 from ..gaussian_process.features import Features
@@ -41,6 +44,21 @@ class KernelTask(NamedTuple):
     iterative: Settings | None
     workspace: int  # Entries of memory for one part.
     centres: Float[Array, "m p"] | None = None  # Where processes have agreed on them already.
+    n: Count | None = None  # If the rows are padded, how many there were.
+    equal_shares: bool = False
+
+    def padded(self) -> "KernelTask":
+        """With rows of weight 0, if the call is eager and nothing else is tied to their number."""
+        n, size = len(self.X), self.parts * padded_size(-(-len(self.X) // self.parts))
+        sketch = self.sketch and self.sketch.padded(size)
+        if not is_eager(self):
+            return self
+        task = self._replace(kernel=self.kernel or default_kernel(self.X, self.sample_weight))
+        if self.mesh is not None or (self.sketch and not sketch):
+            return task
+        X, y = (resized(array, size, mode="edge") for array in (self.X, self.y))
+        given = padded_weights(self.sample_weight, self.y, size)
+        return task._replace(X=X, y=y, sample_weight=given, sketch=sketch, n=np.int32(n))
 
     @property
     def valid(self) -> Bool[Array, ""]:
@@ -61,11 +79,12 @@ class KernelTask(NamedTuple):
         if self.centres is not None:
             return Features.of(problem, self.centres, None, mesh)
         assert self.sketch is not None
-        return Features.drawn(problem, self.sketch, key, mesh)
+        n = None if self.n is None else -(-self.n // self.parts)
+        return Features.drawn(problem, self.sketch, key, mesh, n)
 
 
-def default_kernel(X: Array, sample_weight: weights.Weights) -> kernels.Kernel:
-    return kernels.Gaussian(jnp.sqrt(median_squared_distance(X, sample_weight)))
+def default_kernel(X: AnyArray, sample_weight: AnyArray | None) -> kernels.Kernel:
+    return kernels.Gaussian(median_distance(X, sample_weight))
 
 
 def as_task(
@@ -89,7 +108,7 @@ def as_task(
     mesh = as_mesh(mesh)
     if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
         X, y, sample_weight = _off_mesh(X), _off_mesh(y), _off_mesh(sample_weight)
-    source, (X, y) = X, as_data(X, y, many_targets=True, transfer=mesh is None)
+    source, (X, y) = X, as_data(X, y, many_targets=True, transfer=False)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
@@ -111,7 +130,10 @@ def as_task(
     if sketch is None:
         if solver == "cg":
             raise InputError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
-        iterative, workspace = False, (5 if lams is None or lams.ndim else 3) * size**2
+        iterative, workspace = (
+            False,
+            (5 if lams is None or lams.ndim else 3) * padded_size(size) ** 2,
+        )
         job = f"Exact kernel ridge on {size:,} rows"
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
     else:
@@ -120,13 +142,14 @@ def as_task(
         m, centres = sketch.shape_for(key, rows)
         large = m > _LARGEST_DIRECT_SKETCH and solves <= _LONGEST_ITERATIVE_GRID
         iterative = solver == "cg" or (solver == "auto" and large and centres == m)
-        workspace = (5 if iterative else 9) * m**2 + 3 * size * m * (centres > m)
+        workspace = (5 if iterative else 9) * m**2 + 3 * padded_size(size) * m * (centres > m)
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
     require_memory(workspace, X, job, remedy)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
-    return KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)
+    task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)
+    return task._replace(equal_shares=sample_weight is None)
 
 
 def _off_mesh(array: Tree) -> Tree | np.ndarray:

@@ -4,13 +4,16 @@ import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 from jaxtyping import Array, Float
 
 from ..._core import weights
 from ..._core.callables import as_pytree, unwrapped
-from ..._core.checks import as_data, as_flag, as_float
+from ..._core.checks import as_data, as_flag, as_float, on_device
 from ..._core.device import require_memory
 from ..._core.errors import InputError
+from ..._core.padding import padded_size, padded_weights, resized
+from ..._core.programs import light
 from ..._core.types import BasisLike
 from ..._parts import bases
 from ..._solvers.problem import SMALL
@@ -26,12 +29,22 @@ class Data(NamedTuple):
     intercept: bool
     standardize: bool
 
+    def padded(self, columns: bool = True) -> "Data":
+        """With rows of weight 0, and columns of zeros."""
+        (n, p), y = self.features.shape, self.y
+        rows = padded_size(n)
+        X = resized(self.features, rows, padded_size(p) if columns else p)
+        given = padded_weights(self.sample_weight, y, rows)
+        return self._replace(features=X, y=resized(y, rows), sample_weight=given)
+
 
 class Inputs(NamedTuple):
     """How raw rows become features. A user's basis may not be traceable, so it stays out of jit."""
 
     basis: BasisLike | None
     columns: int
+    shape: tuple[int, int]  # Of the features, before any padding.
+    home: Array  # An array on the device where the fit belongs.
 
 
 def as_linear_data(
@@ -54,7 +67,9 @@ def as_linear_data(
     job = f"A linear model on {n:,} rows by {p:,} columns"
     require_memory(3 * features.size, X, job, "Use float32, or fewer rows.")
     flags = as_flag(intercept, "intercept"), as_flag(standardize, "standardize")
-    return Data(features, y, sample_weight, *flags), Inputs(basis, X.shape[1])
+    return Data(features, y, sample_weight, *flags), Inputs(
+        basis, X.shape[1], (n, p), X if isinstance(X, jax.Array) else y
+    )
 
 
 def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Weights) -> BasisLike:
@@ -63,7 +78,7 @@ def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Wei
             f"basis must have fit(X) and __call__(X), as rk.bases.Spline() does; got {basis!r}."
         )
     if isinstance(basis, bases.Basis):
-        return basis.fit(weights.present_rows(X, sample_weight))
+        return basis.fit(light(weights.present_rows)(X, sample_weight))
     own = copy.copy(basis)  # Its `fit` may work in place.
     fitted = own.fit(X)
     return as_pytree(own if fitted is None else fitted)
@@ -72,7 +87,8 @@ def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Wei
 def expanded(basis: BasisLike | None, X: Float[Array, "n columns"]) -> Float[Array, "n p"]:
     if basis is None:
         return X
-    features = as_float(basis(X), "The basis's features", X.dtype)
+    with jax.default_matmul_precision("highest"):
+        features = as_float(basis(on_device(X)), "The basis's features", X.dtype)
     if features.ndim != 2 or len(features) != len(X):
         raise InputError(f"The basis must return shape ({len(X)}, features); got {features.shape}.")
     return features
@@ -80,7 +96,7 @@ def expanded(basis: BasisLike | None, X: Float[Array, "n columns"]) -> Float[Arr
 
 def wants_gram(data: Data, lams: int) -> bool:
     n, p = data.features.shape
-    return p <= SMALL or p <= min(n, _COLUMNS_PER_LAM * lams * data.y.size // n)
+    return p <= SMALL or p <= min(padded_size(n), _COLUMNS_PER_LAM * lams * data.y.size // n)
 
 
 def shortcuts(summary: Callable[..., Summary | None] | None = None) -> Shortcuts:
@@ -88,6 +104,8 @@ def shortcuts(summary: Callable[..., Summary | None] | None = None) -> Shortcuts
         ignores_zero_weights=lambda X, options: isinstance(
             options.get("basis"), bases.Basis | None
         ),
-        workspace=lambda n, p: 8 * n * p + 2000 * (n + p),  # Copies of X, and a grid's vectors.
+        workspace=lambda n, p, options: (
+            8 * n * p + 2000 * (n + p)
+        ),  # Copies of X, and a grid's vectors.
         summary=summary,
     )

@@ -1,17 +1,20 @@
 """The results of the linear models."""
 
 import dataclasses
+from functools import partial
 from typing import Any, TypeVar
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from ..._core import xp
 from ..._core.checks import as_matrix, is_sparse
+from ..._core.device import routes
 from ..._core.frames import in_fitted_order
-from ..._core.linalg import einsum
+from ..._core.linalg import dot
+from ..._core.padding import by_rows, resized_along
+from ..._core.programs import derived, light, placed, reachable
 from ..._core.text import listed
 from ..._core.types import BasisLike
 from ..fit import SHARED, IterativeFit, SmootherFit, reported
@@ -34,7 +37,7 @@ class LinearFit(SmootherFit):
 
     @property
     def support(self) -> Bool[Array, "..."]:
-        return jnp.abs(self.coef) > 0
+        return derived(lambda coef: abs(coef) > 0, self.coef)
 
     def _columns_to_print(self) -> dict[str, Any]:
         columns = super()._columns_to_print()
@@ -49,21 +52,26 @@ class LinearFit(SmootherFit):
             in_fitted_order(X, self.feature_names),
             self._columns,
             self.coef.dtype,
+            transfer=False,
             sparse=self.basis is None,
         )
         if is_sparse(X):
             coef = np.moveaxis(np.asarray(self.coef), self.lam.ndim, 0)
             moved = np.reshape(X @ coef.reshape(len(coef), -1), (-1, *coef.shape[1:]))
-            return jnp.moveaxis(moved + self.intercept, 0, self.lam.ndim)
+            predicted = xp.moveaxis(moved + reachable(self.intercept), 0, self.lam.ndim)
+            return placed(predicted, like=self.coef)
         features = expanded(self.basis, X)
-        return _predict(features, self._origin, self.coef, self._level, self.lam)
+        predict = partial(_predict, self._origin, self.coef, self._level, self.lam.ndim)
+        if routes(self.coef).numpy:
+            return placed(predict(features), like=self.coef)
+        return by_rows(predict, features, self.lam.ndim)
 
 
-@jax.jit
-def _predict(features: Array, origin: Array, coef: Array, level: Array, lam: Array) -> Array:
-    grid, targets = "l" * lam.ndim, "t" * (level.ndim - lam.ndim)
-    moved = einsum(f"np,{grid}p{targets}->{grid}n{targets}", features - origin, coef)
-    return moved + jnp.expand_dims(level, lam.ndim)
+@light
+def _predict(origin: Array, coef: Array, level: Array, grid: int, features: Array) -> Array:
+    coef = xp.moveaxis(coef, grid, 0)
+    moved = dot(features - origin, coef.reshape(len(coef), -1))
+    return xp.moveaxis(moved.reshape(len(moved), *level.shape) + level, 0, grid)
 
 
 class LeastSquaresFit(LinearFit):
@@ -93,5 +101,11 @@ AnyLinearFit = TypeVar("AnyLinearFit", bound=LinearFit)
 
 
 def on_raw_inputs(fit: AnyLinearFit, inputs: Inputs) -> AnyLinearFit:
-    """The fit as the user gets it: with its basis, and a warning if it is not ok."""
-    return reported(dataclasses.replace(fit, basis=inputs.basis, _columns=inputs.columns))
+    """The fit as the user gets it: unpadded, with its basis, and a warning if it is not ok."""
+    (n, p), grid = inputs.shape, fit.lam.ndim
+    axes = {"coef": grid, "_origin": 0, "_scale": 0, "standard_errors": 0}
+    fields = {
+        name: resized_along(vars(fit)[name], axes[name], p) for name in axes.keys() & vars(fit)
+    }
+    fit = dataclasses.replace(fit, **fields, basis=inputs.basis, _columns=inputs.columns)
+    return reported(placed(fit.with_rows_left_out(n), like=inputs.home))

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from ..._core.device import compiled
 from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
+from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
 from ..._core.types import BasisLike
@@ -44,7 +44,7 @@ def least_squares(
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     parameters = data.features.shape[1] + data.intercept
     warn_unless_counts(data.sample_weight, "the standard errors", parameters)
-    return on_raw_inputs(_fit(data), inputs)
+    return on_raw_inputs(_fit(data.padded() if is_eager(data) else data), inputs)
 
 
 @compiled

@@ -1,17 +1,17 @@
 """The design matrix A, as its columns, as AᵀA, or as its nonzero entries."""
 
 import abc
-from collections.abc import Callable
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from ..._core import xp
+from ..._core.frozen import Frozen
 from ..._core.linalg import cross_product, dot
+from ..._core.padding import padded_size, resized
 
 
-class DesignMatrix(eqx.Module):
+class DesignMatrix(Frozen):
     """A = r ∘ X, where r holds the roots of the rows' weights."""
 
     @abc.abstractmethod
@@ -22,13 +22,20 @@ class DesignMatrix(eqx.Module):
     def gram_times(self, w: Float[Array, " p"]) -> Float[Array, " p"]:
         """AᵀA w."""
 
-    def gram_times_from(self, columns: Int[Array, " q"]) -> Callable[[Array], Array]:
-        """`gram_times`, for a w that is zero outside these columns."""
-        return self.gram_times
+    @abc.abstractmethod
+    def padded(self, p: int) -> "DesignMatrix":
+        """With zeros up to p columns, and up to a number of rows that is compiled."""
 
-    def gram(self, columns: Int[Array, " q"] | slice) -> Float[Array, "q q"]:
-        """AᵀA for these columns. Only a matrix with a `working_rank` is asked."""
+    def gram(self) -> Float[Array, "p p"]:
+        """AᵀA. Only a matrix with a `working_rank` is asked for this, or for `take`."""
         raise NotImplementedError
+
+    def take(self, columns: Int[Array, " q"]) -> tuple["Gram", Float[Array, "q _"]]:
+        """These columns' AᵀA, and a factor F such that `spread(w F)` is `gram_times` of their w."""
+        raise NotImplementedError
+
+    def spread(self, stack: Float[Array, "stack _"]) -> Float[Array, "stack p"]:
+        return stack
 
     @property
     def working_rank(self) -> int:
@@ -41,17 +48,27 @@ class Dense(DesignMatrix):
     root: Float[Array, " n"]
 
     def rescaled(self, shift: Array, factor: Array) -> "Dense":
-        return Dense((self.columns - jnp.outer(shift, self.root)) * factor[:, None], self.root)
+        rows = xp.outer(self.root, -shift)  # On the host, the steps after this need no new memory.
+        rows += self.columns.T
+        rows *= factor
+        return Dense(rows.T, self.root)
 
     def gram_times(self, w: Array) -> Array:
         return dot(self.columns, dot(w, self.columns))
 
-    def gram_times_from(self, columns: Array) -> Callable[[Array], Array]:
-        taken = self.columns[columns]
-        return lambda w: dot(self.columns, dot(w[columns], taken))
+    def padded(self, p: int) -> "Dense":
+        n = padded_size(len(self.root))
+        return Dense(resized(self.columns, p, n), resized(self.root, n))
 
-    def gram(self, columns: Array | slice) -> Array:
-        return cross_product(self.columns[columns].T)
+    def gram(self) -> Array:
+        return cross_product(self.columns.T)
+
+    def take(self, columns: Array) -> tuple["Gram", Array]:
+        taken = self.columns[columns]
+        return Gram(cross_product(taken.T)), taken
+
+    def spread(self, stack: Array) -> Array:
+        return dot(stack, self.columns.T)
 
     @property
     def working_rank(self) -> int:
@@ -64,18 +81,25 @@ class Gram(DesignMatrix):
 
     def rescaled(self, shift: Array, factor: Array) -> "Gram":
         assert self.totals is not None
-        half = jnp.outer(shift, self.totals - shift / 2)
-        return Gram((self.H - half - half.T) * jnp.outer(factor, factor))
+        sides = xp.stack([shift, self.totals - shift / 2])
+        H = dot(-sides.T, sides[::-1])
+        H += self.H
+        H *= factor
+        H *= factor[:, None]
+        return Gram(H)
 
     def gram_times(self, w: Array) -> Array:
         return dot(self.H, w)
 
-    def gram_times_from(self, columns: Array) -> Callable[[Array], Array]:
-        rows = self.H[columns]
-        return lambda w: dot(w[columns], rows)
+    def padded(self, p: int) -> "Gram":
+        return Gram(resized(self.H, p, p))
 
-    def gram(self, columns: Array | slice) -> Array:
-        return self.H[columns][:, columns]
+    def gram(self) -> Array:
+        return self.H
+
+    def take(self, columns: Array) -> tuple["Gram", Array]:
+        rows = self.H[columns]
+        return Gram(rows[:, columns]), rows
 
     @property
     def working_rank(self) -> int:
@@ -100,3 +124,8 @@ class Sparse(DesignMatrix):
         fitted -= self.root * dot(self.shift, w)
         product = jax.ops.segment_sum(self.values * fitted[self.rows], self.columns, len(w))
         return product - self.shift * dot(self.root, fitted)
+
+    def padded(self, p: int) -> "Sparse":
+        parts = self.rows, self.columns, self.values, self.root
+        rows, columns, values, root = (resized(part, padded_size(len(part))) for part in parts)
+        return Sparse(rows, columns, values, root, resized(self.shift, p))

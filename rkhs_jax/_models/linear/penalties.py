@@ -2,13 +2,15 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from ..._core import xp
 from ..._core.callables import unwrapped
+from ..._core.frozen import static
 from ..._core.linalg import divide, sqrt
+from ..._core.programs import compiled
 from ..._parts import penalties
 from ..._solvers.problem import Penalty, Piecewise, Quadratic
 
@@ -25,24 +27,26 @@ class Coordinatewise(Piecewise):
         return self.part.prox(w, lam * self.weights, steps)
 
     def dual_norms(self, gradient: Array) -> Array:
-        return jnp.abs(gradient)
-
-    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
-        slope, penalty_hessian = jax.jvp(
-            jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),)
-        )
-        return slope, jnp.diag(penalty_hessian)
+        return xp.abs(gradient)
 
     def steps_to_zero(self, w: Array, move: Array) -> Array:
-        return jnp.where(w * move < 0, -w / move, jnp.inf)
+        return xp.where(w * move < 0, -w / move, jnp.inf)
 
 
 class Net(Coordinatewise):
     """The elastic net is a LASSO whose loss has a ridge term."""
 
+    l1_ratio: Float[Array, ""]
+
     @property
-    def l1_ratio(self) -> Float[Array, ""]:
-        return jnp.asarray(self.part.l1_ratio, self.weights.dtype)  # pyright: ignore[reportAttributeAccessIssue]
+    def suits_numpy(self) -> bool:
+        return True
+
+    def value(self, w: Array, lam: Array) -> Array:
+        return penalties.net_cost(abs(w), lam * self.weights, self.l1_ratio).sum()
+
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
+        return self.thresholds(lam) * xp.sign(w) + self.ridge(lam) * w, self.ridge(lam)
 
     def thresholds(self, lam: Array) -> Array:
         return lam * self.l1_ratio * self.weights
@@ -51,17 +55,20 @@ class Net(Coordinatewise):
         return lam * (1 - self.l1_ratio) * self.weights
 
     def entry_points(self, gradient: Array) -> Array:
-        return super().entry_points(gradient) / jnp.maximum(self.l1_ratio, 1e-16)
+        return super().entry_points(gradient) / xp.maximum(self.l1_ratio, 1e-16)
 
     def grid_top(self, lam_max: Array) -> Array:
         # Near pure ridge lam_max runs off to infinity, so start where glmnet does.
-        return lam_max * jnp.clip(1000 * self.l1_ratio, 1e-13, 1)
+        return lam_max * xp.clip(1000 * self.l1_ratio, 1e-13, 1)
 
 
 class Folded(Coordinatewise):
     @property
     def convex(self) -> bool:
         return False
+
+    def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
+        return jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
 
     def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
         """The worst miss of an optimality condition, as a correlation with the target."""
@@ -74,16 +81,20 @@ class Grouped(Piecewise):
     """Each coordinate is a block that knows its group, so that groups may have any sizes."""
 
     group: Int[Array, " p"]
-    count: int = eqx.field(static=True)
+    count: int = static()
+
+    @property
+    def suits_numpy(self) -> bool:
+        return True
 
     def _totals(self, values: Array) -> Float[Array, " p"]:
-        return jax.ops.segment_sum(values, self.group, self.count)[self.group]
+        return xp.segment_sum(values, self.group, self.count)[self.group]
 
     def dual_norms(self, gradient: Array) -> Array:
         return sqrt(self._totals(gradient**2))
 
     def value(self, w: Array, lam: Array) -> Array:
-        return lam * jnp.sum(self.weights * divide(w**2, self.dual_norms(w)))
+        return lam * xp.sum(self.weights * divide(w**2, self.dual_norms(w)))
 
     def prox(self, w: Array, lam: Array, steps: Array) -> Array:
         norms = self.dual_norms(w)
@@ -91,7 +102,7 @@ class Grouped(Piecewise):
         return jnp.where(left <= 0, 0, w * divide(left, norms))
 
     def step_scales(self, diagonal: Array) -> Array:
-        return super().step_scales(self._totals(diagonal) / self._totals(jnp.ones_like(diagonal)))
+        return super().step_scales(self._totals(diagonal) / self._totals(xp.ones_like(diagonal)))
 
     def take(self, blocks: Array) -> "Grouped":
         return Grouped(self.weights[blocks], self.group[blocks], self.count)
@@ -99,13 +110,13 @@ class Grouped(Piecewise):
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         norms, thresholds = self.dual_norms(w), self.thresholds(lam)
         direction = divide(w, norms)
-        radial = (self.group[:, None] == self.group) * jnp.outer(direction, direction)
-        across = jnp.eye(len(w), dtype=w.dtype) - radial
+        radial = (self.group[:, None] == self.group) * xp.outer(direction, direction)
+        across = xp.diag(xp.ones_like(w)) - radial
         return thresholds * direction, divide(thresholds, norms)[:, None] * across
 
     def steps_to_zero(self, w: Array, move: Array) -> Array:
         inward = -self._totals(w * move)
-        return jnp.where((inward > 0) & (self.weights > 0), self._totals(w**2) / inward, jnp.inf)
+        return xp.where((inward > 0) & (self.weights > 0), self._totals(w**2) / inward, jnp.inf)
 
 
 class CustomPenalty(Penalty):
@@ -116,12 +127,7 @@ class CustomPenalty(Penalty):
 
     @classmethod
     def for_loss(cls, part: Any, loss: Quadratic) -> "CustomPenalty":
-        def multiply(_: Array, v: Array) -> Array:
-            return loss.curvature(divide(v, jnp.linalg.norm(v)))
-
-        start = jnp.cos(jnp.arange(len(loss.scale), dtype=loss.scale.dtype))
-        largest = jnp.linalg.norm(jax.lax.fori_loop(0, _POWER_STEPS, multiply, start))
-        return cls(jnp.ones_like(start), part, 0.5 / jnp.where(largest > 0, largest, 1))
+        return cls(xp.ones_like(loss.scale), part, _short_step(loss))
 
     @property
     def convex(self) -> bool:
@@ -139,13 +145,23 @@ class CustomPenalty(Penalty):
 
     def dual_norms(self, gradient: Array) -> Array:
         lam_max = getattr(unwrapped(self.part), "lam_max", lambda _: jnp.inf)
-        return jnp.full_like(gradient, lam_max(gradient))
+        return jnp.full_like(gradient, lam_max(jnp.asarray(gradient)))
 
     def step_scales(self, diagonal: Array) -> Array:
-        return super().step_scales(jnp.full_like(diagonal, diagonal.mean()))
+        return super().step_scales(xp.full_like(diagonal, diagonal.mean()))
 
     def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
         """How far a proximal step moves w, beside how far the first one could."""
         move = self.prox(w - self.probe * gradient, lam, self.probe) - w
         first = jnp.abs(loss.slope).max()
         return jnp.abs(move).max() / self.probe / jnp.where(first > 0, first, 1)
+
+
+@compiled
+def _short_step(loss: Quadratic) -> Float[Array, ""]:
+    def multiply(_: Array, v: Array) -> Array:
+        return loss.curvature(divide(v, jnp.linalg.norm(v)))
+
+    start = jnp.cos(jnp.arange(len(loss.scale), dtype=loss.scale.dtype))
+    largest = jnp.linalg.norm(jax.lax.fori_loop(0, _POWER_STEPS, multiply, start))
+    return 0.5 / jnp.where(largest > 0, largest, 1)

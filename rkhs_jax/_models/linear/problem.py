@@ -1,19 +1,27 @@
 """The least-squares problem that the linear models solve, and the way back to the user's units."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from ..._core import weights
-from ..._core.linalg import all_finite, divide, dot, einsum, eps, sqrt
+from ..._core import weights, xp
+from ..._core.control import cond
+from ..._core.linalg import all_finite, divide, dot, einsum, eps, sparse_sum, sqrt
+from ..._core.padding import padded_size, resized, resized_along
+from ..._core.programs import aligned, light
 from ..._solvers.problem import SMALL, Quadratic
 from .data import Data
 from .matrices import Dense, DesignMatrix, Gram
 
-# Each size is compiled, so they are few. The second holds the support of most wide problems.
-_WORKING_SIZES = (64, 288, 640, 1536, 4096)  # Each is compiled, so they are few.
+# Each size is compiled, so they are few. The first holds the support of most wide problems, and
+# since products skip the zeros, it serves a small support too.
+_WORKING_SIZES, _NARROW_SIZES = (640, 1536, 4096), (64, 288)
+_WHOLE_GRAM = 1536  # A Gram matrix up to this size is its own working set.
 
 
 class Moments(NamedTuple):
@@ -42,8 +50,9 @@ def moments(data: Data) -> Moments:
     X, Y, share = X - origin, Y - y_origin, weights.shares(given, X)
     x, y, yy, yx = means(X, Y, share)
     root, valid = sqrt(share), all_finite(x, y) & weights.are_valid(given)
-    matrix = Dense((root[:, None] * X).T, root)
-    return Moments(origin, y_origin, x, y, dot(share, X * X), yy, yx, matrix, valid)
+    X *= root[:, None]
+    xx = einsum("np,np->p", X, X) if xp.on_host(X) else xp.square(X).sum(0)
+    return Moments(origin, y_origin, x, y, xx, yy, yx, Dense(X.T, root), valid)
 
 
 class Units(NamedTuple):
@@ -57,7 +66,7 @@ class Units(NamedTuple):
 
     def restore(self, w: Float[Array, "*grid p t"], y: Array) -> dict[str, Any]:
         """The fields that every linear fit has."""
-        coef = jnp.where(self.valid, w, jnp.nan) / self.scale[:, None]
+        coef = xp.where(self.valid, w, jnp.nan) / self.scale[:, None]
         level = self.y_mean - einsum("p,...pt->...t", self.mean_offset, coef)
         intercept = level - einsum("p,...pt->...t", self.origin, coef)
         fields = {"coef": coef, "intercept": intercept, "_level": level}
@@ -78,12 +87,28 @@ class SquaredLoss(Quadratic):
     def curvature(self, w: Array) -> Array:
         return self.matrix.gram_times(w)
 
-    def curvature_from(self, blocks: Array) -> Callable[[Array], Array]:
-        return self.matrix.gram_times_from(blocks)
+    def sparse_curvature(self, w: Array) -> Array:
+        if (H := self.hessian) is None or len(w) <= SMALL:
+            return self.curvature(w)
+        # A product's terms cost about twice as much one by one.
+        is_dense = (w != 0).sum() > 0.55 * len(w)
+        return cond(is_dense, lambda: dot(H, w), lambda: sparse_sum(w != 0, lambda j: w[j] * H[j]))
 
-    def take(self, blocks: Array) -> "SquaredLoss":
-        gram = Gram(self.matrix.gram(blocks))
-        return SquaredLoss(self.at_zero, self.slope[blocks], self.scale[blocks], gram)
+    def take(self, blocks: Array) -> tuple["SquaredLoss", Callable[[Array], Array]]:
+        part, factor = _take(self, blocks)
+        return aligned(part), partial(_curvatures, self.matrix, factor)
+
+    def padded(self) -> "SquaredLoss":
+        """In its columns, unless it is so wide that only its working sets will be compiled."""
+        if self.working_sizes >= _WORKING_SIZES[:1]:
+            return self
+        size = padded_size(len(self.scale))
+        slope, scale = resized_along(self.slope, -1, size), resized(self.scale, size)
+        return SquaredLoss(self.at_zero, slope, scale, self.matrix.padded(size))
+
+    def as_compiled(self) -> "SquaredLoss":
+        loss = replace(self, matrix=self.matrix.padded(len(self.scale)))
+        return aligned(loss) if len(self.scale) > SMALL else loss
 
     @property
     def hessian(self) -> Array | None:
@@ -91,14 +116,39 @@ class SquaredLoss(Quadratic):
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
-        p, rank = len(self.scale), self.matrix.working_rank
-        largest = min(p / 2.5, max(3 * rank, _WORKING_SIZES[1])) if p > SMALL and rank else 0
-        return tuple(size for size in _WORKING_SIZES if size <= largest)
+        p, rank = padded_size(len(self.scale)), self.matrix.working_rank
+        if not rank or p <= (SMALL if self.hessian is None else _WHOLE_GRAM):
+            return ()
+        largest = min(p / 2.5, max(3 * padded_size(rank), _NARROW_SIZES[-1]))
+        sizes, narrow = (
+            [s for s in each if s <= largest] for each in (_WORKING_SIZES, _NARROW_SIZES)
+        )
+        return tuple(sizes or narrow[-1:])
+
+    @property
+    def suits_numpy(self) -> bool:
+        return isinstance(H := self.hessian, np.ndarray) and len(H) > SMALL
+
+    @property
+    def longest_stride(self) -> int:
+        # A check of several solutions reads the matrix once, and so costs little more than one.
+        return 8 if self.working_sizes else 32 if len(self.scale) > SMALL else 128
 
     @property
     def workspace(self) -> int:
         p = len(self.scale)
         return 4 * p * p if p <= SMALL else p + self.matrix.working_rank
+
+
+@light
+def _take(loss: SquaredLoss, blocks: Array) -> tuple[SquaredLoss, Array]:
+    gram, factor = loss.matrix.take(blocks)
+    return SquaredLoss(loss.at_zero, loss.slope[blocks], loss.scale[blocks], gram), factor
+
+
+@light
+def _curvatures(matrix: DesignMatrix, factor: Array, stack: Array) -> Array:
+    return matrix.spread(dot(stack, factor))
 
 
 def squared_losses(
@@ -107,18 +157,18 @@ def squared_losses(
     """`at_zero` and `slope` lead with an axis of targets, and `scale` may hold zeros."""
     variance, mean, y_mean = of.xx - of.x**2, of.origin + of.x, of.y_origin + of.y
     constant = variance <= 100 * eps(variance) * of.x**2
-    variance = jnp.where(constant, 0, variance)
-    scale = sqrt(jnp.where(constant | (not standardize), 1, variance))
-    squares, slope = of.yy - of.y**2, of.yx - jnp.outer(of.y, of.x)
+    variance = xp.where(constant, 0, variance)
+    scale = sqrt(xp.where(constant | (not standardize), 1, variance))
+    squares, slope = of.yy - of.y**2, of.yx - xp.outer(of.y, of.x)
     if intercept:
         shift, units = of.x, Units(scale, of.origin, of.x, y_mean, of.valid)
     else:
-        shift, zeros = -of.origin, jnp.zeros_like(mean)
-        units = Units(scale, zeros, zeros, jnp.zeros_like(y_mean), of.valid)
+        shift, zeros = -of.origin, xp.zeros_like(mean)
+        units = Units(scale, zeros, zeros, xp.zeros_like(y_mean), of.valid)
         variance, squares = variance + mean**2, squares + y_mean**2
-        slope += jnp.outer(y_mean, mean)
-    factor = divide(1, jnp.where(excluded, 0, scale))
-    matrix, slope = of.matrix.rescaled(shift, factor), jnp.where(variance > 0, slope * factor, 0)
+        slope += xp.outer(y_mean, mean)
+    factor = divide(1, xp.where(excluded, 0, scale))
+    matrix, slope = of.matrix.rescaled(shift, factor), xp.where(variance > 0, slope * factor, 0)
     return SquaredLoss(squares / 2, slope, variance * factor**2, matrix), units
 
 
@@ -138,5 +188,5 @@ def design(data: Data) -> Design:
     Y, root = data.y.reshape(len(data.y), -1), loss.matrix.root
     b = root[:, None] * (Y - found.y_origin - found.y if data.intercept else Y)
     # LAPACK may never return from a matrix that holds an infinity.
-    A, b = (jnp.where(units.valid, part, 0) for part in (loss.matrix.columns.T, b))
+    A, b = (xp.where(units.valid, part, 0) for part in (loss.matrix.columns.T, b))
     return Design(A, b, weights.shares(data.sample_weight, Y), units)

@@ -11,10 +11,11 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid
 from ..._core.checks import as_count, as_flag, as_float, is_traced, require
 from ..._core.control import without_derivative
-from ..._core.device import compiled, require_memory
+from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, divide, dot
+from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
 from ..._core.types import BasisLike, Numbers
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
@@ -90,6 +91,7 @@ class _RidgeTask(NamedTuple):
     data: Data
     lam: Float[Array, "*grid"] | None
     M: PenaltyMatrix
+    equal_shares: bool
 
 
 def _as_task(
@@ -113,7 +115,10 @@ def _as_task(
     side = min(n, p) if penalty_matrix is None else p
     job = f"Ridge on {n:,} rows by {p:,} columns"
     require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
-    return _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix), inputs
+    task = _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix, sample_weight is None)
+    if is_eager(task):
+        task = task._replace(data=data.padded(columns=penalty_matrix is None))
+    return task, inputs
 
 
 def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Array, "p p"]:
@@ -147,7 +152,7 @@ def _fit_and_leave_out(task: _RidgeTask) -> LinearFit:
         along=dot(spectrum.U.T, b),
         intercept=data.intercept,
         complete=(spectrum.s > 0).sum() + data.intercept >= (share > 0).sum(),
-        equal_shares=data.sample_weight is None,
+        equal_shares=task.equal_shares,
     )
     found = LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
     return fit.with_left_out(found, data.y, fit.lam if task.lam is None else task.lam)

@@ -9,19 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from ..._core import grid
+from ..._core import grid, xp
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, as_weights, is_sparse
-from ..._core.control import without_derivative
-from ..._core.device import compiled
+from ..._core.control import each, without_derivative
+from ..._core.device import routes
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import sqrt
+from ..._core.programs import driven, fetched, light, reachable
 from ..._core.status import Status, first_failure
 from ..._core.types import BasisLike, Labels, PenaltyLike
 from ..._parts import bases, penalties
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.path import SolvedPath, find_start, solve_path
+from ..._solvers.path import SolvedPath, Start, find_start, solve_path
 from ..._solvers.problem import Penalty, Quadratic
 from ..named import takes_frames
 from ..shortcuts import Options
@@ -30,7 +31,7 @@ from .fit import LinearFit, SparseFit, on_raw_inputs
 from .host import Tall, sparse_moments
 from .matrices import Gram
 from .penalties import CustomPenalty, Folded, Grouped, Net
-from .problem import Moments, like_target, moments, squared_losses
+from .problem import Moments, SquaredLoss, Units, like_target, moments, squared_losses
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
 
@@ -173,14 +174,23 @@ class _Weighted(NamedTuple):
     def is_custom(self) -> bool:
         return self.group is None and not isinstance(self.part, penalties.Separable)
 
+    def padded(self, size: int) -> "_Weighted":
+        p = len(self.weights)
+        group = None if self.group is None else np.r_[self.group, p:size].astype(np.int32)
+        return self._replace(
+            weights=xp.append(self.weights, np.ones(size - p, self.weights.dtype)), group=group
+        )
+
     def for_solver(self, loss: Quadratic) -> Penalty:
         # An excluded column is zeroed in the loss, so any finite weight keeps it out.
-        weights = jnp.where(jnp.isinf(self.weights), 1, self.weights)
+        weights = xp.where(xp.isinf(self.weights), 1, self.weights)
         if self.group is not None:
-            return Grouped(weights, jnp.asarray(self.group), len(weights))
+            return Grouped(weights, xp.asarray(self.group), len(weights))
         if self.is_custom:
             return CustomPenalty.for_loss(self.part, loss)
-        return (Net if self.part.convex else Folded)(weights, self.part)
+        if not self.part.convex:
+            return Folded(weights, self.part)
+        return Net(weights, self.part, xp.asarray(self.part.l1_ratio, weights.dtype))
 
 
 def _as_weighted(penalty: PenaltyLike, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
@@ -190,7 +200,7 @@ def _as_weighted(penalty: PenaltyLike, weights: Any, data: Data, inputs: Inputs)
         sizes = np.bincount(group)
         weights = weights if given else np.sqrt(sizes)
         weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
-        return _Weighted(None, weights[group], given, group)
+        return _Weighted(None, reachable(weights)[group], given, group)
     if isinstance(penalty, type) or not all(
         hasattr(unwrapped(penalty), method) for method in ("value", "prox")
     ):
@@ -218,46 +228,46 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
     raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
 
 
-@compiled
+@driven
 def _fit(
-    data: Data,
-    known: Moments | None,
-    weighted: _Weighted,
-    lam: grid.Lam,
-    settings: Settings,
+    data: Data, known: Moments | None, weighted: _Weighted, lam: grid.Lam, settings: Settings
 ) -> SparseFit:
     arrays, rest = eqx.partition((data, known, weighted, lam), eqx.is_array)
     refusal = "Iterative models have no derivative. rk.ridge and rk.kernel_ridge do."
     data, known, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
-    y, excluded = data.y, jnp.isinf(weighted.weights)
-    losses, units = squared_losses(
-        known or moments(data), data.intercept, data.standardize, excluded
-    )
-    if not known and wants_gram(data, grid.size(lam)):
-        losses = replace(losses, matrix=Gram(losses.matrix.gram(slice(None))))
-    penalty = weighted.for_solver(losses)
-    losses = replace(losses, scale=penalty.step_scales(losses.scale))
+    eager, y, (weighted, lam) = not xp.is_traced(arrays), data.y, fetched((weighted, lam))
+    gram = not known and wants_gram(data, grid.size(lam))
+    if eager and not known and (weighted.is_custom or not routes(data).numpy):
+        data = data.padded(columns=False)
+    losses, units = _losses(data, known, xp.isinf(weighted.weights), gram)
+    if eager and not weighted.is_custom:  # A user's own penalty sees the whole of w.
+        losses = losses.padded()
+        weighted = weighted.padded(len(losses.scale))
+    penalty, units = weighted.for_solver(losses), fetched(units)
+    losses = replace(losses, scale=penalty.step_scales(fetched(losses.scale)))
 
-    def for_target(index: Array) -> Quadratic:
-        return replace(losses, at_zero=losses.at_zero[index], slope=losses.slope[index])
+    def for_target(target: tuple[Array, Array]) -> Quadratic:
+        return replace(losses, at_zero=target[0], slope=target[1])
 
-    targets = jnp.arange(len(losses.at_zero))
-    starts = jax.lax.map(
-        lambda t: find_start(for_target(t), penalty, may_be_free=weighted.given), targets
-    )
+    def start(target: tuple[Array, Array]) -> Start:
+        return find_start(for_target(target), penalty, may_be_free=weighted.given)
+
+    def solve(job: tuple[tuple[Array, Array], Start]) -> SolvedPath:
+        return solve_path(for_target(job[0]), penalty, lam, settings, job[1])
+
+    targets = fetched((losses.at_zero, losses.slope))
+    starts = each(start, targets, in_turn=True)
     lam_max = starts.lam_max.max()
     lam = grid.absolute(lam, penalty.grid_top(lam_max))
-    paths: SolvedPath = jax.lax.map(
-        lambda job: solve_path(for_target(job[0]), penalty, lam, settings, job[1]),
-        (targets, starts),
-    )
+    paths = each(solve, (targets, starts), in_turn=True)
     w, objective, gap, steps, status = (
-        jnp.moveaxis(part, 0, -1)
+        xp.moveaxis(part, 0, -1)
         for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
     )
     valid = units.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
     if isinstance(weighted.part, penalties.Separable):
         valid &= weighted.part.is_in_range()
+    w = xp.where(valid[..., None, None], w[..., : len(units.scale), :], np.nan)
     return SparseFit(
         lam=lam,
         status=first_failure((valid, Status.BAD_INPUT), (status.max(-1) == 0, status.max(-1))),
@@ -265,5 +275,14 @@ def _fit(
         gap=like_target(gap, y),
         steps=like_target(steps, y),
         lam_max=lam_max,
-        **units.restore(jnp.where(valid[..., None, None], w, jnp.nan), y),
+        **units.restore(w, y),
     )
+
+
+@light
+def _losses(
+    data: Data, known: Moments | None, excluded: Array, gram: bool
+) -> tuple[SquaredLoss, Units]:
+    found = known or moments(data)
+    losses, units = squared_losses(found, data.intercept, data.standardize, excluded)
+    return replace(losses, matrix=Gram(losses.matrix.gram())) if gram else losses, units

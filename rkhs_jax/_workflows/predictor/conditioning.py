@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..._core.device import compiled, require_memory
+from ..._core.device import require_memory
 from ..._core.linalg import dot
+from ..._core.programs import compiled
 from ..._core.tiles import map_tiles
 from ..._core.triangular import solve_factored, times_lower_transposed
 from ..._core.types import AnyArray, SketchLike

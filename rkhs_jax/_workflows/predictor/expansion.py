@@ -9,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..._core.device import compiled, routes
+from ..._core.device import routes
 from ..._core.linalg import dot
+from ..._core.programs import compiled
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
-from ..progress import in_threads
+from ..threads import in_threads
 from .conditioning import BRIEF_ROWS
 from .partition import Partition
 

@@ -19,7 +19,7 @@ from ..._core.threads import one_blas_thread
 from ..._core.types import SketchLike
 from ..._parts import kernels
 from ..._parts.tabular import Tabular
-from ..progress import in_threads
+from ..threads import in_threads
 from .conditioning import Clustered, Conditioned, exactly, sketched
 from .expansion import Expansion, Patched
 from .partition import Partition
@@ -73,7 +73,7 @@ class Fitter:
 
     def best_noise(self) -> float:
         """n times the lam with the least leave-one-out error."""
-        from ..._models.kernel_ridge import kernel_ridge  # It imports optax, which is slow.
+        from ..._models.kernel_ridge import kernel_ridge  # Slow to import.
 
         used, is_unit = self._among(self.rows.order), isinstance(self.kernel, kernels.Stationary)
         with warnings.catch_warnings(action="ignore", category=FitWarning):

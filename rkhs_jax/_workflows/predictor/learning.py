@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
-from scipy.optimize import OptimizeResult, minimize
 
 from ..._core.device import routes
 from ..._models.gaussian_process.likelihood import Block, padded_rows
@@ -116,6 +115,8 @@ class Learner:
     def _minimise(
         self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray | int = 1
     ) -> np.ndarray:
+        from scipy.optimize import OptimizeResult, minimize  # Slow to import.
+
         cost, units = self.cost(blocks), self.prior.units * free
 
         def of_move(move: np.ndarray) -> tuple[float, np.ndarray]:

@@ -13,10 +13,10 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import ndtri
 
-from ..._core.device import compiled
+from ..._core.programs import compiled
 from ..._models.gaussian_process.posterior import ExactPosterior, posterior_variance
 from ..._parts.kernels import Kernel
-from ..progress import in_threads
+from ..threads import in_threads
 from .conditioning import exactly
 from .expansion import Expansion
 

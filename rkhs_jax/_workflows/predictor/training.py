@@ -11,12 +11,12 @@ from jaxtyping import Bool, Int
 
 from ..._core.checks import as_positive
 from ..._core.precision import computing_in
+from ..._core.progress import stages
 from ..._core.text import Notices
 from ..._core.types import KernelLike, SketchLike
 from ..._parts import kernels, sketches
 from ..._parts.tabular import Tabular
 from ..._tables.table import Table
-from ..progress import stages
 from . import spread
 from .baselines import simpler_errors
 from .conditioning import Clustered

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from ..._core.threads import one_blas_thread
 from ..._parts.kernels import Kernel
 from ..._tables.table import Table
-from ..progress import in_threads
+from ..threads import in_threads
 from .learning import Learned, Learner, dealt
 from .rows import folds_to_test
 

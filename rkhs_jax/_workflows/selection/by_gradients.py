@@ -10,8 +10,9 @@ from jaxtyping import PRNGKeyArray
 
 from ..._core import grid
 from ..._core.checks import as_count
-from ..._core.device import compiled, routes
-from ..._core.errors import InputError
+from ..._core.device import routes
+from ..._core.errors import InputError, quietly
+from ..._core.progress import counting
 from ..._core.text import Notices
 from ..._core.types import SketchLike
 from ..._models.fit import reported
@@ -20,8 +21,8 @@ from ..._models.gradient_learning.model import as_task
 from ..._parts import kernels, sketches
 from ..._tables.table import Table
 from ..._tuning.stability import fit_halves, judge
-from ..._tuning.trial import Trial, as_trial
-from ..progress import counting, in_threads
+from ..._tuning.trial import as_trial
+from ..threads import in_threads
 from .dependence import independence_p_value
 from .options import GradientOptions
 
@@ -74,7 +75,8 @@ def select_by_gradients(
     halves = [partial(fit_halves, trial, fractions, o, _keys(rng, (together, 2))) for o in orders]
 
     def on_all_rows() -> tuple[GradientFit, float]:
-        path = _fit_quietly(trial, fractions, for_fit)
+        with quietly():  # One notice covers every lam that fails.
+            path = trial.fit(fractions, for_fit)
         return path, independence_p_value(path, y, level, rng)
 
     with counting("Selecting", len(halves) + 1, progress) as advance:
@@ -105,12 +107,6 @@ def select_by_gradients(
             "so read this selection as one of several that would do."
         )
     return verdict(importance, frequency=np.asarray(tuning.frequency, float)[best], choices=choices)
-
-
-@compiled
-def _fit_quietly(trial: Trial, lam: grid.Lam, key: PRNGKeyArray) -> GradientFit:
-    """Under jit a failed lam does not warn. Here one notice covers them all."""
-    return trial.fit(lam, key)
 
 
 def _keys(rng: np.random.Generator, shape: tuple[int, ...]) -> PRNGKeyArray:

@@ -10,6 +10,7 @@ import numpy as np
 from ..._core.checks import as_count, as_flag, one_of
 from ..._core.errors import InputError
 from ..._core.precision import computing_in
+from ..._core.progress import stages
 from ..._core.text import Notices, quoted
 from ..._core.types import KernelLike, Labels, SketchLike
 from ..._parts import kernels
@@ -19,7 +20,6 @@ from ..._tables.frames import TableLike, TargetLike, find_column
 from ..._tables.table import MIN_ROWS, Table
 from ..predictor.ahead import compile_ahead
 from ..predictor.training import Choice, Given, Training
-from ..progress import stages
 from . import sufficient
 from .options import GradientOptions
 from .result import Selection

@@ -39,7 +39,7 @@ class Study:
         table, options = self.table, self.options
         with computing_in(self.dtype), one_blas_thread():
             if isinstance(options, GradientOptions):
-                from .by_gradients import select_by_gradients  # It imports optax, which is slow.
+                from .by_gradients import select_by_gradients  # Slow to import.
 
                 return Verdict(**select_by_gradients(table, options, self.seed, notices, progress))
             found = sufficient.select_sufficient(table, options, self.seed, least_rows)

@@ -23,7 +23,7 @@ CASES = {
 if not address:
     CASES["dense"] = {"sketch": rk.sketches.Gaussian(12)}
 mine = [slice(25), slice(25, None)][int(rank)] if address else slice(None)
-mesh = jax.make_mesh((jax.device_count() // 2, 2), ("a", "b"))
+mesh = jax.sharding.Mesh(np.reshape(jax.devices(), (-1, 2)), ("a", "b"))
 fits = {
     name: rk.kernel_ridge(X[mine], y[mine], LAMS, key=KEY, mesh=mesh, **options)
     for name, options in CASES.items()

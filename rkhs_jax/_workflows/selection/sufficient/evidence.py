@@ -12,8 +12,9 @@ import numpy as np
 from jaxtyping import Float
 
 from ...._core.device import routes
+from ...._core.jobs import batch_size
 from ...._models.gaussian_process.lengthscales import PaddedTarget, most_likely
-from ...progress import in_threads
+from ...threads import in_threads
 from .scores import Columns, Scores
 
 _NARROWEST, _ROW_STEP = 32, 20  # Below this width, a narrower program is no faster.
@@ -102,12 +103,15 @@ _most_likely_each = jax.jit(jax.vmap(most_likely, (None, 0, 0, 0)))
 
 
 def _in_batches(target: PaddedTarget, jobs: list[tuple[np.ndarray, ...]]) -> list[_Found]:
-    """On an accelerator, sets of one padded width are fitted as a batch of fixed length."""
+    """On an accelerator, sets of one padded width are fitted as batches."""
     results: dict[int, _Found] = {}
+    entries = 12 * len(target.y) ** 2
     for width in {len(job[1]) for job in jobs}:
         alike = [index for index, job in enumerate(jobs) if len(job[1]) == width]
-        for first in range(0, len(alike), _BATCH):
-            batch = np.resize(alike[first : first + _BATCH], _BATCH).tolist()
+        while alike:
+            # The largest power of two that is there, so few lengths compile and none is padded.
+            size = min(2 ** (len(alike).bit_length() - 1), _BATCH, batch_size(entries, target.y))
+            batch, alike = alike[:size], alike[size:]
             stacked = map(np.stack, zip(*(jobs[index] for index in batch), strict=True))
             fits = zip(*jax.device_get(_most_likely_each(target, *stacked)), strict=True)
             results |= dict(zip(batch, fits, strict=True))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._models.gaussian_process.likelihood import Likelihood
-from ...progress import in_threads
+from ...threads import in_threads
 from . import screens
 from .evidence import Scorer
 from .prices import Prices

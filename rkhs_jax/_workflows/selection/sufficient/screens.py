@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
 
-from ...progress import in_threads
+from ...threads import in_threads
 
 WAVES, TRIPLE_POOL = 8, 100  # Up to four cycles; and 160,000 triples, which is one product.
 _TILE = 1024  # Rows or columns at a time, which bounds the memory.

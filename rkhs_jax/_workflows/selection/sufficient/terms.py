@@ -17,7 +17,7 @@ from ...._core.linalg import cross_product, dot
 from ...._core.triangular import jittered_cholesky, lower_inverse
 from ...._models.gaussian_process.likelihood import Likelihood
 from ...._parts import kernels
-from ...progress import in_threads
+from ...threads import in_threads
 from .scores import Scores
 
 CENTRES = 300  # Half of the sample that the kernel's scales come from.
@@ -105,7 +105,8 @@ def regressed_on(products: Float[np.ndarray, "k k"], index: int) -> Float[np.nda
 
 @jax.jit
 def _whitener(centres: Array) -> Array:
-    return lower_inverse(jittered_cholesky(kernels.Gaussian(1.0).unchecked_gram(centres, centres)))
+    _, lower = jittered_cholesky(kernels.Gaussian(1.0).unchecked_gram(centres, centres))
+    return lower_inverse(lower)
 
 
 @jax.jit

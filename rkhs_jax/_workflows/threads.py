@@ -1,16 +1,13 @@
-"""Run independent jobs on every core, behind a progress bar."""
+"""Run independent jobs on every core."""
 
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from typing import TypeVar
 
 import jax
-from rich.console import Console
-from rich.progress import Progress
 
 from .._core.device import routes
 from .._core.precision import computing_in
@@ -18,20 +15,6 @@ from .._core.threads import MAX_THREADS
 
 Result = TypeVar("Result")
 _NAME = "rkhs_jax"
-
-
-def _bar(wanted: bool) -> Progress:
-    console = Console(stderr=True)
-    visible = wanted and (console.is_terminal or console.is_jupyter)
-    return Progress(console=console, transient=True, disable=not visible)
-
-
-@contextmanager
-def stages(first: str, show_progress: bool) -> Iterator[Callable[[str], None]]:
-    """For work of unknown length. Call what this yields to name the next stage."""
-    with _bar(show_progress) as bar:
-        task = bar.add_task(first, total=None)
-        yield lambda label: bar.update(task, description=label)
 
 
 def in_threads(
@@ -65,11 +48,3 @@ def in_threads(
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), _NAME)
-
-
-@contextmanager
-def counting(label: str, total: int, show_progress: bool) -> Iterator[Callable[..., None]]:
-    """For work of known length. Call what this yields with how much was just done."""
-    with _bar(show_progress) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda done=1: bar.advance(task, done)
