@@ -20,9 +20,15 @@ test-quick: $(VENV)/installed-test
 results: $(VENV)/installed-test $(VENV)/installed-peers
 	$(BIN)/python experiments/rebuild_docs.py
 
-gpu-results: $(VENV)/installed-cuda $(VENV)/installed-peers $(VENV)/installed-torch
+gpu-results: $(VENV)/installed-cuda $(VENV)/installed-peers .venv-torch/installed
 	$(BIN)/python experiments/benchmark.py configs/gpu/benchmark.yaml --out runs/gpu
 	$(BIN)/python experiments/gradient_learning.py configs/gradient_learning.yaml --out runs/gpu_study
+
+# PyTorch brings CUDA libraries of its own, which would replace those that JAX was built for.
+.venv-torch/installed:
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/python -m pip install --quiet torch numpy
+	@touch $@
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

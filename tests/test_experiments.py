@@ -89,3 +89,8 @@ def test_rebuilding_replaces_a_marked_table_and_finds_a_script_for_each_config(t
 
 def test_reading_is_timed_beside_pandas(tmp_path):
     assert run("reading", tmp_path).table.tolist() == ["mixed, as R writes it"]
+
+
+def test_whole_scripts_are_timed_in_units(tmp_path):
+    assert run("first_call", tmp_path).script.tolist() == ["tuning"]
+    assert "| ridge |" in (tmp_path / "shapes.md").read_text("utf-8")
