@@ -111,6 +111,10 @@ class _Walk:
         position = Position(origin, origin, 0 * at, zeros[0] + 1)
         return _Progress(at, position, jax.tree.map(lambda part: part[room], solved))
 
+    @property
+    def _limits(self) -> Limits:
+        return Limits(self.lam_max, self.settings.tol, self.settings.max_steps)
+
     def _unfinished(self, now: _Progress) -> Bool[Array, ""]:
         if self.begun is None:
             return now.at < len(self.lams)
@@ -139,7 +143,6 @@ class _Walk:
         blocks = xp.largest(self._priority(now) / self.lam_max, size)
         outside = xp.with_rows(np.ones(len(self.slope), bool), blocks, False)
         (loss, curvatures), penalty = self.loss.take(blocks), self.penalty.take(blocks)
-        limits = Limits(self.lam_max, self.settings.tol / 2, self.settings.max_steps)
 
         def next_entry(gradient: Array) -> Float[Array, ""]:
             return xp.where(outside, self.penalty.entry_points(gradient), 0).max()
@@ -150,7 +153,7 @@ class _Walk:
             count = self._count(now, (lams[1:-1] >= lams[1] * margin**_DARING).sum())
             guess, previous = jax.tree.map(lambda part: part[blocks], now.position[:2])
             start = now.position._replace(guess=guess, previous=previous)
-            end, found = stride(loss, penalty, lams, count, start, limits)
+            end, found = stride(loss, penalty, lams, count, start, self._limits)
             if xp.on_host(count, found.w):
                 found = jax.tree.map(lambda part: part[:count], found)
 
@@ -195,8 +198,7 @@ class _Walk:
 
     def _stride_on_all(self, now: _Progress) -> _Progress:
         count, lams = self._count(now, self.loss.longest_stride), self._window(now)
-        limits = Limits(self.lam_max, self.settings.tol, self.settings.max_steps)
-        end, found = stride(self.loss, self.penalty, lams, count, now.position, limits)
+        end, found = stride(self.loss, self.penalty, lams, count, now.position, self._limits)
         return self._record(now, found, count, end)
 
     def _count(self, now: _Progress, wanted: Any) -> Int[Array, ""]:

@@ -64,7 +64,12 @@ class Dense(DesignMatrix):
         return cross_product(self.columns.T)
 
     def take(self, columns: Array) -> tuple["Gram", Array]:
-        taken = self.columns[columns]
+        # The host's matrix still lies in memory by rows.
+        taken = (
+            self.columns.T.take(columns, 1).T
+            if xp.on_host(self.columns, columns)
+            else self.columns[columns]
+        )
         return Gram(cross_product(taken.T)), taken
 
     def spread(self, stack: Array) -> Array:
