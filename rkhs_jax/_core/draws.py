@@ -17,6 +17,7 @@ from .programs import compiled, fetched, is_eager
 Count = Int[Array, ""] | np.integer | int
 # Past each of these sizes, `jax.random.permutation` sorts by 32 more bits, to keep ties rare.
 _ROUNDS_PAST = 1, 1625, 2_642_245
+_BRIEF_SORT = 10_000  # So many entries take milliseconds, even if not optimised.
 
 
 def in_rows(
@@ -45,11 +46,18 @@ def shuffled(key: PRNGKeyArray, size: int, n: Count, count: int = 1) -> Int[Arra
     return jax.lax.fori_loop(0, rounds, sort_again, (key, in_order))[1]
 
 
-_shuffled = compiled(shuffled)
-
-
 def permutations(key: PRNGKeyArray, n: int, count: int = 1) -> Int[Array, "count n"]:
     """On the host, if the call is eager."""
+    program = compiled(shuffled, optimised=n * count > _BRIEF_SORT)
     if not is_eager(key):
-        return _shuffled(key, n, n, count)
-    return resized(fetched(_shuffled(key, padded_size(n), np.int32(n), count)), count, n)
+        return program(key, n, n, count)
+    return resized(fetched(program(key, padded_size(n), np.int32(n), count)), count, n)
+
+
+def split_in_three(key: PRNGKeyArray) -> tuple[PRNGKeyArray, ...]:
+    """In one brief program, where splitting and unpacking would optimise two."""
+    return compiled(_three, optimised=False)(key)
+
+
+def _three(key: PRNGKeyArray) -> tuple[PRNGKeyArray, ...]:
+    return tuple(jax.random.split(key, 3))

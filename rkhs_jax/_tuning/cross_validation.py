@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import xp
 from .._core.checks import is_traced
+from .._core.draws import split_in_three
 from .._core.errors import quietly
 from .._core.frames import warn_if_misaligned
 from .._core.grid import LamLike
@@ -67,7 +68,7 @@ def cross_validate(
         rows = np.empty((np.shape(y)[0], 1))
         folds = split_by(folds, rows if is_traced(X) else X, None if is_traced(y) else y, groups)
     trial = as_trial(model, X, y, options, min_rows=2)
-    for_path, for_rows, for_folds = jax.random.split(tuning_key(key), 3)
+    for_path, for_rows, for_folds = split_in_three(tuning_key(key))
     splits, lam = as_folds(folds, len(trial.X), for_rows), as_grid(lam, trial)
     if splits.fitted is None and not is_traced(splits) and (whole := trial.summary(lam)):
         path = trial.model(whole, trial.y, lam, **trial.keywords(for_path, trial.sample_weight))

@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid, xp
 from .._core.checks import as_count
-from .._core.draws import permutations
+from .._core.draws import permutations, split_in_three
 from .._core.errors import InputError
 from .._core.grid import LamLike
 from .._core.programs import derived, driven, light, placed, reachable
@@ -50,7 +50,7 @@ def stability(
     """
     splits = as_count(splits, "splits")
     trial = as_trial(model, X, y, options, min_rows=4)
-    for_path, for_rows, for_halves = jax.random.split(tuning_key(key), 3)
+    for_path, for_rows, for_halves = split_in_three(tuning_key(key))
     given = as_grid(lam, trial)
     path = trial.fit(grid.Fractions(given) if relative and given is not None else given, for_path)
     if not hasattr(path, "support"):
