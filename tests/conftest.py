@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from jax.experimental.compilation_cache import compilation_cache
 
 # Each worker and each subprocess would else claim three quarters of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -47,6 +48,14 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     listening.clear()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _keep_programs_on_disk(tmp_path_factory):
+    """Shapes are padded, so most modules need programs that an earlier one compiled."""
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("programs")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    compilation_cache.reset_cache()  # Collecting the tests may have found it off.
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -88,6 +88,8 @@ def test_vmap_covers_data_keys_and_kernel_parameters():
 
 
 def test_new_numbers_of_the_same_shape_do_not_recompile(compilations):
+    jax.clear_caches()
+
     def fit(c):
         options = {"kernel": rk.kernels.Gaussian(c), "bandwidth": c, "tol": 1e-6 / c}
         return rk.gradient_learning(X, y, LAM * c, max_steps=int(999 * c), **SKETCHED, **options)
