@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import bases, datasets, kernels, penalties, plot, sketches
+    from . import bases, datasets, families, kernels, penalties, plot, sketches
     from . import sklearn as sklearn
     from ._core.errors import FitWarning, InputError
     from ._core.status import Status
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._models.linear import (
         adaptive_weights,
         elastic_net,
+        glm,
         graph_laplacian,
         group_lasso,
         lasso,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ._tuning.leave_one_out import leave_one_out
     from ._tuning.marginal_likelihood import block_likelihood, marginal_likelihood
     from ._tuning.stability import stability
+    from ._workflows.predictor.classify import classify
     from ._workflows.predictor.regress import regress
     from ._workflows.selection.select import select
 
@@ -42,10 +44,13 @@ __all__ = [
     "adaptive_weights",
     "bases",
     "block_likelihood",
+    "classify",
     "cross_validate",
     "datasets",
     "elastic_net",
     "encode",
+    "families",
+    "glm",
     "gradient_learning",
     "graph_laplacian",
     "group_lasso",
@@ -75,7 +80,7 @@ _HOMES = {
     "._core.status": "Status",
     "._models.gradient_learning": "adaptive_gradient_learning gradient_learning",
     "._models.kernel_ridge": "kernel_ridge",
-    "._models.linear": "adaptive_weights elastic_net graph_laplacian group_lasso lasso "
+    "._models.linear": "adaptive_weights elastic_net glm graph_laplacian group_lasso lasso "
     "least_squares penalized ridge",
     "._models.shortcuts": "Shortcuts",
     "._runs.config": "read_config",
@@ -86,6 +91,7 @@ _HOMES = {
     "._tuning.leave_one_out": "leave_one_out",
     "._tuning.marginal_likelihood": "block_likelihood marginal_likelihood",
     "._tuning.stability": "stability",
+    "._workflows.predictor.classify": "classify",
     "._workflows.predictor.regress": "regress",
     "._workflows.selection.select": "select",
 }

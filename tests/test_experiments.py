@@ -38,6 +38,11 @@ def test_the_benchmark_checks_answers_and_reports_a_missing_peer(tmp_path):
     assert results.note["adelie"] == "not run: not installed"
 
 
+def test_the_study_of_classes_sets_our_log_loss_beside_a_peers(tmp_path):
+    results = run("classify", tmp_path)
+    assert results["log loss"].item() < min(0.65, 1.2 * results.peer.item())
+
+
 def test_kappa_finds_the_true_columns_more_often_than_cross_validation(tmp_path):
     shares = run("lasso_stability", tmp_path).groupby("tuner").exact.mean()
     assert shares["kappa"] >= 0.7 > 0.4 >= shares["cross-validation"]

@@ -8,10 +8,11 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "rkhs_jax"
 # From the bottom up. A module may import from its own entry and from those before it.
 ORDER = """
-    _core _parts kernels sketches penalties bases _solvers _models.fit _models.named
+    _core _parts kernels sketches penalties bases families _solvers _models.targets _models.fit
+    _models.left_out _models.named
     _models.shortcuts _models.gaussian_process _models _tuning datasets _tables
     _workflows.threads _workflows.report _workflows.predictor _workflows _storage plot
-    sklearn _runs _cli __main__
+    _estimators sklearn _runs _cli __main__
 """.split()  # noqa: SIM905
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

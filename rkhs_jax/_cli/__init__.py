@@ -11,6 +11,7 @@ import typer
 from .. import __version__
 from .._core.errors import InputError
 from .._core.text import printable
+from .classify import classify
 from .demo import demo
 from .predict import predict
 from .regress import regress
@@ -18,7 +19,7 @@ from .run import run
 from .select import select
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in select, regress, predict, run, demo:
+for command in select, regress, classify, predict, run, demo:
     app.command()(command)
 
 

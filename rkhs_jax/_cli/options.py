@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
-from typer import Option
+from typer import Argument, Option
 
 from .._core.errors import InputError
 from .._core.files import require_writable
@@ -18,6 +18,22 @@ Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="A column whose cells are codes. Repeatable.")
 ]
 Clusters = Annotated[str | None, Option(metavar="COL", help="The labels of repeated measures.")]
+Family = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="The kind of target: poisson for counts, say, or cox for survival."
+    ),
+]
+Exposure = Annotated[str | None, Option(metavar="COL", help="For counts: how much was at risk.")]
+Event = Annotated[
+    str | None,
+    Option(metavar="COL", help="For survival: 1 if the time ended in the event, else 0."),
+]
+SketchSize = Annotated[
+    int | None, Option(help="How many centres to sample. By default none up to 6,000 rows.")
+]
+Lam = Annotated[float | None, Option(help="Fit at this penalty, with no tuning.")]
+File = Annotated[Path, Argument(help="CSV, TSV, gzip, Parquet or Excel.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")]
 Save = Annotated[Path | None, Option(metavar="FILE", help="Store the result, for predict.")]
 Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw a one-page summary.")]

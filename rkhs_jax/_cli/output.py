@@ -1,24 +1,32 @@
-"""Hand over a selection or a regressor: as a table, as JSON, as a file and as a figure."""
+"""Hand over a selection or a predictor: as a table, as JSON, as a file and as a figure."""
 
 import json
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.progress import stages
-from .._workflows.predictor.regressor import Regressor
+from .._workflows.predictor.result import Predictor
 from .._workflows.selection.held_out import HeldOut
 from .._workflows.selection.result import ADVICE, Selection
 
-_ALWAYS = "rows", "choices", "set_aside", "notices"
-_ERRORS = "held_out_rmse", "held_out_r2", "held_out_rows", "mean_rmse", "linear_rmse"
+_ALWAYS = "family", "rows", "choices", "set_aside", "notices"
+_OF_CLASSES = "held_out_log_loss held_out_accuracy held_out_auc base_log_loss base_accuracy"
+_ERRORS = {
+    "gaussian": "held_out_rmse held_out_r2 mean_rmse linear_rmse",
+    "binomial": _OF_CLASSES,
+    "multinomial": _OF_CLASSES,
+    "poisson": "held_out_deviance mean_deviance held_out_rmse mean_rmse overdispersion",
+    "cox": "held_out_concordance events",
+}
 
 
-def show(result: Selection | Regressor, fields: Iterable[str], as_json: bool) -> None:
+def show(result: Selection | Predictor, fields: Iterable[str], as_json: bool) -> None:
     if as_json:
         with stages("Measuring the result", True):  # A selection works some out on first use.
             document = _as_document(result, fields)
@@ -30,7 +38,7 @@ def show(result: Selection | Regressor, fields: Iterable[str], as_json: bool) ->
         print(result)
 
 
-def _as_document(result: Selection | Regressor, fields: Iterable[str]) -> dict[str, object]:
+def _as_document(result: Selection | Predictor, fields: Iterable[str]) -> dict[str, object]:
     def plain(value: object) -> object:
         if isinstance(value, np.ndarray):
             by_name = zip(result.names, value.tolist(), strict=True)
@@ -40,9 +48,14 @@ def _as_document(result: Selection | Regressor, fields: Iterable[str]) -> dict[s
         return None if isinstance(value, float) and math.isnan(value) else value
 
     document = {field: plain(getattr(result, field)) for field in ("target", *fields, *_ALWAYS)}
-    if isinstance(result, Regressor) or "held_out" in document:
-        model = result if isinstance(result, Regressor) else result.regressor
-        document |= {field: plain(getattr(model, field)) for field in _ERRORS}
+    if isinstance(result, Predictor) or "held_out" in document:
+        models: Any = (
+            [result] if isinstance(result, Predictor) else [result.predictor, result._usual]
+        )
+        for model in models:
+            names = *_ERRORS[model.family].split(), "held_out_rows"
+            document |= {field: plain(getattr(model, field)) for field in names}
+            document |= {"classes": model.classes.tolist()} if hasattr(model, "classes") else {}
     if "interactions" in document:
         pairs = result.interactions.items()
         document["interactions"] = [{"columns": pair, "size": size} for pair, size in pairs]
@@ -50,7 +63,11 @@ def _as_document(result: Selection | Regressor, fields: Iterable[str]) -> dict[s
 
 
 def store(
-    result: Selection | Regressor, frame: pd.DataFrame, model: Path | None, picture: Path | None
+    result: Selection | Predictor,
+    frame: pd.DataFrame,
+    model: Path | None,
+    picture: Path | None,
+    event: str | None = None,
 ) -> None:
     with stages("Writing", True):
         if model:
@@ -64,4 +81,6 @@ def store(
             from ..plot._style import write_png
 
             figure = Figure(layout="constrained")
-            write_png(plot.summary(result, frame, result.target, figure=figure), picture)
+            write_png(
+                plot.summary(result, frame, result.target, figure=figure, event=event), picture
+            )

@@ -11,8 +11,9 @@ from typer import Argument, Option
 from .._core.errors import InputError
 from .._core.frames import in_fitted_order
 from .._core.precision import computing_in
-from .._core.text import Notices, Remarks
+from .._core.text import Notices, Remarks, as_csv_text
 from .._models.fit import Fit
+from .._parts.families import Multinomial
 from .._tables.quantities import Quantity
 from .._tuning.result import Tuning
 from . import options
@@ -31,7 +32,7 @@ def predict(
     na_values: options.NaValues = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Print a CSV with one prediction for each row of FILE."""
+    """Print a CSV with one prediction for each row of FILE, and each class's probability."""
     from .._storage import load  # It imports every model.
 
     with computing_in("float64"):
@@ -43,10 +44,12 @@ def predict(
             fit = result.best if isinstance(result, Tuning) else result
             columns = _of_fit(fit, options.read(*reading))
         else:
-            regressor = getattr(result, "regressor", result)
-            frame = options.read(*reading, *regressor._schema.text_columns)
-            columns = regressor._columns(frame, std, interval)
-    pd.DataFrame(columns).to_csv(sys.stdout, index=False, lineterminator="\n")
+            predictor = getattr(result, "_usual", result)
+            frame = options.read(*reading, *predictor._schema.text_columns)
+            columns = predictor._columns(frame, std, interval)
+    table = pd.DataFrame(columns)
+    labels = table.select_dtypes(exclude="number").map(as_csv_text)
+    table.assign(**labels).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
 def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -59,6 +62,10 @@ def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     predicted = np.asarray(fit.predict(X))
     if fit.feature_names is None:
         Notices().add("The model was fitted without names, so columns are taken in order.")
+    if isinstance(fit.family, Multinomial):
+        return {"prediction": predicted.argmax(1)} | {
+            f"p({c})": p for c, p in enumerate(predicted.T)
+        }
     if predicted.ndim == 1:
         return {"prediction": predicted}
     return {f"prediction_{index + 1}": each for index, each in enumerate(predicted.T)}

@@ -1,28 +1,24 @@
 """`rkhs-jax regress`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
-
 from .._parts import sketches
 from .._workflows.predictor.regress import regress as fit_regressor
 from . import options, output
 
 
 def regress(
-    file: Annotated[Path, Argument(help="CSV, TSV, gzip, Parquet or Excel.")],
+    file: options.File,
     target: options.Target = None,
     drop: options.Drop = None,
     as_json: options.Json = False,
     save: options.Save = None,
     plot: options.Plot = None,
     seed: options.Seed = 0,
+    family: options.Family = None,
+    exposure: options.Exposure = None,
+    event: options.Event = None,
     clusters: options.Clusters = None,
-    sketch_size: Annotated[
-        int | None, Option(help="How many centres to sample. By default none up to 6,000 rows.")
-    ] = None,
-    lam: Annotated[float | None, Option(help="Fit at this penalty, with no tuning.")] = None,
+    sketch_size: options.SketchSize = None,
+    lam: options.Lam = None,
     dtype: options.Dtype = "float64",
     categorical: options.Categorical = None,
     decimal: options.Decimal = None,
@@ -41,6 +37,9 @@ def regress(
         frame,
         target,
         seed,
+        family=family,
+        exposure=exposure,
+        event=event,
         clusters=clusters,
         sketch="auto" if sketch_size is None else sketches.Subsample(sketch_size),
         lam=lam,
@@ -51,4 +50,4 @@ def regress(
     )
     fields = "importance", "lengthscales", "interactions"
     output.show(model, fields, as_json)
-    output.store(model, frame, save, plot)
+    output.store(model, frame, save, plot, event)

@@ -28,6 +28,9 @@ def select(
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="A column that must stay. Repeatable.")
     ] = None,
+    family: options.Family = None,
+    exposure: options.Exposure = None,
+    event: options.Event = None,
     clusters: options.Clusters = None,
     ranks: Annotated[bool, Option(help="Search on ranks, which resists outliers.")] = True,
     resamples: Annotated[int, Option(help="Count how often each column is chosen.")] = 0,
@@ -35,7 +38,7 @@ def select(
     sketch_size: Annotated[
         int | None, Option(help="The sketch size of gradient learning, or of the predictor.")
     ] = None,
-    lam: Annotated[float | None, Option(help="Fit at this penalty, with no tuning.")] = None,
+    lam: options.Lam = None,
     neighbors: Annotated[
         int | None, Option(help="gradient: pairs per row. By default all, or 50 if long.")
     ] = None,
@@ -72,6 +75,9 @@ def select(
         seed,
         control=control,
         keep=keep or (),
+        family=family,
+        exposure=exposure,
+        event=event,
         clusters=clusters,
         ranks=ranks,
         resamples=resamples,
@@ -91,4 +97,4 @@ def select(
     if method == "auto":
         fields += ["evidence", "stand_ins", "near_misses", "interactions", "held_out"]
     output.show(selection, fields, as_json)
-    output.store(selection, frame, save, plot)
+    output.store(selection, frame, save, plot, event)

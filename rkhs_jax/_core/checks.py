@@ -130,8 +130,8 @@ def as_matrix(
     if is_sparse(X):
         if not sparse:
             raise InputError(
-                "A sparse X can be given to lasso, elastic_net, group_lasso and penalized, with no "
-                "basis, and to a linear fit's predict. Elsewhere, pass X.toarray()."
+                "A sparse X can be given to the linear models, with no basis, to their predict and "
+                "to cross_validate. Elsewhere, pass X.toarray()."
             )
         from scipy.sparse import csr_array  # Slow to import.
 

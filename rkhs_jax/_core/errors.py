@@ -28,9 +28,13 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
+def is_quiet() -> bool:
+    return _quiet.get()
+
+
 def warn(message: str) -> None:
     """Issue a FitWarning that points at the user's own call."""
-    if _quiet.get():
+    if is_quiet():
         return
     package = str(Path(__file__).parents[1])
     frame, level = sys._getframe(), 1

@@ -102,6 +102,8 @@ def all_finite(*arrays: Array) -> Bool[Array, ""]:
 def divide(top: Array | float, bottom: Array) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
     zero = bottom == 0
+    if isinstance(zero, np.ndarray | np.bool_) and not zero.any():
+        return top / bottom
     return xp.where(zero, 0, top / xp.where(zero, 1, bottom))
 
 
@@ -109,6 +111,25 @@ def sqrt(square: Array) -> Array:
     """A square root that is 0, with derivative 0, where `square` is not positive."""
     zero = square <= 0
     return xp.where(zero, 0, xp.sqrt(xp.where(zero, 1, square)))
+
+
+def softplus(x: Array) -> Array:
+    """log(1 + eˣ). NumPy's own `logaddexp` takes five times as long."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x))) if xp.on_host(x) else jnp.logaddexp(0, x)  # pyright: ignore[reportReturnType]
+
+
+def sigmoid(x: Array) -> Array:
+    return xp.exp(-softplus(-x))
+
+
+def log_sum_exp(x: Array, axis: int) -> Array:
+    top = xp.stop_gradient(x.max(axis, keepdims=True))
+    return xp.log(xp.exp(x - top).sum(axis)) + top.squeeze(axis)
+
+
+def softmax(x: Float[Array, "... k"]) -> Float[Array, "... k"]:
+    terms = xp.exp(x - xp.stop_gradient(x.max(-1, keepdims=True)))
+    return terms / terms.sum(-1, keepdims=True)
 
 
 def centred(X: Float[Array, "n ..."]) -> Float[Array, "n ..."]:

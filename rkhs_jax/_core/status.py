@@ -18,6 +18,7 @@ class Status(enum.IntEnum):
     BAD_INPUT = 3
     INDEFINITE = 4
     INACCURATE = 5
+    SEPARABLE = 6
 
     @property
     def message(self) -> str:
@@ -28,9 +29,13 @@ _MESSAGES = {
     Status.OK: "the fit succeeded",
     Status.MAX_STEPS: "the solver ran out of steps; raise max_steps or tol",
     Status.NOT_FINITE: "the result is not finite; rescale the data or check the kernel",
-    Status.BAD_INPUT: "an input is NaN, infinite or negative where it may not be",
+    Status.BAD_INPUT: "an input is NaN, infinite or outside the values that it may take",
     Status.INDEFINITE: "the kernel or penalty matrix is not positive semidefinite",
     Status.INACCURATE: "rounding spoiled the solve; raise lam or use float64",
+    Status.SEPARABLE: (
+        "the columns separate the classes, or the rows with events from those without, so the "
+        "best coefficients are infinite; penalise them"
+    ),
 }
 
 

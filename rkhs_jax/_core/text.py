@@ -68,3 +68,8 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         _LOG.removeFilter(drop)
+
+
+def as_csv_text(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

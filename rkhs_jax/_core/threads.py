@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,12 +30,21 @@ def _libraries() -> ThreadpoolController:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the last to leave lifts it."""
+def one_blas_thread(but_numpys: bool = False) -> Iterator[None]:
+    """The limit is the whole process's, so the first to enter sets it and the last lifts it.
+
+    NumPy and SciPy each bring a BLAS, and their threads get in each other's way too.
+    """
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            paths = [each.filepath for each in _libraries().lib_controllers]
+            paths = [
+                path for path in paths if not (but_numpys and "numpy" in Path(path).parent.name)
+            ]
+            _limit.enter_context(
+                _libraries().select(filepath=paths).limit(limits=1, user_api="blas")
+            )
         _users += 1
     try:
         yield

@@ -23,26 +23,39 @@ else:
         by_numpy, by_jax = getattr(np, name), getattr(jnp, name)
 
         def either(*arguments: Any, **keywords: Any) -> Any:
-            return (by_numpy if on_host(*arguments) else by_jax)(*arguments, **keywords)
+            is_plain = _PLAIN.issuperset(map(type, arguments))
+            return (by_numpy if is_plain or on_host(*arguments) else by_jax)(*arguments, **keywords)
 
         return globals().setdefault(name, either)
 
 
+# Asking whether something is a `jax.Array` takes longer than much of NumPy's own work.
+_PLAIN = frozenset(
+    {np.ndarray, np.float64, np.float32, np.int32, np.bool_, int, float, builtins.bool}
+)
+
+
 def on_host(*arrays: Any) -> builtins.bool:
     for array in arrays:
-        if isinstance(array, jax.Array) or (
-            isinstance(array, list | tuple) and not on_host(*array)
+        if type(array) not in _PLAIN and (
+            isinstance(array, jax.Array)
+            or (isinstance(array, list | tuple) and not on_host(*array))
         ):
             return False
     return True
 
 
 def is_traced(*trees: PyTree) -> builtins.bool:
-    return builtins.any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(trees))
+    return builtins.any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(trees))))
 
 
 def stop_gradient(tree: Any) -> Any:
-    return jax.lax.stop_gradient(tree) if is_traced(tree) else tree
+    return jax.tree.map(lambda a: jax.lax.stop_gradient(a) if is_traced(a) else a, tree)
+
+
+def cummax(values: Any) -> Array:
+    accumulate: Any = np.maximum.accumulate if on_host(values) else jax.lax.cummax
+    return accumulate(values)
 
 
 def with_rows(array: Any, rows: Any, values: Any) -> Array:

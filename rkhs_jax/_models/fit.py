@@ -8,17 +8,19 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from .._core import xp
 from .._core.checks import is_traced
 from .._core.errors import warn
 from .._core.frames import Names
 from .._core.padding import resized_along
-from .._core.programs import derived
+from .._core.programs import derived, light, placed
 from .._core.report import Printable, Report, by_lam
 from .._core.status import Status
+from .._parts.families import GAUSSIAN, KnownFamily
 from .._solvers.smoother import LeftOut
+from .targets import as_offset, is_gaussian
 
 # Marks a field that all fits of a grid share, and which so has no grid axis.
 SHARED = {"shared": True}
@@ -29,6 +31,7 @@ class LeftOutFits(NamedTuple):
 
     predictions: Float[Array, "..."]  # As from `predict`. NaN where rounding has spoiled one.
     dof: Float[Array, "*grid"]  # The trace of the hat matrix, with the intercept.
+    linear_predictors: Float[Array, "..."] | None = None  # If the family is not Gaussian.
 
 
 class Fit(Printable, eqx.Module):
@@ -38,11 +41,29 @@ class Fit(Printable, eqx.Module):
     status: Int[Array, "*grid"]
     # Of the columns of X, if it had any. A frame's columns are then found by name.
     feature_names: Names | None = eqx.field(default=None, kw_only=True, static=True)
+    family: KnownFamily = eqx.field(default=GAUSSIAN, kw_only=True, metadata=SHARED)
 
     @property
     def ok(self) -> Bool[Array, "*grid"]:
         """Whether the result is finite and within tolerance. `status` says why not."""
         return derived(lambda status: status == int(Status.OK), self.status)
+
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Float[Array, "..."]:
+        """The target's mean: a probability, or one for each class; a rate; a relative hazard."""
+        eta = self.linear_predictor(X, offset)
+        return eta if is_gaussian(self.family) else placed(_mean(self.family, eta), like=eta)
+
+    def linear_predictor(
+        self, X: ArrayLike, offset: ArrayLike | None = None
+    ) -> Float[Array, "..."]:
+        """The prediction on the scale of the link. With no `offset`, that counts as 0."""
+        eta = self._linear_predictor(X)
+        if offset is None:
+            return eta
+        return derived(xp.add, eta, as_offset(offset, eta.shape[self.lam.ndim :], eta))
+
+    def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
+        raise NotImplementedError
 
     def __getitem__(self, index: Any) -> Self:
         """The fit at `lam[index]`."""
@@ -83,9 +104,14 @@ class Fit(Printable, eqx.Module):
         lam = np.atleast_1d(self.lam)
         columns = {"lam": lam, "status": [Status(each).name for each in np.ravel(self.status)]}
         values = f"{len(lam)} values" if len(lam) > 1 else "one value"
-        return by_lam(
-            f"{type(self).__name__} at {values} of lam", columns | self._columns_to_print()
-        )
+        kind = "" if is_gaussian(self.family) else f" ({self.family._name})"
+        title = f"{type(self).__name__}{kind} at {values} of lam"
+        return by_lam(title, columns | self._columns_to_print())
+
+
+@light
+def _mean(family: KnownFamily, eta: Array) -> Array:
+    return family.mean(eta)
 
 
 class SmootherFit(Fit):
@@ -103,7 +129,18 @@ class SmootherFit(Fit):
         """Less any rows that were only padding."""
         if self.left_out is None:
             return self
-        predictions = resized_along(self.left_out.predictions, self.lam.ndim, n)
+        predictions, dof, eta = self.left_out
+        predictions, eta = jax.tree.map(
+            lambda a: resized_along(a, self.lam.ndim, n), (predictions, eta)
+        )
+        return dataclasses.replace(self, left_out=LeftOutFits(predictions, dof, eta))
+
+    def with_offset_left_out(self, offset: ArrayLike | None) -> Self:
+        """For a Gaussian, which is fitted to y less the offset."""
+        if self.left_out is None or offset is None:
+            return self
+        known = self.left_out.predictions
+        predictions = derived(xp.add, known, as_offset(offset, known.shape[self.lam.ndim :], known))
         return dataclasses.replace(self, left_out=self.left_out._replace(predictions=predictions))
 
 

@@ -15,7 +15,7 @@ from .fit import Fit
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_BY_ROW = "y", "sample_weight", "offset", "folds", "blocks"
+_BY_ROW = "y", "sample_weight", "offset", "strata", "folds", "blocks"
 _BY_COLUMN = "penalty_weights", "groups", "penalty_matrix"
 
 

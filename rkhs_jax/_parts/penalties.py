@@ -60,8 +60,11 @@ class ElasticNet(Separable):
         return net_cost(size, lam, jnp.asarray(self.l1_ratio, size.dtype))
 
     def _shrink(self, size: Array, lam: Array, step: Array) -> Array:
-        ratio = jnp.asarray(self.l1_ratio, size.dtype)
-        return jnp.maximum(size - step * lam * ratio, 0) / (1 + step * lam * (1 - ratio))
+        return net_shrink(size, step * lam, jnp.asarray(self.l1_ratio, size.dtype))
+
+
+def net_shrink(size: Array, lam: Array, l1_ratio: Array) -> Array:
+    return xp.maximum(size - lam * l1_ratio, 0) / (1 + lam * (1 - l1_ratio))
 
 
 def net_cost(size: Array, lam: Array, l1_ratio: Array) -> Array:

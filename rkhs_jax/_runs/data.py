@@ -1,34 +1,57 @@
 """The training and test rows of one repeat."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 
 from .. import datasets
+from .._core.checks import as_labels
 from .._core.text import Notices, Pending
-from .._tables.encode import encode, encode_target
+from .._tables.encode import encode, missing_targets, target_values
 from .._tables.files.read import read_table
 from .._tables.frames import find_column, without_dropped
-from .._tables.meaning import is_empty
+from .._tables.outcomes import Asked
 from .schema import DataConfig, Run
+
+
+class RunTarget(NamedTuple):
+    """As a plain model takes it."""
+
+    y: np.ndarray  # Places among the classes; or for survival the time and the event.
+    offset: np.ndarray | None = None
+    strata: np.ndarray | None = None
+
+    def on_rows(self, rows: np.ndarray | slice) -> "RunTarget":
+        return jax.tree.map(lambda part: part[rows], self)
+
+    def options(self) -> dict[str, np.ndarray]:
+        return {k: v for k, v in self._asdict().items() if k != "y" and v is not None}
 
 
 class Split(NamedTuple):
     train: pd.DataFrame
     test: pd.DataFrame
-    y_train: pd.Series
-    y_test: pd.Series
+    y_train: RunTarget
+    y_test: RunTarget
     truth: np.ndarray | None
+    family: str = "gaussian"
+
+    def for_front_door(self) -> dict[str, Any]:
+        """The training target, as `encode`, `select` and `regress` take it."""
+        y, offset, _ = self.y_train
+        if self.family == "cox":
+            return {"y": y[:, 0], "event": y[:, 1]}
+        return {"y": y} if offset is None else {"y": y, "exposure": np.exp(offset)}
 
 
 class Arrays(NamedTuple):
     X: np.ndarray
-    y: np.ndarray
+    y: RunTarget
     X_test: np.ndarray
-    y_test: np.ndarray
+    y_test: RunTarget
     owners: np.ndarray
     truth: np.ndarray | None
 
@@ -38,27 +61,38 @@ class Loader:
     """Reads each table once. Every setting of a sweep sees the same rows in a given repeat."""
 
     seed: int
-    _tables: dict[str, tuple[pd.DataFrame, pd.Series]] = field(default_factory=dict)
+    _tables: dict[str, tuple[pd.DataFrame, RunTarget, str]] = field(default_factory=dict)
 
-    def split(self, data: DataConfig, repeat: int) -> Split:
+    def split(self, run: Run, repeat: int) -> Split:
+        data, asked = run.data, run.asked()
         if data.simulation:
-            return self._simulated(data, repeat)
-        if (name := repr(data)) not in self._tables:
-            self._tables[name] = _read(data)
-        X, y = self._tables[name]
-        order = np.random.default_rng([self.seed, repeat]).permutation(len(y))
-        test, train = map(np.sort, np.split(order, [round(data.test_share * len(y))]))
-        return Split(X.iloc[train], X.iloc[test], y.iloc[train], y.iloc[test], None)
+            return self._simulated(data, repeat)._replace(family=asked.family or "gaussian")
+        if (name := repr((data, asked))) not in self._tables:
+            self._tables[name] = _read(data, asked)
+        X, y, family = self._tables[name]
+        order = np.random.default_rng([self.seed, repeat]).permutation(len(X))
+        count = round(data.test_share * len(X))
+        if asked.family not in (None, "gaussian", "gamma", "huber") or family == "multinomial":
+            order = _stratified(
+                order,
+                y.y
+                if family in ("binomial", "multinomial")
+                else y.y.reshape(len(X), -1)[:, -1] > 0,
+                count,
+            )
+        test, train = map(np.sort, np.split(order, [count]))
+        return Split(X.iloc[train], X.iloc[test], y.on_rows(train), y.on_rows(test), None, family)
 
     def arrays(self, run: Run, repeat: int) -> Arrays:
-        data, split = run.data, self.split(run.data, repeat)
+        data, split = run.data, self.split(run, repeat)
         options = data.categorical or (), data.date_format, Pending()
-        table = encode(split.train, split.y_train, *options, counted=run.model.counts_columns)
+        target = split.for_front_door()
+        y, asked = target.pop("y"), Asked(split.family if target else "gaussian", **target)
+        table = encode(split.train, y, *options, counted=run.model.counts_columns, asked=asked)
         X, X_test = table.X, table.schema.encode(split.test, Pending())
         if not data.standardize:
             X, X_test = map(table.schema.in_own_units, (X, X_test))
-        y, y_test = split.y_train.to_numpy(), split.y_test.to_numpy()
-        return Arrays(X, y, X_test, y_test, table.owners, split.truth)
+        return Arrays(X, split.y_train, X_test, split.y_test, table.owners, split.truth)
 
     def _simulated(self, data: DataConfig, repeat: int) -> Split:
         """`n` counts the training rows. The test rows are drawn beside them."""
@@ -69,11 +103,19 @@ class Loader:
         X, y, truth = jax.device_get(
             simulate(key, round(n / (1 - data.test_share)), data.p, **extra)
         )
-        X, y = pd.DataFrame(X).add_prefix("x"), pd.Series(y, name="y")
-        return Split(X.iloc[:n], X.iloc[n:], y.iloc[:n], y.iloc[n:], truth)
+        X, y = pd.DataFrame(X).add_prefix("x"), np.asarray(y)
+        return Split(X.iloc[:n], X.iloc[n:], RunTarget(y[:n]), RunTarget(y[n:]), truth)
 
 
-def _read(data: DataConfig) -> tuple[pd.DataFrame, pd.Series]:
+def _stratified(order: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """So that the first `count` rows have their share of each label."""
+    order = order[np.argsort(labels[order], kind="stable")]
+    is_first = np.diff(np.arange(len(order) + 1) * count // len(order)) > 0
+    return np.r_[order[is_first], order[~is_first]]
+
+
+def _read(data: DataConfig, asked: Asked) -> tuple[pd.DataFrame, RunTarget, str]:
+    """The columns, the target and its family."""
     if data.file is None:
         frame, target = datasets.load(str(data.dataset))
     else:
@@ -82,10 +124,23 @@ def _read(data: DataConfig) -> tuple[pd.DataFrame, pd.Series]:
         frame, target = read_table(data.file, categorical=data.categorical or (), **options), ""
     target = find_column(data.target or target, frame.columns, "target")
     frame = without_dropped(frame, target, data.drop).reset_index(drop=True)
-    # Encoding all of it now finds any mistake, and gives each notice once.
-    encode(frame, target, data.categorical or (), data.date_format, Notices())
-    frame = frame.loc[~is_empty(frame.loc[:, target])]
-    y, meaning = encode_target(frame.loc[:, target], data.date_format, Pending())
-    return frame.drop(columns=target), pd.Series(
-        meaning.mean + meaning.sd * y, frame.index, name=target
+    strata = (
+        None if data.strata is None else frame.pop(find_column(data.strata, frame, "strata column"))
     )
+    # Encoding all of it now finds any mistake, and gives each notice once.
+    outcome = encode(
+        frame, target, data.categorical or (), data.date_format, Notices(), asked=asked
+    ).outcome
+    kept = ~missing_targets(frame.loc[:, target], asked, data.date_format)
+    used = [target, *(find_column(name, frame, "column") for name in asked[1:] if name)]
+    X = frame.loc[kept].drop(columns=used)
+    if outcome is None or (asked.family is None and outcome.family == "binomial"):
+        return (
+            X,
+            RunTarget(target_values(frame.loc[kept, target], data.date_format)),
+            asked.family or "gaussian",
+        )
+    y = outcome.y if outcome.event is None else np.c_[outcome.y, outcome.event]
+    offset = None if outcome.exposure is None else np.log(outcome.exposure)
+    strata = None if strata is None else as_labels(strata[kept], "strata")
+    return X, RunTarget(y, offset, strata), outcome.family

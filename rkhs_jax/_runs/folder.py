@@ -19,7 +19,7 @@ import yaml
 from .. import __version__
 from .._core.errors import InputError
 from .._core.files import UNFINISHED, replacing
-from .._core.text import Notices, quoted
+from .._core.text import Notices, as_csv_text, quoted
 from .schema import Run
 
 FORMAT = 1
@@ -107,13 +107,8 @@ class Folder:
         self.write(f"{self._parts.name}/{min(results)}.json", json.dumps(document))
 
     def finish(self, results: pd.DataFrame) -> None:
-        self.write("results.csv", results.map(_as_text).to_csv(index=False, lineterminator="\n"))
+        self.write("results.csv", results.map(as_csv_text).to_csv(index=False, lineterminator="\n"))
         shutil.rmtree(self._parts)
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def _digest(path: Path) -> str:

@@ -103,7 +103,7 @@ def _typed(value: Any) -> Any:
 def _check(settings: list[Setting], loader: Loader) -> None:
     arrays, checked = {}, set()
     for _, run in settings:
-        if (name := (repr(run.data), run.model.counts_columns)) not in arrays:
+        if (name := (repr((run.data, run.asked())), run.model.counts_columns)) not in arrays:
             arrays[name] = loader.arrays(run, 0)
         if run.model.takes_tables:
             continue

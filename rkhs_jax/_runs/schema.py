@@ -15,10 +15,14 @@ from .._core.text import quoted
 from .._models import linear
 from .._models.gradient_learning import adaptive_gradient_learning, gradient_learning
 from .._models.kernel_ridge import kernel_ridge
+from .._parts.families import NAMED, Huber
 from .._parts.kernels import counts_columns
+from .._tables.outcomes import Asked
 from .._tuning.cross_validation import cross_validate
 from .._tuning.leave_one_out import leave_one_out
+from .._tuning.measures import SCORES
 from .._tuning.stability import stability
+from .._workflows.predictor.classify import classify
 from .._workflows.predictor.regress import regress
 from .._workflows.selection.select import select
 
@@ -29,12 +33,14 @@ MODELS: dict[str, Any] = {
     model.__name__: model
     for model in (
         linear.least_squares,
+        linear.glm,
         linear.ridge,
         *_SPARSE,
         kernel_ridge,
         *_GRADIENTS,
         select,
         regress,
+        classify,
     )
 }
 TUNERS: dict[str, Any] = {f.__name__: f for f in (cross_validate, leave_one_out, stability)}
@@ -158,13 +164,19 @@ class ModelConfig(Call):
     ranks: bool | None = None
     splits: int | None = None
     max_rows: int | None = None
+    family: str | None = None
+    delta: float | None = None  # Huber's.
+    ridge: float | None = None
 
     def __post_init__(self) -> None:
         self.name = _known(self.name, MODELS, "name")
-        self._resolve(MODELS, *[linear.penalized] * (MODELS[self.name] in _SPARSE))
+        self.family = self.family and _known(self.family, NAMED, "family")
+        if self.delta is not None and self.family != "huber":
+            raise InputError("delta belongs to family: huber.")
+        self._resolve(MODELS, Huber, *[linear.penalized] * (MODELS[self.name] in _SPARSE))
         if self.penalty and self.name != "penalized":
             raise InputError(f"{self.name} has its own penalty; use name: penalized.")
-        for key in "bandwidth", "pilot_fraction", "tol":
+        for key in "bandwidth", "pilot_fraction", "tol", "delta", "ridge":
             if self.given().get(key, 1) <= 0:
                 raise InputError(f"{key} must be positive; got {getattr(self, key)}.")
         for key, least in ("l1_ratio", 0), ("level", 1e-4):
@@ -173,7 +185,7 @@ class ModelConfig(Call):
 
     @property
     def takes_tables(self) -> bool:
-        return MODELS[self.name] in (select, regress)
+        return MODELS[self.name] in (select, regress, classify)
 
     @property
     def counts_columns(self) -> bool:
@@ -182,9 +194,12 @@ class ModelConfig(Call):
         return any(lists) or counts_columns(self.kernel and self.kernel.build())
 
     def options(self) -> dict[str, Any]:
-        return {
-            key: v.build() if isinstance(v, PartConfig) else v for key, v in self.given().items()
+        options = {
+            k: v.build() if isinstance(v, PartConfig) else v for k, v in self.given().items()
         }
+        if self.delta is not None:
+            options["family"] = Huber(options.pop("delta"))
+        return options
 
 
 @dataclass
@@ -192,8 +207,10 @@ class TunerConfig(Call):
     folds: int | None = None
     splits: int | None = None
     relative: bool | None = None
+    score: str | None = None
 
     def __post_init__(self) -> None:
+        self.score = self.score and _known(self.score, SCORES, "score")
         self._resolve(TUNERS)
 
 
@@ -216,6 +233,9 @@ class DataConfig:
     na_values: str | list[str] | None = None
     encoding: str = "utf-8"
     date_format: str | None = None
+    exposure: str | None = None
+    event: str | None = None
+    strata: str | None = None
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.file, self.dataset, self.simulation)) != 1:
@@ -228,7 +248,14 @@ class DataConfig:
             self.simulation = _known(self.simulation, SIMULATIONS, "simulation")
             as_count(self.n, "n", least=10, most=10**8), as_count(self.p, "p", most=100_000)  # pyright: ignore[reportUnusedExpression]
             takes_eta = "eta" in inspect.signature(getattr(datasets, self.simulation)).parameters
-            if self.target or self.drop or (self.eta is not None and not takes_eta):
+            if (
+                self.target
+                or self.drop
+                or self.exposure
+                or self.event
+                or self.strata
+                or (self.eta is not None and not takes_eta)
+            ):
                 raise InputError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
         elif (self.n, self.p, self.eta) != (None, None, None):
             raise InputError("n, p and eta belong to a simulation.")
@@ -273,8 +300,15 @@ class Run:
             raise InputError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
         if self.model.takes_tables and (self.tuning or (grid is not None and len(grid) > 1)):
             raise InputError(f"{name} tunes itself: it takes no tuning, and at most one lam.")
-        if name == "least_squares" and grid is not None:
-            raise InputError("least_squares has no lam.")
+        if name in ("least_squares", "glm") and grid is not None:
+            raise InputError(f"{name} has no lam.")
+        family, takes = self.asked().family, inspect.signature(MODELS[name]).parameters
+        if self.data.strata and (family != "cox" or self.model.takes_tables):
+            raise InputError("strata needs an event, and a linear model or kernel_ridge.")
+        if (self.data.exposure or self.data.event) and not {"offset", "exposure", "options"} & set(
+            takes
+        ):
+            raise InputError(f"{name} takes no exposure or event.")
         for key, values in self.sweep.items():
             if key.split(".")[0] not in ("data", "model", "lam", "tuning"):
                 raise InputError(
@@ -282,6 +316,17 @@ class Run:
                 )
             if not values:
                 raise InputError(f"sweep: {quoted(key)} has no values.")
+
+    def asked(self) -> Asked:
+        """What is said of the target, here and under `data`."""
+        asked = Asked.of(self.model.family, self.data.exposure, self.data.event)
+        if self.model.name == "classify":
+            return asked._replace(family="classes")
+        return (
+            asked
+            if asked.family or self.model.name == "select"
+            else asked._replace(family="gaussian")
+        )
 
     def grid(self) -> np.ndarray | None:
         lam = self.lam.values() if isinstance(self.lam, Range) else self.lam

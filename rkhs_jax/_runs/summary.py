@@ -11,7 +11,11 @@ from .._core.text import printable
 from ..plot._style import as_label, bars, styled, write_png
 
 _MOST_SETTINGS = 10
-_CURVES = {"test_mse": "Test MSE", "score": "Tuning score", "nonzero": "Nonzero coefficients"}
+MEASURES = {"mse": "MSE", "log_loss": "log loss", "deviance": "deviance"}
+MEASURES |= {"accuracy": "accuracy", "auc": "AUC", "concordance": "concordance"}
+_TESTS = {f"test_{key}": f"Test {name}" for key, name in MEASURES.items()}
+_TRAINING = {f"train_{key}": f"Training {name}" for key, name in MEASURES.items()}
+_CURVES = _TESTS | {"score": "Tuning score", "nonzero": "Nonzero coefficients"}
 
 
 def label(varied: dict[str, Any]) -> str:
@@ -24,19 +28,18 @@ def summarise(results: pd.DataFrame, folder: Path) -> str:
     runs = results.groupby(["setting", "repeat"], sort=False)
     if "lam" not in results:
         _draw_importances(results, folder)
-        table = runs.agg(
-            {k: f for k, f in (("test_mse", "first"), ("selected", "sum")) if k in results}
-        )
+        how = dict.fromkeys(_TESTS, "first") | {"selected": "sum"}
+        table = runs.agg({key: function for key, function in how.items() if key in results})
     else:
         results = results.assign(step=runs.cumcount())
-        for column in _CURVES if "test_mse" in results else ["train_mse", *_CURVES]:
+        for column in _CURVES if any(key in results for key in _TESTS) else _TRAINING | _CURVES:
             if column in results:
                 _draw_curves(results, column, folder)
         # With no tuner nothing has chosen a lam, and the test rows must not.
         chosen = results.loc[results["best"].eq(True)] if "best" in results else results
         if "best" not in results and len(results) > runs.ngroups:
             return "With no tuning, no lam is chosen. results.csv has them all."
-        table = chosen.set_index("setting").filter(["lam", "score", "test_mse", "nonzero", "exact"])
+        table = chosen.set_index("setting").filter(["lam", "score", *_TESTS, "nonzero", "exact"])
     means = pd.DataFrame(table.astype(float).groupby("setting", sort=False).mean())
     return means.to_string(
         float_format=lambda value: f"{value:.4g}", max_rows=40, index_names=False
@@ -52,7 +55,7 @@ def _draw_curves(results: pd.DataFrame, column: str, folder: Path) -> None:
         error = np.nan_to_num(np.asarray(steps["value"].sem()))
         ax.plot(lam, mean, marker="o" if len(lam) < 12 else "", label=as_label(name or " ", 60))
         ax.fill_between(lam, mean - error, mean + error, alpha=0.2)
-    ax.set(xlabel="lam", ylabel=_CURVES.get(column, "Training MSE"))
+    ax.set(xlabel="lam", ylabel=(_TRAINING | _CURVES)[column])
     ax.set_xscale("log" if min(results["lam"]) > 0 else "linear")
     if len(settings) > 1:
         shown = f"Some of {len(settings)} settings" if len(settings) > _MOST_SETTINGS else None

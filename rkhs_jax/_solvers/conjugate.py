@@ -26,20 +26,24 @@ def conjugate_gradients(
     b: Float[Array, "m t"],
     tol: Array | float,
     max_steps: Array | int,
+    metric: LinearMap = lambda v: v,
 ) -> tuple[Float[Array, "m t"], Float[Array, ""], Int[Array, ""]]:
-    """The solution, its worst residual relative to b's, and the number of steps."""
+    """The solution, its worst residual relative to b's, and the number of steps.
+
+    Both maps must be symmetric in the inner product uᵀ metric(v).
+    """
     first = precondition(b)
-    start = Iterate(jnp.zeros_like(b), b, first, (b * first).sum(0), jnp.int32(0))
+    start = Iterate(jnp.zeros_like(b), b, first, (b * metric(first)).sum(0), jnp.int32(0))
 
     def error(now: Iterate) -> Array:
         return jnp.sqrt(divide(jnp.abs(now.energy), start.energy)).max()
 
     def advance(now: Iterate) -> Iterate:
         product = multiply(now.direction)
-        length = divide(now.energy, (now.direction * product).sum(0))
+        length = divide(now.energy, (metric(now.direction) * product).sum(0))
         residual = now.residual - length * product
         preconditioned = precondition(residual)
-        energy = (residual * preconditioned).sum(0)
+        energy = (residual * metric(preconditioned)).sum(0)
         direction = preconditioned + divide(energy, now.energy) * now.direction
         return Iterate(now.x + length * now.direction, residual, direction, energy, now.steps + 1)
 

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
@@ -20,6 +19,9 @@ from .newton import newton_step
 from .problem import SMALL, Penalty, Piecewise, Quadratic, per_block
 
 _SHORTEST_BURST = 10  # FISTA needs about this many steps to find which coefficients are zero.
+_HOST_SIZE = (
+    200  # In NumPy, a Newton step on so many coefficients costs as little as one of FISTA's.
+)
 
 
 class Settings(Frozen):
@@ -71,9 +73,12 @@ def burst(
     An infinite gap is one that is not known yet. Where there are no Newton steps, it goes on.
     """
     size, has_newton = padded_size(len(loss.scale)), takes_newton_steps(loss, penalty, alone)
+    on_host = xp.on_host(*start.point)
+    shortest = 1 + (size // _HOST_SIZE) ** 2 if on_host else max(_SHORTEST_BURST, size // 16)
     # Bursts lengthen, so that FISTA keeps its momentum where Newton steps do not help.
-    length = jnp.maximum(max(_SHORTEST_BURST, size // 16), start.steps // 4)
-    curvature = loss.sparse_curvature if alone and not routes().side_by_side else loss.curvature
+    length = xp.maximum(shortest, start.steps // 4)
+    skips_zeros = alone and not (on_host or routes().side_by_side)
+    curvature = loss.sparse_curvature if skips_zeros else loss.curvature
     scale = per_block(loss.scale, start.point.w)
     optimiser = fista(lambda w, steps: penalty.prox(w, lam, steps), scale, start.step)
 
@@ -84,27 +89,36 @@ def burst(
         now, state, first_gap = carry
         updates, state = optimiser.update(now.point.gradient, state, now.point.w)
         # At lam_max the start is the solution, and rounding should not move it from zero.
-        w = now.point.w + jnp.where((lam >= limits.lam_max) & (now.steps == 0), 0, updates)
+        w = now.point.w + xp.where((lam >= limits.lam_max) & (now.steps == 0), 0, updates)
         point = Point(w, curvature(w) - loss.slope)
         gap = penalty.gap(loss, *point, lam)
-        first_gap = jnp.where(jnp.isinf(first_gap), gap, first_gap)
+        first_gap = xp.where(xp.isinf(first_gap), gap, first_gap)
         return Descent(point, gap, now.steps + 1, state.step), state, first_gap
 
     carry = start, optimiser.init(start.point.w), start.gap
-    end, _, first_gap = jax.lax.while_loop(unfinished, advance, carry)
+    end, _, first_gap = while_loop(unfinished, advance, carry)
     # A large solve pays only if one more burst like this would not finish.
-    slow = end.gap**2 > limits.tol * jnp.maximum(first_gap, end.gap)
+    slow = end.gap**2 > limits.tol * xp.maximum(first_gap, end.gap)
     has_moved = (start.steps < end.steps) & (end.steps < limits.max_steps) & (lam < limits.lam_max)
     return end, has_newton & has_moved & (slow | (size <= SMALL))
 
 
 def polish(
-    loss: Quadratic, penalty: Piecewise, lam: Array, start: Descent, limits: Limits, wanted: Array
+    loss: Quadratic,
+    penalty: Piecewise,
+    lam: Array,
+    start: Descent,
+    limits: Limits,
+    wanted: Array,
+    persists: bool = False,
 ) -> Descent:
-    """Newton steps, if they are wanted, for as long as each halves the gap."""
+    """Newton steps, if they are wanted, for as long as each halves the gap.
+
+    If it `persists`, also for as long as each takes a coefficient to zero.
+    """
     tol = limits.tol
     # Where a solve is cheap, go on to the solution itself: a small gap leaves loose coefficients.
-    if len(loss.scale) <= SMALL:
+    if len(loss.scale) <= SMALL and not xp.on_host(*start.point):
         limits = limits._replace(tol=xp.minimum(tol, 100 * eps(lam)))
 
     def solve(carry: tuple[Descent, Array]) -> tuple[Descent, Array]:
@@ -112,6 +126,21 @@ def polish(
         point = newton_step(loss, penalty, lam, now.point)
         after = Descent(point, penalty.gap(loss, *point, lam), now.steps + 1, now.step)
         after = either((now.gap <= tol) & ~(after.gap <= tol), now, after)
-        return after, (after.gap < now.gap / 2) & limits.allow(after)
+        drops = persists and (after.point.w != 0).sum() < (now.point.w != 0).sum()
+        return after, ((after.gap < now.gap / 2) | drops) & limits.allow(after)
 
     return while_loop(lambda carry: carry[1], solve, (start, wanted))[0]
+
+
+def descend(
+    loss: Quadratic, penalty: Penalty, lam: Array, start: Descent, limits: Limits, alone: bool
+) -> Descent:
+    """Both in turn, until the limits end it."""
+
+    def advance(now: Descent) -> Descent:
+        now, wanted = burst(loss, penalty, lam, now, limits, alone)
+        if isinstance(penalty, Piecewise) and takes_newton_steps(loss, penalty, alone):
+            return polish(loss, penalty, lam, now, limits, wanted, persists=True)
+        return now
+
+    return while_loop(limits.allow, advance, start)

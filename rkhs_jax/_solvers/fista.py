@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
+
+from .._core import xp
+from .._core.control import either
 
 _GROWTH, _BACKOFF = 1.05, 0.8  # Of the step: slow to grow, since a failed step is wasted.
 
@@ -48,29 +49,29 @@ def fista(
     """
 
     def init(params: Any) -> FistaState:
-        start = Point(params, jnp.zeros_like(params))
-        return FistaState(start, start, jnp.zeros_like(step), step)
+        start = Point(params, xp.zeros_like(params))
+        return FistaState(start, start, xp.zeros_like(step), step)
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Array, FistaState]:
         trial, last = Point(params, updates), state.accepted
         move = trial.w - state.lookahead.w
-        length = jnp.sum(scale * move * move)
-        curvature = jnp.sum(move * (trial.gradient - state.lookahead.gradient))
+        length = xp.sum(scale * move * move)
+        curvature = xp.sum(move * (trial.gradient - state.lookahead.gradient))
         # The scaled Hessian's trace bounds its curvature, so only rounding can fail this step.
         safe_step = 1 / params.size
         accept = (state.step * curvature <= length) | (state.step <= safe_step)
 
-        uphill = jnp.sum(scale * move * (trial.w - last.w)) < 0
-        momentum = jnp.where(uphill, 1, state.momentum)
-        following = (1 + jnp.sqrt(1 + 4 * momentum**2)) / 2
-        inertia = jnp.maximum(momentum - 1, 0) / following
+        uphill = xp.sum(scale * move * (trial.w - last.w)) < 0
+        momentum = xp.where(uphill, 1, state.momentum)
+        following = (1 + xp.sqrt(1 + 4 * momentum**2)) / 2
+        inertia = xp.maximum(momentum - 1, 0) / following
         lookahead = trial.beyond(last, inertia)
-        longer = jnp.where(curvature > 0, _GROWTH * state.step, state.step)
+        longer = xp.where(curvature > 0, _GROWTH * state.step, state.step)
         forward = FistaState(trial, lookahead, following, longer)
 
-        shorter = jnp.maximum(_BACKOFF * length / curvature, safe_step)
+        shorter = xp.maximum(_BACKOFF * length / curvature, safe_step)
         retry = state._replace(step=shorter)
-        state = jax.tree.map(lambda a, b: jnp.where(accept, a, b), forward, retry)
+        state = either(accept, forward, retry)
 
         steps = state.step / scale
         return prox(state.lookahead.w - steps * state.lookahead.gradient, steps) - params, state

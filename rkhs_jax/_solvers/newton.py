@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._core import xp
-from .._core.control import each, either
+from .._core.control import either
 from .._core.linalg import dot, eps
 from .._core.triangular import solve_among
 from .fista import Point
@@ -28,12 +28,19 @@ def newton_step(loss: Quadratic, penalty: Piecewise, lam: Float[Array, ""], now:
     move = -solve_among(inside, *system, now.gradient + slope)
 
     steps_to_zero = penalty.steps_to_zero(now.w, move)
+    if (
+        xp.on_host(move)
+        and penalty.is_quadratic
+        and (steps_to_zero > 1).all()
+        and np.isfinite(move).all()
+    ):
+        return Point(now.w + move, now.gradient + dot(move, H))  # It is the least on this face.
     lengths = xp.append(np.array(_LENGTHS, lam.dtype), xp.minimum(steps_to_zero.min(), 1))[:, None]
     moves = xp.where(lengths < steps_to_zero, lengths * move, -now.w)
     gradient_changes = dot(moves, H)
     before = penalty.value(now.w, lam)
     change = (moves * (now.gradient + gradient_changes / 2)).sum(1)
-    change += each(lambda w: penalty.value(w, lam), now.w + moves) - before
+    change += penalty.values(now.w + moves, lam) - before
     # Near the solution the gain is lost in rounding, and the whole step is still right.
     change -= (np.arange(len(moves)) == 0) * (4 * eps(now.w) * before)
     best = xp.argmin(xp.where(xp.isnan(change), np.inf, change))

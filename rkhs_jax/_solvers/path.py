@@ -49,12 +49,7 @@ def solve_path(
 ) -> SolvedPath:
     (origin, lam_max), lam, settings = fetched((start, lam, settings))
     lam = grid.absolute(lam, lam_max)
-    valid = grid.is_valid(lam)
-    # A bad lam is solved as the largest good one, where it cannot spoil a warm start.
-    lams = xp.where(valid, lam, xp.where(valid, lam, 0).max()).reshape(-1)
-    lams = xp.where(valid.any(), lams, xp.where(xp.isinf(lam_max), 1, lam_max))
-    # The origin solves every lam from lam_max up, however the caller rounded it.
-    lams = xp.where(lams < lam_max * (1 - 32 * eps(lam)), lams, lam_max)
+    valid, lams = grid.is_valid(lam), usable_lams(lam, lam_max)
 
     # Warm starts choose which local minimum a penalty that is not convex ends in.
     side_by_side = (
@@ -70,6 +65,15 @@ def solve_path(
         (gap <= settings.tol, Status.MAX_STEPS),
     )
     return SolvedPath(lam, w, objective, gap, steps, status, lam_max)
+
+
+def usable_lams(lam: Float[Array, "*grid"], lam_max: Float[Array, ""]) -> Float[Array, " grid"]:
+    valid = grid.is_valid(lam)
+    # A bad lam is solved as the largest good one, where it cannot spoil a warm start.
+    lams = xp.where(valid, lam, xp.where(valid, lam, 0).max()).reshape(-1)
+    lams = xp.where(valid.any(), lams, xp.where(xp.isinf(lam_max), 1, lam_max))
+    # The origin solves every lam from lam_max up, however the caller rounded it.
+    return xp.where(lams < lam_max * (1 - 32 * eps(lam)), lams, lam_max)
 
 
 @compiled

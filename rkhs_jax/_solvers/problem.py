@@ -12,8 +12,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from .._core import xp
+from .._core.control import each
 from .._core.frozen import Frozen
 from .._core.linalg import divide, eps
+from .._core.types import AnyArray
 
 SMALL = 256  # Up to this many coefficients, factorising the Hessian costs only a few steps.
 
@@ -23,12 +25,20 @@ def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
     return values.reshape(len(values), *[1] * (w.ndim - 1))
 
 
-class Quadratic(Frozen):
-    """A least-squares loss, written as at_zero − ⟨slope, w⟩ + ⟨w, H w⟩ / 2."""
+class Loss(Frozen):
+    """What the duality gap needs to know."""
 
     at_zero: Float[Array, ""]
     slope: Float[Array, "blocks ..."]
     scale: Float[Array, " blocks"]  # The mean of H's diagonal in each block, or 1 where that is 0.
+
+    @abc.abstractmethod
+    def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Float[Array, ""]:
+        """The loss's part of the gap, if the dual point is the residual times `shrink`."""
+
+
+class Quadratic(Loss):
+    """A least-squares loss, written as at_zero − ⟨slope, w⟩ + ⟨w, H w⟩ / 2."""
 
     @abc.abstractmethod
     def curvature(self, w: Array) -> Array:
@@ -77,6 +87,9 @@ class Quadratic(Frozen):
     def value(self, w: Array, gradient: Array) -> Float[Array, ""]:
         return xp.maximum(self.at_zero + (w * (gradient - self.slope)).sum() / 2, 0)
 
+    def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Array:
+        return (1 - shrink) ** 2 * self.value(w, gradient)
+
 
 class Penalty(Frozen):
     """lam Σ weight · norm(block), unless a subclass says otherwise."""
@@ -99,7 +112,7 @@ class Penalty(Frozen):
 
     @property
     def suits_numpy(self) -> bool:
-        """Whether all its methods but `prox` can work on the host's arrays."""
+        """Whether its methods can work on the host's arrays."""
         return False
 
     @property
@@ -118,8 +131,12 @@ class Penalty(Frozen):
         """The part of `value` that is ridge · w² / 2, which the gap counts as loss."""
         return 0.0
 
-    def take(self, blocks: Int[Array, " size"]) -> Self:
+    def take(self, blocks: Int[AnyArray, " size"]) -> Self:
         return replace(self, weights=self.weights[blocks])
+
+    def without_crossing(self, w: Array, moved: Array) -> Array:
+        """`moved`, but for the blocks that were zero or would have passed through it."""
+        return xp.where(per_block((w * moved).reshape(len(w), -1).sum(1) > 0, w), moved, 0)
 
     def thresholds(self, lam: Array) -> Float[Array, " blocks"]:
         return xp.where(xp.isinf(self.weights), jnp.inf, lam * self.weights)
@@ -128,21 +145,22 @@ class Penalty(Frozen):
         """The lam below which each block would leave zero, were the gradient to stay as it is."""
         return xp.where(self.weights == 0, jnp.inf, self.dual_norms(gradient) / self.weights)
 
-    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
+    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
         """The duality gap over the loss at zero.
 
         The dual point is the residual, shrunk until it is feasible. No shrinking makes it so for an
         unpenalised block, which adds its gradient times a bound on its distance from the optimum.
         """
         ridge_gradient = self.ridge(lam) * w
-        smooth, misfit = (ridge_gradient * w).sum() / 2, loss.value(w, gradient)
+        smooth, unridged = (ridge_gradient * w).sum() / 2, gradient
         gradient, thresholds = gradient + ridge_gradient, self.thresholds(lam)
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
         excess = xp.where(free, 0, self.dual_norms(gradient) / thresholds)
         shrink = 1 / xp.maximum(excess.max(), 1)
         penalised_part = xp.sum(xp.where(per_block(free, w), 0, gradient * w))
         gap = (
-            (1 - shrink) ** 2 * (misfit + smooth)
+            loss.shrinkage_cost(shrink, w, unridged)
+            + (1 - shrink) ** 2 * smooth
             + self.value(w, lam)
             - smooth
             + shrink * penalised_part
@@ -161,10 +179,23 @@ class Piecewise(Penalty):
     def steps_to_zero(self, w: Array, move: Array) -> Float[Array, " blocks"]:
         """How many times `move` each coefficient can go before it should stop at zero."""
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Between its kinks."""
+        return False
+
+    def values(self, stack: Float[Array, "stack blocks"], lam: Array) -> Float[Array, " stack"]:
+        return each(lambda w: self.value(w, lam), stack)
+
+    def without_crossing(self, w: Array, moved: Array) -> Array:
+        return xp.where((w != 0) & (self.steps_to_zero(w, moved - w) > 1), moved, 0)
+
 
 def _unpenalised_gap(
-    loss: Quadratic, w: Array, gradient: Array, free: Bool[Array, " blocks"]
+    loss: Loss, w: Array, gradient: Array, free: Bool[Array, " blocks"]
 ) -> Float[Array, ""]:
+    if xp.on_host(free) and not free.any():
+        return 0 * loss.at_zero
     free, scale = per_block(free, w), per_block(loss.scale, w)
     gradient_norm = xp.sqrt(xp.sum(xp.where(free, gradient**2 / scale, 0)))
     distance = xp.sqrt(xp.sum(xp.where(free, scale * w**2, 0))) + xp.sqrt(2 * loss.at_zero)

@@ -15,7 +15,7 @@ from .._core.files import replacing
 from .._core.text import quoted
 from .._models.fit import Fit
 from .._tuning.result import Tuning
-from .._workflows.predictor.regressor import Regressor
+from .._workflows.predictor.result import Predictor
 from .._workflows.selection.result import Selection
 from .migrations import FORMAT, STEPS
 from .tree import Refusal, built, migrated, parsed, written
@@ -25,17 +25,17 @@ _MAX_INDEX_BYTES = 2**28  # Room for the names and levels of the widest table th
 _FOREIGN = "was not written by rk.save."
 _SIGNS_OF_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError)
 
-Result = Fit | Tuning | Selection | Regressor
+Result = Fit | Tuning | Selection | Predictor
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write a fit, tuning result, selection or regressor. A failure leaves any old file whole.
+    """Write a fit, tuning result, selection or predictor. A failure leaves any old file whole.
 
     Kernel models hold some or all of their training rows, so the file does too.
     """
     if not isinstance(result, Result):
         got = type(result).__name__
-        raise InputError(f"save(result, path) takes a fit, selection or regressor; got {got}.")
+        raise InputError(f"save(result, path) takes a fit, selection or predictor; got {got}.")
     with replacing(Path(path).expanduser()) as file, zipfile.ZipFile(file, "w") as archive:
         result = result._completed() if isinstance(result, Selection) else result
         index = {"format": FORMAT, "written_by": __version__, "result": written(result, archive)}

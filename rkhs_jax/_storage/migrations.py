@@ -23,7 +23,11 @@ def _from_format_1(old: Stored) -> Stored:
     if name in ("linear_fit", "sparse_fit", "least_squares_fit", "kernel_fit"):
         fields["left_out"] = None
     if name.endswith("_fit"):
-        fields["names"] = None
+        fields |= {"names": None, "family": Stored("families.gaussian", {})}
+    if name == "gradient_fit":
+        fields["heights"] = None
+    if name in ("cross_validation", "leave_one_out"):
+        fields["measure"] = "mean squared error"
     if name == "number":
         quantity = {"kind": None, "date_format": fields.pop("date_format"), "first_year": 1969}
         fields |= {"quantity": Stored("quantity", quantity), "gap_share": 0}
@@ -31,8 +35,9 @@ def _from_format_1(old: Stored) -> Stored:
         name, fields = "exact_category", fields | {"scores": None, "marked": ()}
     if name == "kernel_fit":
         fields |= {"sketched": None, "has_intercept": bool(np.any(fields["intercept"]))}
+        fields["typical_predictor"] = None
     if name == "selection":
-        fields["training"] = fields.pop("source")
+        fields |= {"training": fields.pop("source"), "family": "gaussian"}
     return Stored(name, _regressor_from_format_1(**fields) if name == "regressor" else fields)
 
 

@@ -11,8 +11,8 @@ from .._models.gaussian_process.posterior import SketchedPosterior
 from .._models.gradient_learning.basis import GradientBasis
 from .._models.gradient_learning.fit import GradientFit
 from .._models.kernel_ridge import KernelFit
-from .._models.linear.fit import LeastSquaresFit, LinearFit, SparseFit
-from .._parts import bases, kernels
+from .._models.linear.fit import GLMFit, LeastSquaresFit, LinearFit, SparseFit
+from .._parts import bases, families, kernels
 from .._parts.tabular import Measurements, Tabular
 from .._tables.quantities import Quantity
 from .._tables.schema import Schema, Target
@@ -21,6 +21,9 @@ from .._tuning.cross_validation import CrossValidation
 from .._tuning.leave_one_out import LeaveOneOut
 from .._tuning.stability import Stability
 from .._workflows.predictor.expansion import Expansion, Patched
+from .._workflows.predictor.latent.calibration import Calibration
+from .._workflows.predictor.latent.mean import LatentMean, Member
+from .._workflows.predictor.latent.results import Classifier, CountRegressor, SurvivalRegressor
 from .._workflows.predictor.link import Link
 from .._workflows.predictor.mean import Mean
 from .._workflows.predictor.partition import Partition
@@ -40,7 +43,7 @@ class StoredAs(NamedTuple):
         return {each.split("=")[0]: each.split("=")[-1] for each in self.fields.split()}
 
 
-_FIT = "lam status names=feature_names"
+_FIT = "lam status names=feature_names family"
 _LINEAR = (
     f"{_FIT} left_out coef intercept level=_level origin=_origin scale=_scale basis "
     "columns=_columns"
@@ -48,7 +51,12 @@ _LINEAR = (
 _CATEGORY = "name levels shares ignore_case scores marked"
 _ITERATIVE = "objective gap steps lam_max"
 _TUNING = "lam score score_se path best_index"
-_HELD_OUT = f"{_TUNING} predictions one_se_index=_one_se_index"
+_HELD_OUT = f"{_TUNING} predictions one_se_index=_one_se_index measure"
+_PREDICTOR = (
+    "importance lengthscales interactions held_out_rows rows choices notices dtype schema=_schema "
+    "ranges=_ranges mean=_mean"
+)
+_LATENT = f"{_PREDICTOR} loss=_loss null_loss=_null_loss"
 
 RECORDS = {
     "kernels.gaussian": StoredAs(kernels.Gaussian, "lengthscale"),
@@ -68,6 +76,17 @@ RECORDS = {
     "bases.gaussian": StoredAs(bases.Gaussian, "range=_range count width"),
     "bases.fourier": StoredAs(bases.Fourier, "range=_range harmonics period"),
     "bases.spline": StoredAs(bases.Spline, "range=_range knots degree"),
+    "families.gaussian": StoredAs(families.Gaussian),
+    "families.binomial": StoredAs(families.Binomial),
+    "families.multinomial": StoredAs(families.Multinomial, "classes"),
+    "families.poisson": StoredAs(families.Poisson),
+    "families.gamma": StoredAs(families.Gamma),
+    "families.huber": StoredAs(families.Huber, "delta"),
+    "families.cox": StoredAs(families.Cox),
+    "families.custom": StoredAs(families.CustomFamily, "part"),
+    "glm_fit": StoredAs(
+        GLMFit, f"{_LINEAR} rank deviance null_deviance dispersion standard_errors intercept_se"
+    ),
     "linear_fit": StoredAs(LinearFit, _LINEAR),
     "sparse_fit": StoredAs(SparseFit, f"{_LINEAR} {_ITERATIVE}"),
     "least_squares_fit": StoredAs(
@@ -77,16 +96,17 @@ RECORDS = {
     "kernel_fit": StoredAs(
         KernelFit,
         f"{_FIT} left_out alpha intercept dimension=_dimension centres kernel "
-        "weights=_weights sketched=_sketched has_intercept=_has_intercept",
+        "weights=_weights sketched=_sketched has_intercept=_has_intercept "
+        "typical_predictor=_typical_predictor",
     ),
     "sketched_posterior": StoredAs(
         SketchedPosterior, "to_features mean covariance cross y_size rows"
     ),
-    "left_out": StoredAs(LeftOutFits, "predictions dof"),
+    "left_out": StoredAs(LeftOutFits, "predictions dof linear_predictors"),
     "gradient_fit": StoredAs(
         GradientFit,
         f"{_FIT} {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis "
-        "X=_X y=_y neighbors",
+        "X=_X y=_y neighbors heights=_heights",
     ),
     "basis": StoredAs(GradientBasis, "U s centres to_alpha definite"),
     "cross_validation": StoredAs(CrossValidation, f"{_HELD_OUT} folds fold_scores"),
@@ -101,14 +121,23 @@ RECORDS = {
     "selection": StoredAs(
         Selection,
         "support evidence stand_ins near_misses frequency decoys decoys_kept rows method choices "
-        "notices schema=_schema training=_training known=_known",
+        "family notices schema=_schema training=_training known=_known",
     ),
     "held_out": StoredAs(HeldOut, "with_selection without_selection rows costly"),
     "regressor": StoredAs(
         Regressor,
-        "importance lengthscales interactions held_out_rmse held_out_rows mean_rmse linear_rmse "
-        "rows choices notices dtype schema=_schema mean=_mean spread=_spread ranges=_ranges",
+        f"{_PREDICTOR} held_out_rmse mean_rmse linear_rmse spread=_spread",
     ),
+    "classifier": StoredAs(
+        Classifier, f"{_LATENT} held_out_accuracy held_out_auc base_accuracy classes=_classes"
+    ),
+    "count_regressor": StoredAs(
+        CountRegressor, f"{_LATENT} held_out_rmse mean_rmse overdispersion exposure=_exposure"
+    ),
+    "survival_regressor": StoredAs(SurvivalRegressor, f"{_LATENT} held_out_concordance events"),
+    "latent_mean": StoredAs(LatentMean, "members"),
+    "member": StoredAs(Member, "share fits calibration"),
+    "calibration": StoredAs(Calibration, "family base spread slope intercept floor"),
     "mean": StoredAs(Mean, "fits link seen"),
     "expansion": StoredAs(Expansion, "kernel centres alpha intercept"),
     "patched": StoredAs(Patched, "overall partition patches"),

@@ -17,15 +17,25 @@ from .._core.text import Notices, Pending, Remarks, listed, quoted
 from .._core.threads import over_columns
 from .._core.types import Labels
 from .cells import GAP_WORDS, Cells
-from .frames import TableLike, TargetLike, as_column, find_column, frame_and_target
+from .frames import (
+    TableLike,
+    TargetLike,
+    as_column,
+    companion,
+    find_column,
+    frame_and_target,
+    in_pandas,
+)
 from .level_effects import with_level_effects
 from .meaning import Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
+from .outcomes import Asked, has_several_labels, read_outcome
 from .schema import Schema, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
 
 _FEWEST_CLUSTERS = 5  # Enough to hold out five folds.
+_NUMBERS = Asked()
 
 
 def encode(
@@ -36,18 +46,28 @@ def encode(
     notices: Notices,
     clusters: str | Labels | None = None,
     counted: bool = False,
+    asked: Asked = _NUMBERS,
 ) -> Table:
     """`clusters` is a label for each row, or the name of the column that holds them.
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
+    if asked.family == "cox" and asked.event is None and np.shape(y := in_pandas(y))[1:] == (2,):
+        y, event = (column for _, column in pd.DataFrame(y).items())
+        y, asked = y.rename(y.name or "time"), asked._replace(event=event)
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
     labels = find_column(clusters, names, "clusters column") if isinstance(clusters, str) else None
-    missing = is_empty(target)
+    roles = {} if labels is None else {labels: "the clusters' labels"}
+    given_with = {"exposure": asked.exposure, "event": asked.event}
+    companions = {k: companion(frame, v, k) for k, v in given_with.items() if v is not None}
+    roles |= {
+        str(c.name): f"the {k}" for k, c in companions.items() if isinstance(given_with[k], str)
+    }
+    missing = missing_targets(target, asked, date_format)
     if len(frame) - missing.sum() < MIN_ROWS:
         raise InputError(
             f"Too few rows: {len(frame) - missing.sum()} have a target, "
@@ -55,21 +75,33 @@ def encode(
         )
     given = clusters if labels is None else frame[labels]
     codes = None if given is None else _cluster_codes(given, missing)
-    said = Pending(misaligned(X, y=y, clusters=clusters))  # A later mistake is the only message.
+    said = Pending(
+        misaligned(X, y=y, clusters=clusters, **given_with)
+    )  # A later mistake is the only message.
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
+        if asked.family is None and not is_empty(target, classes=True)[missing].all():
+            said.add("'None' counted as no target. If it is a class, pass family=\"multinomial\".")
         frame, target = frame.loc[~missing], target.loc[~missing]
-    y, meaning = encode_target(target, date_format, said)
+    columns = asked._replace(**{role: column.loc[~missing] for role, column in companions.items()})
+    outcome = read_outcome(target, columns, date_format, said)
+    if outcome is None or (outcome.family == "binomial" and asked.family != "classes"):
+        y, meaning = encode_target(target, date_format, said)
+    else:
+        name = next((name for name, role in roles.items() if role == "the exposure"), None)
+        outcome, number = replace(outcome, exposure_name=name), outcome.as_number()
+        y = (number - number.mean()) / (number.std() or 1)
+        meaning = Target(str(target.name), float(outcome.y.mean()), float(outcome.y.std()))
 
     interpreter = Interpreter(date_format, counted)
-    found, set_aside = _variables(frame, coded, labels, interpreter, said)
+    found, set_aside = _variables(frame, coded, roles, interpreter, said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
     schema = Schema(tuple(names), variables, meaning, set_aside, column_names(X) is not None)
     job = f"A table of {len(frame):,} rows by {len(schema.owners):,} encoded columns"
     require_memory(
         3 * len(y) * len(schema.owners), y, job, "Drop the columns with the most levels."
     )
-    table = _scored(schema, readings, y, codes, said)
+    table = replace(_scored(schema, readings, y, codes, said), outcome=outcome)
     if jax.dtypes.canonicalize_dtype(float) == np.float32:
         lost = np.unique(table.owners[lost_in_float32(table.X)])
         if labels := listed([quoted(variables[index].name) for index in lost]):
@@ -82,10 +114,17 @@ def encode(
     return table
 
 
+def missing_targets(
+    target: pd.Series, asked: Asked, date_format: str | None
+) -> Bool[np.ndarray, " n"]:
+    is_implied = asked.family is None and has_several_labels(target, date_format)
+    return is_empty(target, classes=asked.family in ("classes", "multinomial") or is_implied)
+
+
 def _variables(
     frame: pd.DataFrame,
     coded: set[str],
-    labels: str | None,
+    roles: dict[str, str],
     interpreter: Interpreter,
     said: Notices,
 ) -> tuple[list[Found], dict[str, str]]:
@@ -96,11 +135,7 @@ def _variables(
     def interpreted(index: int) -> Found | str:
         name, column = columns[index]
         try:
-            return (
-                "the clusters' labels"
-                if name == labels
-                else own[index].variable(column, name in coded)
-            )
+            return roles.get(name) or own[index].variable(column, name in coded)
         except Unusable as reason:
             return str(reason)
 
@@ -174,7 +209,7 @@ def encode_target(
     if values is None or variable is None or len(getattr(variable, "levels", ())) > 2:
         raise InputError(
             f"The target {quoted(name)} is text with {column.nunique():,} levels. "
-            "It must be numbers, or have just two values."
+            "It must be numbers, or have just two values. For classes, use classify."
         )
     interpreter.remarks.tell(notices)
     y, is_high = variable.encode(values)[:, 0], values == values.max()
@@ -184,3 +219,11 @@ def encode_target(
     notices.add(f"The target {quoted(name)} has two values, fitted as 0 ({low}) and 1 ({high}).")
     share = float(is_high.mean())
     return y, Target(name, share, (share * (1 - share)) ** 0.5)
+
+
+def target_values(column: pd.Series, date_format: str | None) -> Float[np.ndarray, " n"]:
+    """Exactly as the column has them, since a count of −1e-16 would be refused. Two are 0 and 1."""
+    scaled, target = encode_target(column, date_format, Pending())
+    if not target.sd or len(np.unique(scaled)) == 2:
+        return 1.0 * (scaled > 0) if target.sd else np.full(len(column), target.mean)
+    return np.asarray(Interpreter(date_format, counted=True).variable(column)[1], float)

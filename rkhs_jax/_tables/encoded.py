@@ -11,7 +11,7 @@ from .._core.precision import computing_in
 from .._core.text import Notices
 from . import encode as tables
 from .frames import TableLike, TargetLike, frame_and_target
-from .meaning import is_empty
+from .outcomes import Asked, Label, has_several_labels
 from .schema import Schema
 
 
@@ -21,7 +21,8 @@ class Encoded:
 
     Attributes:
         X: Standardised numbers and centred indicators, under names such as `colour=red`.
-        y: In its own units. Two values are 0 and 1.
+        y: In its own units. Two values are 0 and 1, and more kinds of text are 0, 1, 2 and so on.
+        classes: Those kinds of text, in that order.
         groups: For each column of X, a label that those of one variable share.
         notices: What was decided on the way, as it was logged.
     """
@@ -31,6 +32,7 @@ class Encoded:
     groups: Int[np.ndarray, " width"]
     notices: tuple[str, ...]
     _schema: Schema
+    classes: tuple[Label, ...] = ()
 
     def transform(self, X: TableLike) -> pd.DataFrame:
         """New rows, encoded as those of `X` were. A frame's columns are found by name."""
@@ -57,13 +59,20 @@ def encode(
         categorical: Columns whose cells are codes, however they look.
         date_format: How to read dates that are ambiguous, such as "%d/%m/%Y".
     """
+    column = frame_and_target(X, y)[1]
+    asked = Asked("classes" if has_several_labels(column, date_format) else "gaussian")
     with computing_in("float64"):
-        table = tables.encode(X, y, categorical, date_format, notices := Notices())
-    kept, schema = ~is_empty(frame_and_target(X, y)[1]), table.schema
+        table = tables.encode(X, y, categorical, date_format, notices := Notices(), asked=asked)
+    kept, schema, outcome = (
+        ~tables.missing_targets(column, asked, date_format),
+        table.schema,
+        table.outcome,
+    )
+    values = outcome.y if outcome else tables.target_values(column.loc[kept], date_format)
     index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
     names = [name for variable in schema.variables for name in variable.column_names]
-    target = pd.Series(
-        schema.target.mean + schema.target.sd * table.y, index, name=schema.target.name
-    )
+    target = pd.Series(values, index, name=schema.target.name)
     frame = pd.DataFrame(table.X, index, names, copy=False)
-    return Encoded(frame, target, table.owners, tuple(notices), schema)
+    return Encoded(
+        frame, target, table.owners, tuple(notices), schema, outcome.classes if outcome else ()
+    )

@@ -119,6 +119,17 @@ def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Seri
     return frame, y.rename("y" if y.name in (None, "") else y.name)
 
 
+def companion(frame: pd.DataFrame, given: Any, role: str) -> pd.Series:
+    """A column that goes with the target, given by its name or its values."""
+    if isinstance(given, str):
+        return frame.loc[:, find_column(given, frame.columns, f"{role} column")]
+    if np.shape(given := in_pandas(given)) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"{role} needs one value per row, {len(frame)} in all; got {np.shape(given)}."
+        )
+    return as_column(given).rename(role)
+
+
 def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
     dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
     if find_column(target, frame.columns, "target") in dropped:

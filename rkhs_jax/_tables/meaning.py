@@ -138,11 +138,13 @@ class Interpreter:
         return Category(cells.name, tuple(levels), tuple(shares.tolist()), ignore_case), places
 
 
-def is_empty(column: pd.Series) -> np.ndarray:
-    """Of a target, where NA is a gap unless it is one of just two values."""
+def is_empty(column: pd.Series, classes: bool = False) -> np.ndarray:
+    """Of a target, where NA is a gap unless it is one of just two values. None may be a class."""
     if is_typed(column):
         return column.isna().to_numpy(bool)
     cells = Cells.of(column)
     bare = cells.without(GAP_WORDS)
+    if classes and numbers.parse_numbers(bare.filled) is None:
+        bare = cells.without(GAP_WORDS - {"None"})
     cells = cells if len(bare.filled) == 1 and numbers.parse_numbers(bare.filled) is None else bare
     return ~cells.is_filled[cells.which]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from .outcomes import Outcome
 from .schema import Schema
 from .variables import Variable
 
@@ -17,6 +18,7 @@ class Table:
     y: Float[np.ndarray, " n"]  # All zero if the target is constant.
     schema: Schema
     clusters: Int[np.ndarray, " n"] | None = None  # Rows with one label are repeated measures.
+    outcome: Outcome | None = None  # If the target is not plain numbers. Then y only stands for it.
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -38,10 +40,16 @@ class Table:
 
     def on_rows(self, rows: np.ndarray) -> "Table":
         clusters = None if self.clusters is None else self.clusters[rows]
-        return Table(self.X[rows], self.y[rows], self.schema, clusters)
+        outcome = self.outcome and self.outcome.on_rows(rows)
+        return Table(self.X[rows], self.y[rows], self.schema, clusters, outcome)
 
     def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
-        """A random number below `folds` for each row, the same throughout a cluster."""
+        """A random number below `folds` for each row, the same throughout a cluster.
+
+        With no clusters, each fold gets its share of each class, and of the events.
+        """
+        if self.clusters is None and self.outcome:
+            return np.argsort(np.lexsort((rng.random(len(self.y)), self.outcome.labels))) % folds
         if self.clusters is None:
             return rng.permutation(len(self.y)) % folds
         units = np.unique(self.clusters, return_inverse=True)[1]

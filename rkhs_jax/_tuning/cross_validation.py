@@ -1,6 +1,7 @@
 """Choose lam by the error on folds that the fit did not see."""
 
 import inspect
+import itertools
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import xp
 from .._core.checks import is_traced
+from .._core.control import stacked
 from .._core.draws import split_in_three
 from .._core.errors import quietly
 from .._core.frames import warn_if_misaligned
@@ -21,8 +23,11 @@ from .._core.types import AnyArray
 from .._core.weights import Weights, shares
 from .._models.named import takes_frames
 from .._models.shortcuts import Model, Summary
-from .errors import HeldOutTuning, squared_errors, summary
-from .folds import Folds, FoldsLike, as_folds, is_splitter, split_by, starts
+from .._models.targets import is_gaussian, labels_of
+from .._parts.families import Cox, KnownFamily
+from .errors import HeldOutTuning, summary
+from .folds import Folds, FoldsLike, as_folds, is_count, is_splitter, split_by, starts
+from .measures import Measure, ScoreLike, deviances
 from .result import report
 from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
@@ -44,9 +49,10 @@ def cross_validate(
     *,
     folds: FoldsLike = 5,
     key: PRNGKeyArray | None = None,
+    score: ScoreLike = "deviance",
     **options: Any,
 ) -> CrossValidation:
-    """Score each lam by its mean squared error on held-out folds.
+    """Score each lam by its mean deviance on held-out folds: for a Gaussian, the squared error.
 
     Whatever the model learns from X, such as scales, knots and medians, it learns from each fold's
     training rows. `score_se` is the standard error over the folds.
@@ -54,11 +60,16 @@ def cross_validate(
     Args:
         model: A function `(X, y, lam)` that takes a grid. It gets `options` too.
         lam: A grid, or None for the model's default grid on all rows.
-        folds: A number of random folds; or a label for each row, where rows with one label are
-            held out together; or pairs of row numbers, to fit and to test; or a scikit-learn
-            splitter, which gets `groups=` if that has a label for each row.
+        folds: A number of random folds, stratified by class or event; or a label for each row,
+            where rows with one label are held out together; or pairs of row numbers, to fit and to
+            test; or a scikit-learn splitter, which gets `groups=` if that has a label for each row.
         key: Decides the folds and the model's sketches. By default `jax.random.key(0)`.
+        score: "deviance", "mse", "mae", "misclassification", or one less the "auc" or the
+            "concordance"; or a function of a fold's `(y, predictions)`, for which less is better.
+            That gets `sample_weight` too, if it takes one.
     """
+    if callable(model) and "score" in inspect.signature(model).parameters and score != "deviance":
+        options, score = options | {"score": score}, "deviance"  # It is the model's own option.
     if is_splitter(folds):
         # group_lasso has groups of its own, which label the columns.
         for_model = "groups" in inspect.signature(model).parameters if callable(model) else True
@@ -69,15 +80,22 @@ def cross_validate(
         folds = split_by(folds, rows if is_traced(X) else X, None if is_traced(y) else y, groups)
     trial = as_trial(model, X, y, options, min_rows=2)
     for_path, for_rows, for_folds = split_in_three(tuning_key(key))
-    splits, lam = as_folds(folds, len(trial.X), for_rows), as_grid(lam, trial)
-    if splits.fitted is None and not is_traced(splits) and (whole := trial.summary(lam)):
-        path = trial.model(whole, trial.y, lam, **trial.keywords(for_path, trial.sample_weight))
-        predictions, ok = _predict_from_summary(trial, whole, path.lam, splits, for_folds)
+    splits, lam = as_folds(folds, len(trial.y), for_rows), as_grid(lam, trial)
+    whole = trial.summary(lam) if splits.fitted is None and not is_traced(splits) else None
+    keywords = trial.keywords(for_path, trial.sample_weight)
+    path = trial.model(whole, trial.y, lam, **keywords) if whole else trial.fit(lam, for_path)
+    family, target, offset = trial.target(path)
+    measure = Measure.of(score, family)
+    if is_count(folds) and (labels := labels_of(family, target)) is not None:
+        splits = splits.stratified(labels)
+    if whole:
+        eta, ok = _predict_from_summary(trial, whole, path.lam, splits, for_folds)
     else:
-        path = trial.fit(lam, for_path)
-        predictions, ok = _predict_by_refits(trial, path.lam, splits, for_folds)
-    fields = _judge(trial.y, trial.sample_weight, path.lam, predictions, ok, path.ok, splits)
-    result = CrossValidation(path=path, **placed(fields, like=trial.X))
+        shape = trial.y.shape[1:] if is_gaussian(family) else (family._width,)[: family._width > 1]
+        eta, ok = _predict_by_refits(trial, path.lam, splits, for_folds, shape)
+    rows = trial.y, target, offset, trial.sample_weight
+    fields = _judge(family, measure, rows, path.lam, eta, ok, path.ok, splits)
+    result = CrossValidation(path=path, measure=measure.name, **placed(fields, like=trial.y))
     report(result)
     return result
 
@@ -101,13 +119,13 @@ def _predict_from_summary(
 
 @driven
 def _predict_by_refits(
-    trial: Trial, lam: Array, folds: Folds, key: PRNGKeyArray
+    trial: Trial, lam: Array, folds: Folds, key: PRNGKeyArray, each: tuple[int, ...]
 ) -> tuple[Float[Array, "tests grid *targets"], Any]:
     tested = folds.tested, starts(folds.sizes), np.array(folds.sizes)
     fitted, tests = folds.fitted_runs(), len(folds.tested)
     keys = jax.random.split(key, len(folds.sizes)) if trial.takes_key else None
     # The last row takes the predictions for padding.
-    shape, ok = (tests + 1, len(lam), *trial.y.shape[1:]), np.True_
+    shape, ok = (tests + 1, len(lam), *each), np.True_
     predictions = xp.zeros_like(folds.tested, trial.X.dtype, shape=shape)
 
     def subset(alike: np.ndarray, index: Array) -> Subset:
@@ -126,7 +144,13 @@ def _predict_by_refits(
 
 
 def _predictions(fit: Any, X: AnyArray) -> tuple[Float[Array, "rows grid *targets"], Array]:
-    return reachable(fit.predict(X)).swapaxes(0, 1), fit.ok
+    """On the scale of the link, and with no offset."""
+    family = getattr(fit, "family", None)
+    if not isinstance(family, KnownFamily) or is_gaussian(family):
+        return reachable(fit.predict(X)).swapaxes(0, 1), fit.ok
+    eta = reachable(fit.linear_predictor(X)).swapaxes(0, 1)
+    # Rows of all the folds meet in one partial likelihood, so their fits must agree on a level.
+    return eta - reachable(fit._typical_predictor) if isinstance(family, Cox) else eta, fit.ok
 
 
 def _run(
@@ -141,21 +165,30 @@ def _run(
 
 @light
 def _judge(
-    y: Array,
-    weights: Weights,
+    family: KnownFamily,
+    measure: Measure,
+    data: tuple[Array, Array, Array | None, Weights],
     lam: Array,
-    predictions: Any,
+    eta: Float[Array, "tests grid *targets"],
     ok: Array,
     path_ok: Array,
     folds: Folds,
 ) -> dict[str, Array]:
-    rows, count, n = folds.tested, len(folds.sizes), len(y)
-    numbers = np.repeat(np.arange(count, dtype=np.int32), folds.sizes)
-    share = shares(weights, y)[rows]
-    share /= share.sum()
-    errors = share * squared_errors(predictions.swapaxes(0, 1), y[rows])
-    totals, fold_share = (xp.segment_sum(v, numbers, count) for v in (errors.T, share))
-    fold_scores = divide(totals.T, fold_share)
+    rows, count, n = folds.tested, len(folds.sizes), len(data[0])
+    y, target, offset, weights = jax.tree.map(lambda part: part[rows], data)
+    numbers, share = np.repeat(np.arange(count, dtype=np.int32), folds.sizes), shares(weights, y)
+    fold_share = xp.segment_sum(share, numbers, count)
+    predictions = family.mean(eta if offset is None else eta + offset[:, None])
+    if measure.function is None:
+        errors = share * deviances(family, eta.swapaxes(0, 1), target, weights)
+        fold_scores = divide(xp.segment_sum(errors.T, numbers, count).T, fold_share)
+    else:
+        edges = np.cumsum([0, *folds.sizes])
+        own = (
+            jax.tree.map(lambda part, s=slice(a, b): part[s], (y, predictions, weights))
+            for a, b in itertools.pairwise(edges)
+        )
+        fold_scores = stacked([measure.on(y, p.swapaxes(0, 1), w) for y, p, w in own]).T
     sums, times = (
         xp.segment_sum(v, rows, n) for v in (predictions, xp.ones_like(predictions[:, :1]))
     )

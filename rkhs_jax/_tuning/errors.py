@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -11,10 +12,11 @@ from .result import Tuning
 
 
 class HeldOutTuning(Tuning):
-    """`score` is the weighted mean squared error of `predictions`, none of which saw its row."""
+    """`score` is the `measure` of `predictions`, none of which saw its row."""
 
     predictions: Float[Array, "grid n *targets"]
     _one_se_index: Int[Array, ""]
+    measure: str = eqx.field(static=True)
 
     @property
     def one_se_lam(self) -> Float[Array, ""]:
@@ -25,12 +27,6 @@ class HeldOutTuning(Tuning):
     def one_se(self) -> Any:
         """The fit on all rows at `one_se_lam`."""
         return self.path[self._one_se_index]
-
-
-def squared_errors(
-    predictions: Float[Array, "grid n *targets"], y: Float[Array, "n *targets"]
-) -> Float[Array, "grid n"]:
-    return xp.square(predictions - y).reshape(*predictions.shape[:2], -1).mean(-1)
 
 
 def summary(

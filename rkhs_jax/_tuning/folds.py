@@ -27,6 +27,12 @@ class Folds(NamedTuple):
     fitted: Int[AnyArray, " fits"] | None = None
     fitted_sizes: tuple[int, ...] = ()
 
+    def stratified(self, labels: AnyArray) -> "Folds":
+        """Of random folds: the same sizes, with each label's rows dealt out in turn."""
+        rows = self.tested[xp.argsort(labels[self.tested], stable=True)]
+        places = np.argsort(np.arange(len(rows)) % len(self.sizes), kind="stable")
+        return self._replace(tested=rows[places])
+
     def fitted_runs(self) -> tuple[Int[AnyArray, " rows"], np.ndarray, np.ndarray]:
         """Rows, with where each fold's run of them starts and how long it is."""
         if self.fitted is None:
@@ -56,8 +62,14 @@ def split_by(splitter: Any, X: object, y: object, groups: object) -> list[tuple[
         ) from None
 
 
+def is_count(folds: object) -> bool:
+    return (
+        isinstance(folds, str) or not isinstance(folds, Iterable) or getattr(folds, "ndim", 1) == 0
+    )
+
+
 def as_folds(folds: Any, n: int, key: PRNGKeyArray) -> Folds:
-    if isinstance(folds, str) or not isinstance(folds, Iterable) or getattr(folds, "ndim", 1) == 0:
+    if is_count(folds):
         if (count := as_count(folds, "folds", least=2)) > n:
             raise InputError(f"folds is {count} but X has {n} rows; choose at most {n}.")
         sizes = tuple(np.bincount(np.arange(n) % count).tolist())

@@ -14,7 +14,10 @@ from .._core.weights import Weights, shares
 from .._models.fit import LeftOutFits
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
-from .errors import HeldOutTuning, squared_errors, summary
+from .._models.targets import is_gaussian
+from .._parts.families import KnownFamily
+from .errors import HeldOutTuning, summary
+from .measures import Measure, ScoreLike, deviances
 from .result import report
 from .trial import as_grid, as_trial, tuning_key
 
@@ -26,7 +29,7 @@ _NO_CLOSED_FORM = (
 
 class LeaveOneOut(HeldOutTuning):
     dof: Float[Array, " grid"]  # The trace of the hat matrix, with the intercept.
-    gcv: Float[Array, " grid"]  # Generalised cross-validation: training error / (1 − dof / n)².
+    gcv: Float[Array, " grid"]  # Generalised cross-validation: training deviance / (1 − dof / n)².
 
     @property
     def gcv_lam(self) -> Float[Array, ""]:
@@ -44,19 +47,23 @@ def leave_one_out(
     lam: LamLike = None,
     *,
     key: PRNGKeyArray | None = None,
+    score: ScoreLike = "deviance",
     **options: Any,
 ) -> LeaveOneOut:
     """What refitting without each row in turn would give, for the cost of one fit.
 
     A row leaves whole, whatever its weight. Scales, a basis, a default lengthscale and a sketch
     are worked out once, from all the rows of X. A lam at which rounding would spoil the result
-    scores NaN.
+    scores NaN. For a family other than the Gaussian, each refit is one Newton step from the fit to
+    all the rows, and so is approximate.
 
     Args:
         model: `rk.ridge`, `rk.kernel_ridge`, or a function that passes its keywords on to one of
             them. It gets `options` too.
         lam: A grid, or None for the model's default grid.
         key: Decides the model's sketch. By default `jax.random.key(0)`.
+        score: As in `rk.cross_validate`. Any but the deviance takes all the rows at once, and so
+            has no standard error.
     """
     trial = as_trial(model, X, y, options, min_rows=2)
     keywords = trial.keywords(tuning_key(key), trial.sample_weight)
@@ -68,23 +75,39 @@ def leave_one_out(
         raise
     if (left_out := getattr(path, "left_out", None)) is None:
         raise InputError(_NO_CLOSED_FORM)
-    fitted = path.predict(trial.X)
-    fields = _judge(path.lam, path.ok, fitted, left_out, trial.y, trial.sample_weight)
-    result = LeaveOneOut(path=path, **placed(fields, like=trial.X))
+    family, target, offset = trial.target(path)
+    measure, rows = Measure.of(score, family), (trial.y, target, offset, trial.sample_weight)
+    fitted = path.predict(trial.X) if is_gaussian(family) else path.linear_predictor(trial.X)
+    fields = _judge(family, measure, rows, path.lam, path.ok, fitted, left_out)
+    result = LeaveOneOut(path=path, measure=measure.name, **placed(fields, like=trial.X))
     report(result)
     return result
 
 
 @light
 def _judge(
-    lam: Array, ok: Array, fitted: Array, left_out: LeftOutFits, y: Array, sample_weight: Weights
+    family: KnownFamily,
+    measure: Measure,
+    data: tuple[Array, Array, Array | None, Weights],
+    lam: Array,
+    ok: Array,
+    fitted: Array,
+    left_out: LeftOutFits,
 ) -> dict[str, Array]:
-    share = shares(sample_weight, y)
+    y, target, offset, weights = data
+    share, offset = shares(weights, y), 0 if offset is None else offset
+    eta = left_out.predictions if is_gaussian(family) else left_out.linear_predictors
+    assert eta is not None
     # A row of weight 0 is left out already.
-    counts = (share > 0).reshape(-1, *[1] * (y.ndim - 1))
-    predictions = xp.where(counts, left_out.predictions, fitted)
-    fields = summary(lam, squared_errors(predictions, y), share, ok)
-    gcv = dot(squared_errors(fitted, y), share) / xp.square(
+    eta = xp.where((share > 0).reshape(-1, *[1] * (eta.ndim - 2)), eta - offset, fitted)
+    predictions = family.mean(eta + offset)
+    if measure.function is None:
+        fields = summary(lam, deviances(family, eta, target, weights), share, ok)
+    else:
+        fields = summary(
+            lam, measure.on(y, predictions, weights)[:, None], xp.ones_like(y[:1].ravel()[:1]), ok
+        )
+    gcv = dot(deviances(family, fitted, target, weights), share) / xp.square(
         1 - left_out.dof / (share > 0).sum(dtype=share.dtype)
     )
     gcv = xp.where(xp.isnan(fields["score"]), jnp.nan, gcv)

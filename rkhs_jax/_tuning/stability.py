@@ -14,6 +14,7 @@ from .._core.grid import LamLike
 from .._core.programs import derived, driven, light, placed, reachable
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
+from .._models.targets import labels_of
 from .result import Tuning, report
 from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
@@ -57,7 +58,9 @@ def stability(
         raise InputError("stability needs a model whose fit has a `support`, such as rk.lasso.")
     lams: Array = derived(lambda lam: lam / lam.max(), path.lam) if relative else path.lam
     lams = lams if given is None else given
-    orders = permutations(for_rows, len(trial.X), splits)
+    orders = permutations(for_rows, len(trial.y), splits)
+    if (labels := labels_of(*trial.target(path)[:2])) is not None:
+        orders = _stratified(orders, labels)
     keys = jax.random.split(for_halves, (splits, 2))
     supports, ok = fit_halves(trial, grid.Fractions(lams) if relative else lams, orders, keys)
     result = judge(lams, path, supports, ok)
@@ -65,12 +68,19 @@ def stability(
     return result
 
 
+def _stratified(orders: Int[Array, "splits n"], labels: Array) -> Int[Array, "splits n"]:
+    """Each label's rows go to the two halves in turn."""
+    orders = xp.take_along_axis(orders, xp.argsort(labels[orders], axis=1, stable=True), 1)
+    even = len(labels) - len(labels) % 2
+    return xp.concatenate([orders[:, :even:2], orders[:, 1::2], orders[:, even:]], 1)
+
+
 @driven
 def fit_halves(
     trial: Trial, lam: grid.Lam, orders: Int[Array, "splits n"], keys: PRNGKeyArray
 ) -> tuple[Bool[Array, "splits 2 grid p"], Bool[Array, "splits 2 grid"]]:
     """The support and `ok` of both halves of each shuffled order. An odd row is left out."""
-    half = len(trial.X) // 2
+    half = len(trial.y) // 2
     halves, keys = orders[:, : 2 * half].reshape(-1, half), keys.reshape(-1)
     results = trial.refit(_support, lam, lambda i: Subset(keys[i], halves[i]), len(halves))
     return jax.tree.map(lambda part: part.reshape(-1, 2, *part.shape[1:]), results)

@@ -15,19 +15,21 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid, xp
 from .._core.callables import as_pytree
-from .._core.checks import as_data, as_key, as_labels, is_traced, numeric
+from .._core.checks import as_data, as_float, as_key, as_labels, is_sparse, is_traced, numeric
 from .._core.control import stacked
 from .._core.device import routes
 from .._core.errors import InputError, quietly
 from .._core.grid import LamLike
 from .._core.jobs import even_batch, jobs_at_once, map_jobs
 from .._core.padding import padded_size, resized
-from .._core.programs import compiled, derived, fetched, is_eager
+from .._core.programs import compiled, derived, fetched, is_eager, reachable
 from .._core.progress import counting
 from .._core.types import AnyArray, Tree
 from .._core.weights import Weights, as_sample_weight
 from .._models.shortcuts import Model, Shortcuts, Summary
+from .._models.targets import as_strata, as_target
 from .._parts import sketches
+from .._parts.families import GAUSSIAN, KnownFamily, Multinomial
 
 Use = Callable[[Any, Any], Tree]
 
@@ -47,6 +49,7 @@ class Trial(eqx.Module):
     y: Float[Array, "n *targets"]
     sample_weight: Weights
     options: dict[str, Any]
+    by_row: dict[str, Array]  # The options that have a value for each row.
     takes_key: bool = eqx.field(static=True)
     takes_lam: bool = eqx.field(static=True)
 
@@ -58,21 +61,38 @@ class Trial(eqx.Module):
         present: Bool[Array, " rows"] | None = None,
     ) -> Any:
         """The fit on `rows`, of which any that are not `present` get a weight of 0."""
-        X, y, weights = self.X, self.y, self.sample_weight
+        data = self.X, self.y, self.sample_weight, self.by_row
         if rows is not None:
-            X, y, weights = jax.tree.map(lambda data: derived(getitem, data, rows), (X, y, weights))
+            data = jax.tree.map(lambda part: derived(getitem, part, rows), data)
+        X, y, weights, by_row = data
         if present is not None:
             weights = present * (jnp.ones((), X.dtype) if weights is None else weights)
         if self.takes_lam:
-            return self.model(X, y, lam, **self.keywords(key, weights))
+            return self.model(X, y, lam, **self.keywords(key, weights) | by_row)
         if lam is not None and grid.size(lam) > 1:
             raise InputError("This model has no lam to tune; leave lam out, or use rk.ridge.")
-        fit = self.model(X, y, **self.keywords(key, weights))
+        fit = self.model(X, y, **self.keywords(key, weights) | by_row)
         return fit.map_grid(lambda part: derived(getitem, part, None))  # A grid of one.
 
     def keywords(self, key: PRNGKeyArray, weights: Weights) -> dict[str, Any]:
         extras = {"sample_weight": weights, "key": key if self.takes_key else None}
-        return self.options | {name: value for name, value in extras.items() if value is not None}
+        given = {name: value for name, value in extras.items() if value is not None}
+        return self.options | self.by_row | given
+
+    def target(self, path: Any) -> tuple[KnownFamily, Array, Array | None]:
+        """The family of this fit, y as `as_target` has it, and the offset."""
+        family, y = getattr(path, "family", None), self.y
+        family = family if isinstance(family, KnownFamily) else GAUSSIAN
+        offset, strata = map(self.by_row.get, ("offset", "strata"))
+        if not hasattr(path, "linear_predictor"):
+            return family, y, None
+        with quietly():
+            family, target = as_target(family, y, y, offset, strata, self.sample_weight)
+        return family, target, None if offset is None else offset
+
+    @property
+    def side_by_side(self) -> bool:
+        return routes(self.y).side_by_side and not is_sparse(self.X)
 
     @property
     def shortcuts(self) -> Shortcuts:
@@ -80,9 +100,9 @@ class Trial(eqx.Module):
 
     def summary(self, lam: Array | None) -> Summary | None:
         """What the model takes in place of X, if fits on subsets of the rows are best made so."""
-        if self.shortcuts.summary is None or is_traced(self, lam):
+        if self.shortcuts.summary is None or is_traced(self, lam) or is_sparse(self.X):
             return None
-        options = self.options | {"sample_weight": self.sample_weight}
+        options = self.options | self.by_row | {"sample_weight": self.sample_weight}
         return self.shortcuts.summary(self.X, self.y, lam, options)
 
     @property
@@ -91,7 +111,7 @@ class Trial(eqx.Module):
 
         One by one, the host gives the model just its rows, and leaves any padding to it.
         """
-        in_turn = not routes(self.X).side_by_side and is_eager(self)
+        in_turn = not self.side_by_side and is_eager(self)
         return not in_turn and self.shortcuts.ignores_zero_weights(self.X, self.options)
 
     def refit(
@@ -99,13 +119,14 @@ class Trial(eqx.Module):
     ) -> Tree:
         """`use(fit, tested rows)` for each subset: side by side on an accelerator, else in turn."""
         n, p = self.X.shape
-        at_once = jobs_at_once(self.shortcuts.workspace(n, p, self.options), self.X)
+        at_once = jobs_at_once(self.shortcuts.workspace(n, p, self.options), self.y)
+        at_once = at_once if self.side_by_side else 1
         if not is_eager(self, lam):
             return map_jobs(lambda i: _refit(self, use, lam, subset(i)), jnp.arange(count), at_once)
         size, results = even_batch(count, at_once), []
         with counting("Tuning", count) as advance, quietly():
             for first in range(0, count, size):
-                if routes(self.X).side_by_side:
+                if self.side_by_side:
                     batch = np.arange(first, first + size).clip(max=count - 1)
                     found = self._refit_abreast(use, lam, stacked([*map(subset, batch)]))
                 else:
@@ -118,8 +139,10 @@ class Trial(eqx.Module):
         def padded(array: Any, axis: int, mode: str = "edge") -> Any:
             return resized(array, *[None] * axis, padded_size(array.shape[axis]), mode=mode)
 
-        data = jax.tree.map(lambda a: padded(a, 0), (self.X, self.y, self.sample_weight))
-        trial = replace(self, X=data[0], y=data[1], sample_weight=data[2])
+        data = jax.tree.map(
+            lambda a: padded(a, 0), (self.X, self.y, self.sample_weight, self.by_row)
+        )
+        trial = replace(self, X=data[0], y=data[1], sample_weight=data[2], by_row=data[3])
         key, rows, present, tested = subsets
         if trial.pads_folds:
             present = np.ones(rows.shape, bool) if present is None else present
@@ -145,7 +168,9 @@ def as_trial(
         raise InputError(f"model must be a function (X, y, lam), such as rk.lasso; got {model!r}.")
     if isinstance(model, functools.partial) and not model.args:
         model, options = model.func, model.keywords | options  # Its weights need subsetting too.
-    X, y = as_data(X, y, min_rows=min_rows, many_targets=True)
+    X, y = as_data(X, y, min_rows=min_rows, many_targets=True, sparse=True)
+    if is_sparse(X) and not is_eager(y, options):
+        raise InputError("Tuning with a sparse X cannot be used under jit or vmap.")
     parameters = inspect.signature(model).parameters
     sketch = options.get("sketch", getattr(parameters.get("sketch"), "default", None))
     if isinstance(sketch, sketches.Rows | sketches.Matrix):
@@ -154,13 +179,26 @@ def as_trial(
             "of them. Use a random sketch, such as Subsample(m) or Gaussian(m)."
         )
     options = dict(options)
-    weights = as_sample_weight(options.pop("sample_weight", None), X)
+    weights = as_sample_weight(options.pop("sample_weight", None), y)
+    by_row = {}
+    for name in "offset", "strata":
+        if np.shape(options.get(name, ()))[:1] == y.shape[:1]:
+            value = options.pop(name)
+            value = as_strata(value, len(y)) if name == "strata" else as_float(value, name, y.dtype)
+            by_row[name] = reachable(value)[:, 0] if value.shape[1:] == (1,) else value
+    family = options.get("family")
+    if isinstance(family, Multinomial) or (
+        isinstance(family, str) and family.casefold() == "multinomial"
+    ):
+        options["family"] = as_target(family, y, y, None, None, weights)[
+            0
+        ]  # A subset's y is traced.
     options = {name: _for_jit(name, value) for name, value in options.items()}
     forwards = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     takes_key = "key" in parameters or (forwards and bool({"sketch", "parts"} & set(options)))
     positional = [each for each in parameters.values() if each.kind < each.KEYWORD_ONLY]
     takes_lam = len(positional) > 2 or any(each.kind is each.VAR_POSITIONAL for each in positional)
-    return Trial(model, X, y, weights, options, takes_key, takes_lam)
+    return Trial(model, X, y, weights, options, by_row, takes_key, takes_lam)
 
 
 def as_grid(lam: LamLike, trial: Trial) -> Float[Array, " grid"] | None:
@@ -181,5 +219,5 @@ def _for_jit(name: str, value: Any) -> Any:
         return tuple(as_labels(value, name).tolist())
     if isinstance(value, float) or name in ("penalty_weights", "penalty_matrix"):
         return numeric(value, name)
-    is_part = name in ("kernel", "sketch", "penalty", "basis")
+    is_part = name in ("kernel", "sketch", "penalty", "basis", "family")
     return as_pytree(value) if is_part and not isinstance(value, Hashable) else value

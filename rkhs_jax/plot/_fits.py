@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from .._core.errors import InputError
+from .._parts.families import Multinomial
 from .._tuning.errors import HeldOutTuning
 from .._tuning.result import Tuning
 from ._style import ACCENT, FAINT, MAIN, as_label, styled
@@ -26,6 +27,8 @@ def path(fit: Any, names: Sequence[str] | None = None, *, ax: Axes | None = None
     if not (is_linear or hasattr(fit, "importance")) or np.ndim(getattr(fit, "lam", 0)) != 1:
         raise InputError("path needs a linear or gradient-learning fit on a grid of lam.")
     values = np.asarray(fit.coef if is_linear else fit.importance)
+    if has_classes := isinstance(fit.family, Multinomial):
+        values = np.linalg.norm(values, axis=2)
     if values.ndim != 2:
         raise InputError("path draws one target; fit that column of y alone.")
     names = [f"x{j}" for j in range(values.shape[1])] if names is None else list(names)
@@ -46,9 +49,8 @@ def path(fit: Any, names: Sequence[str] | None = None, *, ax: Axes | None = None
         ax.axvline(float(tuned.best.lam), color="black", linestyle=":", linewidth=1)
     if ranking:
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    ax.set(
-        xscale="log", xlabel="lam", ylabel="Coefficient" if is_linear else "Size of the gradient"
-    )
+    of_coef = "Norm of the classes' coefficients" if has_classes else "Coefficient"
+    ax.set(xscale="log", xlabel="lam", ylabel=of_coef if is_linear else "Size of the gradient")
     return ax
 
 
@@ -64,7 +66,7 @@ def tuning(tuned: Tuning, *, ax: Axes | None = None) -> Axes:
     if isinstance(tuned, HeldOutTuning):
         label = f"one standard error: {tuned.one_se_lam:.3g}"
         ax.axvline(float(tuned.one_se_lam), color=ACCENT, linestyle=":", label=label)
-    measure = "Held-out mean squared error" if isinstance(tuned, HeldOutTuning) else "Kappa"
+    measure = f"Held-out {as_label(tuned.measure)}" if isinstance(tuned, HeldOutTuning) else "Kappa"
     ax.set(xscale="log", xlabel="lam", ylabel=measure)
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax

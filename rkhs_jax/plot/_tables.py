@@ -1,4 +1,4 @@
-"""Figures of a selection or a regressor."""
+"""Figures of a selection or a predictor."""
 
 from typing import Any
 
@@ -8,32 +8,31 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.errors import InputError
-from .._core.frames import column_names
-from .._core.text import Pending, Remarks, quoted, silenced
-from .._tables.encode import encode_target
-from .._tables.frames import TableLike, TargetLike, find_column, frame_and_target
-from .._tables.meaning import is_empty
+from .._core.text import Pending, Remarks, quoted
+from .._tables.cells import spelled
+from .._tables.frames import TableLike, TargetLike, find_column
 from .._tables.times import ISO
 from .._tables.variables import Category, Number
-from .._workflows.predictor.regressor import Regressor
+from .._workflows.predictor.result import Predictor
 from .._workflows.selection.result import Selection
-from ._style import ACCENT, FAINT, MAIN, as_label, bars, new_figure, placeholder, styled
+from ._checks import predictions
+from ._style import FAINT, MAIN, as_label, bars, new_figure, placeholder, styled
 
-Result = Selection | Regressor
-_ROWS, _STEPS, _POINTS, _PANELS, _LEVELS = 100, 30, 3000, 6, 12
+Result = Selection | Predictor
+_ROWS, _STEPS, _PANELS, _LEVELS, _CLASSES = 100, 30, 6, 12, 10
 
 
-def _regressor(result: object) -> Regressor:
-    if not isinstance(result, Selection | Regressor):
+def _predictor(result: object) -> Any:
+    if not isinstance(result, Result):
         raise InputError(
-            f"This needs the result of select or regress; got {type(result).__name__}."
+            f"This needs the result of select, regress or classify; got {type(result).__name__}."
         )
-    return result.regressor if isinstance(result, Selection) else result
+    return result.predictor if isinstance(result, Selection) else result
 
 
 def importance(result: Result, *, ax: Axes | None = None) -> Axes:
     """The twenty most important columns."""
-    _regressor(result)
+    _predictor(result)
     if not result.importance.any():
         return placeholder(styled(ax), "No column was chosen")
     ax = bars(styled(ax), result.names, result.importance)
@@ -43,7 +42,7 @@ def importance(result: Result, *, ax: Axes | None = None) -> Axes:
 
 def interactions(result: Result, *, ax: Axes | None = None) -> Axes:
     """The strongest pairs of columns."""
-    pairs = _regressor(result).interactions
+    pairs = _predictor(result).interactions
     if not pairs:
         return placeholder(styled(ax), "No interaction stands out")
     labels = [
@@ -57,7 +56,7 @@ def interactions(result: Result, *, ax: Axes | None = None) -> Axes:
 
 def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None) -> Axes:
     """The prediction as one column varies: faintly for some rows of X, and their mean."""
-    model = _regressor(result)
+    model = _predictor(result)
     schema, name = model._schema, find_column(column, model.names, "column")
     variable = next((each for each in schema.variables if each.name == name), None)
     if variable is None:
@@ -80,15 +79,34 @@ def effect(result: Result, X: TableLike, column: str, *, ax: Axes | None = None)
     first = schema.firsts[schema.variables.index(variable)]
     varied = np.repeat(rows[None], len(codes), axis=0)
     varied[:, :, first : first + variable.width] = codes[:, None]
-    curves = model._smooth_predictions(varied.reshape(-1, rows.shape[1])).reshape(len(codes), -1)
-    ax.plot(places, curves[:, ::3], color=FAINT, linewidth=0.5)
-    ax.plot(
-        places, curves.mean(1), color=MAIN, linewidth=2.2, marker="o" * (len(places) < _STEPS // 2)
-    )
-    ax.set(xlabel=as_label(name, 36), ylabel=as_label(model.target))
+    curves = model._smooth_predictions(varied.reshape(-1, rows.shape[1]))
+    curves = curves.reshape(len(codes), len(rows), -1)
+    style = {"linewidth": 2.2, "marker": "o" * (len(places) < _STEPS // 2)}
+    if curves.shape[2] == 1:
+        ax.plot(places, curves[:, ::3, 0], color=FAINT, linewidth=0.5)
+        ax.plot(places, curves.mean(1)[:, 0], color=MAIN, **style)
+    else:
+        for each in np.sort(np.argsort(-curves.mean((0, 1)))[:_CLASSES]):
+            ax.plot(
+                places, curves.mean(1)[:, each], label=as_label(model.classes[each], 14), **style
+            )
+        ax.legend(frameon=False, fontsize="x-small", ncols=2)
+    ax.set(xlabel=as_label(name, 36), ylabel=as_label(_predicted(model), 36))
+    if model.family == "cox":
+        ax.set_yscale("log")
     if places.dtype.kind == "M":
         ax.tick_params(axis="x", labelrotation=30)
     return ax
+
+
+def _predicted(model: Any) -> str:
+    if model.family == "binomial":
+        return f"P({model.target} = {spelled(model.classes[1])})"
+    if model.family == "poisson" and model._exposure is not None:
+        return f"{model.target} per {model._exposure}"
+    return {"multinomial": "Probability", "cox": "Relative hazard"}.get(
+        model.family
+    ) or model.target
 
 
 def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +123,7 @@ def _along(variable: Number, column: pd.Series) -> tuple[np.ndarray, np.ndarray]
 
 def effects(result: Result, X: TableLike, *, ax: Any = None) -> np.ndarray:
     """`effect` for the most important columns: six, or one for each of the axes in `ax`."""
-    model = _regressor(result)
+    model = _predictor(result)
     ranking = [i for i in np.argsort(-result.importance, kind="stable") if result.importance[i] > 0]
     if ax is None:
         count = max(min(len(ranking), _PANELS), 1)
@@ -119,32 +137,14 @@ def effects(result: Result, X: TableLike, *, ax: Any = None) -> np.ndarray:
     return axes
 
 
-def predictions(result: Any, X: TableLike, y: TargetLike, *, ax: Axes | None = None) -> Axes:
-    """Predicted against actual, for any one fit. `y` may be the name of a column of X."""
-    frame, column = frame_and_target(X, y)
-    rows = np.flatnonzero(~is_empty(column))
-    scaled, target = encode_target(column.iloc[rows], None, Pending())
-    step = -(-len(rows) // _POINTS)
-    actual, rows = target.mean + target.sd * scaled[::step], rows[::step]
-    with silenced():
-        given = frame.iloc[rows] if column_names(X) is not None else frame.to_numpy()[rows]
-        if isinstance(result, Result):
-            model = _regressor(result)
-            predicted = model._smooth_predictions(model._encoded(given))
-        else:
-            predicted = np.asarray(result.predict(given))
-    if predicted.shape != actual.shape:
-        raise InputError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
-    ax, name = styled(ax), as_label(getattr(result, "target", target.name), 22)
-    ax.scatter(actual, predicted, s=9, color=MAIN, alpha=min(0.6, 400 / len(rows)), linewidths=0)
-    ax.axline((target.mean, target.mean), slope=1, color=ACCENT, linewidth=1)
-    ax.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}")
-    return ax
+def summary(
+    result: Result, X: TableLike, y: TargetLike, *, figure: Figure | None = None, **columns: Any
+) -> Figure:
+    """One page: importances, interactions, the fit to these rows, and the main effects.
 
-
-def summary(result: Result, X: TableLike, y: TargetLike, *, figure: Figure | None = None) -> Figure:
-    """One page: importances, interactions, the fit to these rows, and the main effects."""
-    count = min(np.count_nonzero(_regressor(result).importance), _PANELS)
+    `columns` may be the `event` or `exposure` that `predictions` takes.
+    """
+    count = min(np.count_nonzero(_predictor(result).importance), _PANELS)
     lines = -(-count // 3)
     figure = new_figure() if figure is None else figure
     figure.set_size_inches(13, 4.6 + 2.8 * lines)
@@ -154,7 +154,7 @@ def summary(result: Result, X: TableLike, y: TargetLike, *, figure: Figure | Non
     left, middle, right = top.subplots(1, 3)
     importance(result, ax=left)
     interactions(result, ax=middle)
-    predictions(result, X, y, ax=right).set_title("On the rows given", fontsize="medium")
+    predictions(result, X, y, ax=right, **columns).set_title("On the rows given", fontsize="medium")
     if count:
         effects(result, X, ax=bottom.subplots(lines, 3, sharey=True))
     figure.suptitle(f"What drives {as_label(result.target, 60)}", fontsize="x-large")

@@ -34,6 +34,11 @@ def results():
         "cross_validation": rk.cross_validate(rk.ridge, X, y, basis=rk.bases.Gaussian(3)),
         "leave_one_out": rk.leave_one_out(rk.ridge, X, y),
         "stability": rk.stability(rk.lasso, X, y, splits=3),
+        "glm": rk.glm(X, np.exp(y), family="gamma"),
+        "huber": rk.lasso(X, y, grid, family=rk.families.Huber(0.5)),
+        "multinomial": rk.leave_one_out(rk.ridge, X, np.arange(len(y)) // 11, family="multinomial"),
+        "cox": rk.kernel_ridge(X, np.c_[y + 1, y < 4], grid, family="cox"),
+        "gradient_classes": rk.gradient_learning(X, y > 2, grid, family="binomial", **sketched),
     }
     yield from ((name, fit, X[:5]) for name, fit in fits.items())
     yield "regressor", rk.regress(table, target), table[:5]
@@ -44,6 +49,14 @@ def results():
     yield "mixed", rk.regress(mixed, target, categorical="lweight"), table[:5]
     yield "selection", rk.select(table, target, keep="svi"), table[:5]
     yield "gradient_selection", rk.select(table, target, "gradient"), table[:5]
+    yield "classifier", rk.classify(table, "svi"), table[:5]
+    yield (
+        "class_selection",
+        rk.select(table.assign(gleason=table.gleason.clip(6, 8)), "gleason", family="multinomial"),
+        table[:5],
+    )
+    yield "counts", rk.regress(table, "pgg45", exposure="age"), table[:5]
+    yield "survival", rk.regress(table, "age", event="svi"), table[:5]
     # A skewed target with copied rows, fitted as a long table is.
     training.EXACT_ROWS, fitting.PATCH_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
     rng = np.random.default_rng(0)
@@ -52,14 +65,27 @@ def results():
     yield "patched", rk.regress(pd.concat([long, long[:40], table[:2]]), target), table[:5]
 
 
+def predictions(result, rows):
+    is_of_classes = hasattr(result, "names") and result.family in ("binomial", "multinomial")
+    return (
+        result.predict_proba(rows)
+        if is_of_classes
+        else getattr(result, "best", result).predict(rows)
+    )
+
+
+def has_intervals(result):
+    return hasattr(result, "names") and result.family in ("gaussian", "poisson")
+
+
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     folder, expected = Path(__file__).parent / f"format_{FORMAT}", {}
     folder.mkdir()
     for name, result, rows in results():
         rk.save(result, folder / f"{name}.rkhs")
-        expected[name] = getattr(result, "best", result).predict(rows)
-        if hasattr(result, "names"):
+        expected[name] = predictions(result, rows)
+        if has_intervals(result):
             far = pd.concat([rows, rows[:1].assign(lcavol=40.0)])
             expected[f"{name}.far"] = result.predict(far, return_std=True)
             expected[f"{name}.interval"] = result.predict_interval(far)

@@ -17,6 +17,8 @@ from rkhs_jax._core.precision import computing_in
 from rkhs_jax._runs.runner import run_config
 from rkhs_jax._storage import records, tree
 
+from . import make
+
 STORED = sorted(Path(__file__).parent.glob("format_*/*.rkhs"))
 FORMAT_1 = Path(__file__).parent / "format_1"
 TABLE, TARGET = rk.datasets.load("prostate")
@@ -26,7 +28,7 @@ FAR = pd.concat([TABLE[:5], TABLE[:1].assign(lcavol=40.0)])
 
 
 def predictions(result):
-    return getattr(result, "best", result).predict(TABLE[:5] if hasattr(result, "names") else X[:5])
+    return make.predictions(result, TABLE[:5] if hasattr(result, "names") else X[:5])
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -36,7 +38,7 @@ def test_files_from_another_process_predict_the_same_and_survive_saving_again(pa
     rk.save(first, tmp_path / "again")
     for result in first, rk.load(tmp_path / "again"):
         assert_allclose(predictions(result), expected[path.stem], rtol=rtol)
-        if hasattr(result, "names"):
+        if make.has_intervals(result):
             found = result.predict(FAR, return_std=True)
             assert_allclose(found, expected[f"{path.stem}.far"], rtol=rtol)
         if f"{path.stem}.interval" in expected:

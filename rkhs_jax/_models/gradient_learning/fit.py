@@ -39,6 +39,7 @@ class GradientFit(IterativeFit):
     _X: Float[Array, "n p"] = eqx.field(metadata=SHARED)
     _y: Float[Array, " n"] = eqx.field(metadata=SHARED)
     neighbors: int | None = eqx.field(static=True)
+    _heights: Float[Array, "*grid n"] | None = None  # For two classes, f at the training rows.
 
     @property
     def support(self) -> Bool[Array, "*grid p"]:
@@ -54,10 +55,10 @@ class GradientFit(IterativeFit):
         X = self._as_rows(X)
         return by_rows(partial(_gradient, self._padded(X)[0]), X, self.lam.ndim)
 
-    def predict(self, X: ArrayLike) -> Float[Array, "*grid rows"]:
+    def _linear_predictor(self, X: ArrayLike) -> Float[Array, "*grid rows"]:
         """The w-weighted mean of y_i + g(x_i)ᵀ(x − x_i) over the training rows.
 
-        With `neighbors=k`, over the k nearest of them.
+        With `neighbors=k`, over the k nearest of them. For two classes, f(x_i) stands for y_i.
         """
         X = self._as_rows(X)
         return by_rows(partial(_predict, *self._padded(X)), X, self.lam.ndim)
@@ -86,7 +87,9 @@ class GradientFit(IterativeFit):
             to_alpha=resized(old.to_alpha, m, centres),
         )
         X, y = (resized(array, n, mode="edge") for array in (self._X, self._y))
-        return replace(self, _T=resized_along(self._T, -1, m), _basis=basis, _X=X, _y=y)
+        heights = None if self._heights is None else resized_along(self._heights, -1, n)
+        T = resized_along(self._T, -1, m)
+        return replace(self, _T=T, _basis=basis, _X=X, _y=y, _heights=heights)
 
 
 def lam_max_for(fit: GradientFit, targets: Float[np.ndarray, "batch n"]) -> Float[Array, " batch"]:
@@ -122,7 +125,8 @@ def _predict(fit: GradientFit, n: Count, X: Array) -> Array:
     centre, U = typical_row(fit._X), fit._basis.U
     known, T = fit._X - centre, fit._T.reshape(-1, *fit._T.shape[-2:])
     # Each expansion is a plane: its height at the centre, plus g(x_i)ᵀx.
-    heights = fit._y - jax.lax.map(lambda T: (dot(known, T) * U).sum(1), T)
+    heights = fit._y if fit._heights is None else fit._heights.reshape(len(T), -1)
+    heights -= jax.lax.map(lambda T: (dot(known, T) * U).sum(1), T)
 
     def on_tile(rows: Array) -> Array:
         squares = jnp.where(jnp.arange(len(known)) < n, squared_distances(rows, known), jnp.inf)

@@ -13,26 +13,31 @@ from ..._core.distances import median_distance
 from ..._core.draws import Count
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
-from ..._core.linalg import all_finite, centred
+from ..._core.linalg import all_finite, centred, dot
 from ..._core.padding import padded_size, resized
 from ..._core.programs import compiled, driven, fetched, placed, reachable
 from ..._core.status import Status, first_failure
 from ..._core.types import KernelLike, Numbers, SketchLike
 from ..._parts import kernels, sketches
+from ..._parts.families import GAUSSIAN, Binomial, FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
+from ..._solvers.newton_path import newton_path
 from ..._solvers.path import SolvedPath, find_start, solve_path
 from ..fit import reported
 from ..named import takes_frames
 from ..shortcuts import Options, Shortcuts
+from ..targets import as_target, is_gaussian
 from .basis import GradientBasis, whitened_basis
+from .classes import PairLogistic
 from .fit import GradientFit
 from .pairs import HESSIAN_COLUMNS, weighted_pairs
-from .problem import PairLoss, WhitenedGroups, pair_loss
+from .problem import WhitenedGroups, pair_loss
 
 _DEFAULT_GRID = grid.log_fractions(1e-2, 30)
 # Weights that are inverse squares spread the columns' entry points twice as wide.
 _ADAPTIVE_GRID = grid.log_fractions(1e-4, 30)
 _PILOT_FRACTION = 0.01  # Of lam_max: loose enough to keep every column that may matter.
+_RIDGE = 1e-3  # f is only a nuisance, and needs just enough to keep it finite.
 _BRIEF_WORK = 3e6  # Up to this n²p, setting up takes a few milliseconds even if not optimised.
 
 
@@ -48,6 +53,8 @@ def gradient_learning(
     y: ArrayLike,
     lam: LamLike = None,
     *,
+    family: FamilyLike = "gaussian",
+    ridge: ArrayLike = _RIDGE,
     kernel: KernelLike | None = None,
     sketch: SketchLike | None = None,
     key: PRNGKeyArray | None = None,
@@ -70,6 +77,10 @@ def gradient_learning(
 
     Args:
         lam: A number, a 1-D grid in any order, or None for 30 values from lam_max to lam_max / 100.
+        family: "gaussian", or "binomial" for y of 0 and 1. Then g is the gradient of the log odds,
+            and each term is the logistic loss of f(x_i) − g(x_i)ᵀ(x_i − x_j) for y_j.
+        ridge: For two classes, the weight of ‖θ_0‖², where f is an intercept plus a function of the
+            same form as g_l.
         kernel: k. By default Gaussian, with the median distance between rows as its lengthscale.
         sketch: Draws S, using `key`. See `rk.sketches`.
         bandwidth: By default the median distance between rows.
@@ -82,6 +93,7 @@ def gradient_learning(
             "auto" takes the first on a CPU and the second elsewhere.
     """
     task = as_task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    task = task.of_family(family, ridge)
     lam = grid.as_lam(lam, task.X.dtype, _DEFAULT_GRID)
     return reported(_fit(task, lam, as_settings(tol, max_steps, driver, task.X.dtype), None))
 
@@ -93,6 +105,8 @@ def adaptive_gradient_learning(
     y: ArrayLike,
     lam: LamLike = None,
     *,
+    family: FamilyLike = "gaussian",
+    ridge: ArrayLike = _RIDGE,
     kernel: KernelLike | None = None,
     sketch: SketchLike | None = None,
     key: PRNGKeyArray | None = None,
@@ -112,6 +126,7 @@ def adaptive_gradient_learning(
     default grid has 30 values from lam_max to lam_max / 10,000.
     """
     task = as_task(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm)
+    task = task.of_family(family, ridge)
     dtype = task.X.dtype
     lam = grid.as_lam(lam, dtype, _ADAPTIVE_GRID)
     pilot = grid.Fractions(as_positive(pilot_fraction, "pilot_fraction", dtype))
@@ -131,6 +146,15 @@ class GradientTask(NamedTuple):
     penalty_weights: Float[Array, " p"] | None
     norm: str
     n: Count  # Rows from here on are padding.
+    ridge: Float[Array, ""] | None = None  # For two classes.
+
+    def of_family(self, family: FamilyLike, ridge: ArrayLike) -> "GradientTask":
+        if is_gaussian(family := as_family(family)):
+            return self
+        if not isinstance(family, Binomial):
+            raise InputError(f"Gradient learning is gaussian or binomial, not {family._name}.")
+        as_target(family, self.y, self.y, None, None, None)
+        return self._replace(ridge=as_positive(ridge, "ridge", self.X.dtype))
 
     def with_defaults(self) -> "GradientTask":
         if self.kernel is not None and self.bandwidth is not None:
@@ -185,15 +209,21 @@ def as_task(
     return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm, n)
 
 
-def _pose(task: GradientTask) -> tuple[GradientBasis, PairLoss, Array]:
-    """What the kernel and the bandwidth make of X, and a status."""
+def _pose(task: GradientTask) -> tuple[GradientBasis, Any, Array]:
+    """What the kernel and the bandwidth make of X, and a status. A logistic loss has its start."""
     X, kernel, bandwidth = centred(task.X), task.kernel, task.bandwidth
     assert kernel is not None and bandwidth is not None
     projection = task.sketch and task.sketch.draw(task.key, task.X, kernel, task.n)
-    basis = whitened_basis(task.X, jnp.arange(len(X)) < task.n, kernel, projection, task.norm)
-    loss = pair_loss(weighted_pairs(X, task.n, bandwidth, task.neighbors), task.y, basis.U)
+    real, valid = jnp.arange(len(X)) < task.n, all_finite(task.X, task.y) & (bandwidth > 0)
+    basis = whitened_basis(task.X, real, kernel, projection, task.norm)
+    pairs = weighted_pairs(X, task.n, bandwidth, task.neighbors)
+    if task.ridge is None:
+        loss = pair_loss(pairs, task.y, basis.U)
+    else:
+        loss = PairLogistic.of(pairs, task.y, real, basis, task.ridge)
+        valid &= Binomial()._allows(task.y).all() & (task.ridge > 0) & (jnp.ptp(task.y) > 0)
     status = first_failure(
-        (all_finite(task.X, task.y) & (bandwidth > 0), Status.BAD_INPUT),
+        (valid, Status.BAD_INPUT),
         (all_finite(basis.U, basis.s, basis.centres), Status.NOT_FINITE),
         (basis.definite, Status.INDEFINITE),
     )
@@ -209,22 +239,28 @@ def _fit(
     pose = compiled(_pose, optimised=n * n * p > _BRIEF_WORK)
     basis, loss, status = pose(task if xp.is_traced(task) else task.padded())
     assert task.kernel is not None and task.bandwidth is not None
-    loss, (s, status) = loss.fastest(), fetched((basis.s, status))
+    loss, (s, status) = loss.fastest() if task.ridge is None else loss, fetched((basis.s, status))
 
-    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> SolvedPath:
-        penalty = WhitenedGroups(weights, s)
-        start = find_start(loss, penalty, may_be_free=given is not None)
-        return solve_path(loss, penalty, lam, settings, start)
+    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> tuple[SolvedPath, Array | None]:
+        """With f at the training rows, for two classes."""
+        penalty, may_be_free = WhitenedGroups(weights, s), given is not None
+        if task.ridge is None:
+            start = find_start(loss, penalty, may_be_free=may_be_free)
+            return solve_path(loss, penalty, lam, settings, start), None
+        path, f = newton_path(
+            loss[0], penalty, lam, settings, fetched(loss[1]), may_be_free=may_be_free
+        )
+        return path, dot(f[..., :-1], fetched(basis.U).T) + f[..., -1:]
 
     weights: Any = xp.ones_like(s, shape=(p,)) if given is None else given
     checks: list[Any] = [((weights >= 0).all(), Status.BAD_INPUT), (status == 0, status)]
     if pilot is not None:
         # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
-        first = solve(weights, pilot, Settings(settings.tol, settings.max_steps, "whole"))
+        first = solve(weights, pilot, Settings(settings.tol, settings.max_steps, "whole"))[0]
         mean_square = xp.square(first.w).sum(1) / n
         weights = xp.where(weights == 0, 0, weights / mean_square)
         checks.append((first.status == 0, first.status))
-    path = solve(weights, lam, settings)
+    path, heights = solve(weights, lam, settings)
     fit = GradientFit(
         lam=path.lam,
         status=first_failure(*checks, (path.status == 0, path.status)),
@@ -240,6 +276,8 @@ def _fit(
         _X=reachable(task.X).copy(),
         _y=reachable(task.y).copy(),
         neighbors=task.neighbors,
+        family=GAUSSIAN if task.ridge is None else Binomial(),
+        _heights=heights,
     )
     m, centres = (n, n) if task.sketch is None else task.sketch.shape_for(task.key, task.X)
     return placed(fit._resized(n, m, centres), like=basis)

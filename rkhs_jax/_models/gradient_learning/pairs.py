@@ -35,6 +35,11 @@ class Curvature(Frozen):
         """The same, transposed, where only some columns of G are not zero."""
         return self(columns.T).T
 
+    @property
+    def of_rows(self) -> "Curvature":
+        """The part that takes the work."""
+        return self
+
 
 class RowHessians(Curvature):
     """The H_i themselves: O(np²) a step, whatever the number of pairs."""
@@ -58,6 +63,10 @@ class Pairs(Curvature):
     @abc.abstractmethod
     def differences(self, y: Float[Array, " n"]) -> Float[Array, "n others"]:
         """y_i − y_j."""
+
+    @abc.abstractmethod
+    def along(self, G: Float[Array, "n p"]) -> Float[Array, "n others"]:
+        """g_iᵀΔ_ij."""
 
     @abc.abstractmethod
     def gather(self, R: Float[Array, "n others"]) -> Float[Array, "n p"]:
@@ -93,8 +102,11 @@ class AllPairs(Pairs):
         weighted = 2 * self.W * R
         return weighted.sum(1, keepdims=True) * self.X - dot(weighted, self.X)
 
+    def along(self, G: Array) -> Array:
+        return (G * self.X).sum(1, keepdims=True) - dot(G, self.X.T)
+
     def __call__(self, G: Array) -> Array:
-        return self.gather((G * self.X).sum(1, keepdims=True) - dot(G, self.X.T))
+        return self.gather(self.along(G))
 
     def diagonal(self) -> Array:
         X, W = self.X, self.W
@@ -107,7 +119,7 @@ class AllPairs(Pairs):
     def hessians(self) -> RowHessians:
         (n, p), X, W = self.X.shape, self.X, self.W
         outer, cross = X.T[:, None] * X.T, X.T[:, None] * dot(W, X).T
-        spread = dot(outer.reshape(p * p, n), W).reshape(p, p, n)  # W is symmetric.
+        spread = dot(outer.reshape(p * p, n), W.T).reshape(p, p, n)
         return RowHessians(2 * (W.sum(1) * outer - cross - cross.swapaxes(0, 1) + spread))
 
 
@@ -127,6 +139,9 @@ class Neighbors(Pairs):
 
         width = 8 * self.others.shape[1] * self.X.shape[1]  # Δ is read twice, so keep it in cache.
         return map_tiles(on_tile, self.X, self.others, self.W, *arrays, width=width)
+
+    def along(self, G: Array) -> Array:
+        return self._by_row(lambda D, _, G: einsum("ikp,ip->ik", D, G), G)
 
     def gather(self, R: Array) -> Array:
         return self._by_row(lambda D, W, R: einsum("ik,ikp->ip", W * R, D), R)

@@ -39,12 +39,12 @@ class PairLoss(Quadratic):
 
     @property
     def longest_stride(self) -> int:
-        is_brief = isinstance(self.by_row, RowHessians)
+        is_brief = isinstance(self.by_row.of_rows, RowHessians)
         return 32 if is_brief and len(self.U) <= _BRIEF_ROWS else 1
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
-        if isinstance(self.by_row, RowHessians):
+        if isinstance(self.by_row.of_rows, RowHessians):
             return ()
         sizes = (16, HESSIAN_COLUMNS, 256, 1024, 4096)
         return tuple(size for size in sizes if 1.5 * size <= len(self.slope))
@@ -69,9 +69,13 @@ def _curvatures(loss: PairLoss, blocks: Array, stack: Array) -> Array:
 
 def pair_loss(pairs: Pairs, y: Float[Array, " n"], U: Float[Array, "n m"]) -> PairLoss:
     dy = pairs.differences(y)
+    at_zero, scale = jnp.sum(pairs.W * dy**2), typical_diagonal(pairs, U)
+    return PairLoss(at_zero, pair_slope(pairs, y, U), scale, U, pairs)
+
+
+def typical_diagonal(pairs: Pairs, U: Float[Array, "n m"]) -> Float[Array, " p"]:
     scale = dot(jnp.square(U).sum(1), pairs.diagonal())
-    scale = jnp.where(scale > 0, scale / jnp.square(U).sum(), 1)
-    return PairLoss(jnp.sum(pairs.W * dy**2), pair_slope(pairs, y, U), scale, U, pairs)
+    return jnp.where(scale > 0, scale / jnp.square(U).sum(), 1)
 
 
 def pair_slope(pairs: Pairs, y: Float[Array, " n"], U: Float[Array, "n m"]) -> Float[Array, "p m"]:

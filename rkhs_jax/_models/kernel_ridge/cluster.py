@@ -20,6 +20,7 @@ from ..._core.grid import LamLike
 from ..._core.projections import Picked
 from ..._core.sharding import AXIS
 from ..._parts import sketches
+from ..targets import labels_of
 from .parts import split
 from .task import KernelTask, as_task, default_kernel
 
@@ -67,7 +68,15 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
                 f"rows allow; got {task.parts}."
             )
         assert task.key is not None
-        X, y, weights = split(X, y, weights, len(X), each, jax.random.fold_in(task.key, me))
+        X, y, weights = split(
+            X,
+            y,
+            weights,
+            len(X),
+            each,
+            jax.random.fold_in(task.key, me),
+            labels_of(task.family, task.y),
+        )
         lengths = [each, -(-counts.max() // each)]
     lengths[0] += -lengths[0] % len(mesh.local_devices)
 

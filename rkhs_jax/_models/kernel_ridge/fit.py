@@ -21,12 +21,13 @@ from ..._core.weights import warn_unless_counts
 from ..._parts.kernels import Kernel
 from ..fit import SHARED, SmootherFit
 from ..gaussian_process.posterior import ExactPosterior, SketchedPosterior, posterior_variance
+from ..targets import is_gaussian
 
 
 class KernelFit(SmootherFit):
     """f(x) = intercept + Σ alpha_i kernel(x, centres_i).
 
-    A grid puts an axis before every result, and several targets put one after.
+    A grid puts an axis before every result, and several targets or classes put one after.
     """
 
     alpha: Float[Array, "..."]
@@ -37,21 +38,23 @@ class KernelFit(SmootherFit):
     _weights: Float[Array, "parts size"] | None = eqx.field(metadata=SHARED)  # If not sketched.
     _sketched: SketchedPosterior | None = eqx.field(metadata=SHARED)  # One for each part.
     _has_intercept: bool = eqx.field(static=True)
+    _typical_predictor: Float[Array, "*grid"] | None = None  # For Cox: about the training mean.
 
     @property
     def effective_dimension(self) -> Float[Array, "*grid"]:
         """The trace of K (K + n lam I)⁻¹, for the sketched K if there is a sketch.
 
-        With `parts` it is the mean over them. Conjugate gradients leave it NaN. Without a sketch it
-        takes a decomposition each time that it is asked for.
+        With `parts` it is the mean over them. Conjugate gradients and families other than the
+        Gaussian leave it NaN. Without a sketch it takes a decomposition each time that it is asked
+        for.
         """
         return _exact_dimension(self._padded()) if self._dimension is None else self._dimension
 
-    def predict(self, X: ArrayLike) -> Float[Array, "..."]:
+    def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
         return self._bare()._at_rows(_predict, self._as_rows(X))
 
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
-        """The slope of f in each column, at each row of X."""
+        """The slope of f, the linear predictor, in each column, at each row of X."""
         return self._bare()._at_rows(_gradient, self._as_rows(X))
 
     def posterior_std(self, X: ArrayLike) -> Float[Array, "..."]:
@@ -61,6 +64,8 @@ class KernelFit(SmootherFit):
         sketch leaves out keeps its prior variance. With `parts` it is the root of their mean
         variance. Each call takes one factorisation for each lam.
         """
+        if not is_gaussian(self.family):
+            raise InputError(f"posterior_std needs the Gaussian family, not {self.family._name}.")
         if self._weights is None and self._sketched is None:
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
         warn_unless_counts(self._weights, "posterior variances")

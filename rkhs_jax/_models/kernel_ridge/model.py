@@ -17,18 +17,23 @@ from ..._core.grid import LamLike
 from ..._core.jobs import jobs_at_once
 from ..._core.programs import compiled, placed
 from ..._core.status import Status, first_failure
-from ..._core.types import AnyArray, KernelLike, SketchLike
+from ..._core.types import AnyArray, KernelLike, Labels, SketchLike
 from ..._core.weights import Weights, total
 from ..._parts import sketches
+from ..._parts.families import Cox, FamilyLike
 from ..._parts.kernels import Kernel
+from ..._solvers.response import Response
 from ..._solvers.smoother import NO_DERIVATIVE
 from ..fit import reported
 from ..gaussian_process.problem import pose
+from ..left_out import check_left_out
 from ..named import takes_frames
 from ..shortcuts import Options, Shortcuts
+from ..targets import is_gaussian, labels_of
 from . import cluster, parts
 from .exact import Exact
 from .fit import KernelFit
+from .generalized import solve_exactly, solve_sketched
 from .iterative import solve_iteratively
 from .sketched import Sketched
 from .solution import Solution
@@ -56,6 +61,9 @@ def kernel_ridge(
     lam: LamLike = None,
     *,
     kernel: KernelLike | None = None,
+    family: FamilyLike = "gaussian",
+    offset: ArrayLike | None = None,
+    strata: Labels | None = None,
     sketch: SketchLike | None = None,
     parts: int = 1,
     key: PRNGKeyArray | None = None,
@@ -70,16 +78,18 @@ def kernel_ridge(
     """Minimise Σ (y_i − f(x_i) − b)² / n + lam ‖f‖²_H. scikit-learn's `alpha` is n · lam.
 
     One lam is a direct solve, and a grid is one decomposition. Both work under `jax.grad`. X is
-    used as given, so standardise its columns or give each a lengthscale.
+    used as given, so standardise its columns or give each a lengthscale. With another family, its
+    deviance takes the place of the sum of squares, and Newton's method solves it.
 
     Args:
         y: A vector, or one column for each target.
         lam: A number, a 1-D grid in any order, or None for 50 values from 10 to 1e-9 (1e-5 in
             float32) times the mean of k(x, x).
         kernel: By default Gaussian, with the median distance between rows as its lengthscale.
+        family, offset, strata: As in `rk.glm`. Each class of a multinomial has its own f.
         sketch: Confines the coefficients to α = Sᵀθ, using `key`. See `rk.sketches`.
         parts: Average this many fits on a random split of the rows, each at the same lam and each
-            with a sketch of its own.
+            with a sketch of its own. It is the linear predictors that are averaged.
         mesh: Shard the parts, or else the rows of a sketched fit, over these devices. If they
             belong to several processes, each passes only its own rows.
         intercept: Whether to fit b, which is never penalised.
@@ -98,13 +108,18 @@ def kernel_ridge(
         "mesh": mesh,
     }
     options |= {"intercept": intercept, "sample_weight": sample_weight}
+    options |= {"family": family, "offset": offset, "strata": strata}
     options |= {"solver": solver, "tol": tol, "max_steps": max_steps}
     if as_flag(leave_one_out, "leave_one_out"):
         options["solver"] = "direct"
         task = as_task(X, y, lam, **options)
         if task.parts > 1 or cluster.spans_processes(mesh):
             raise InputError("With parts, or over several processes, use rk.cross_validate.")
-        return _unpadded(_fit_and_leave_out(task.padded()), task)
+        if is_gaussian(task.family):
+            return _unpadded(_fit_and_leave_out(task.padded()), task).with_offset_left_out(offset)
+        unknowns = task.sketch.shape_for(key, task.X)[0] if task.sketch else len(task.X)
+        check_left_out(task.family, unknowns, task.y)
+        return _unpadded(_fit(task.padded(), leaves_out=True), task)
     if cluster.spans_processes(mesh):
         fit = _fit(cluster.as_shared_task(X, y, lam, **options))
         return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
@@ -120,13 +135,26 @@ def _unpadded(fit: KernelFit, task: KernelTask) -> KernelFit:
 
 
 @compiled
-def _fit(task: KernelTask) -> KernelFit:
+def _fit(task: KernelTask, leaves_out: bool = False) -> KernelFit:
     kernel, lam = task.with_defaults()
     usable = jnp.where(grid.is_valid(lam), lam, 1)
 
     def solve(
         X: Array, y: Array, weights: Weights, key: PRNGKeyArray | None, mesh: Mesh | None = None
     ) -> Solution:
+        if not is_gaussian(task.family):
+            centred, packed = (
+                task.intercept or isinstance(task.family, Cox),
+                y if leaves_out else None,
+            )
+            problem = pose(X, y[:, 0], weights, kernel, centred)
+            response = Response.of(task.family, y, weights, centred)
+            if task.sketch is None:
+                return solve_exactly(problem, response, usable, packed)
+            steps = task.iterative and task.iterative.max_steps
+            return solve_sketched(
+                task.features(problem, key, mesh), response, usable, packed, steps
+            )
         problem = pose(X, y, weights, kernel, task.intercept)
         if task.sketch is None:
             return Exact.of(problem, usable).solve()
@@ -148,7 +176,15 @@ def _fit(task: KernelTask) -> KernelFit:
     for_rows, for_sketches = jax.random.split(task.key)
     if task.X.ndim == 2:  # Processes have split their own rows already.
         n = len(task.X) if task.n is None else task.n
-        data = parts.split(task.X, task.y, task.sample_weight, n, task.parts, for_rows)
+        data = parts.split(
+            task.X,
+            task.y,
+            task.sample_weight,
+            n,
+            task.parts,
+            for_rows,
+            labels_of(task.family, task.y),
+        )
     keys = jax.random.split(for_sketches, len(data[0]))
     together = jobs_at_once(task.workspace, task.X)
     return _as_fit(
@@ -193,7 +229,10 @@ def _as_fit(
         (solution.status == 0, solution.status),
         (jnp.isfinite(alpha).all((-2, -1)), Status.NOT_FINITE),
     )
-    target = 0 if task.y.ndim < task.X.ndim else slice(None)
+    is_plain, is_cox = is_gaussian(task.family), isinstance(task.family, Cox)
+    target = (
+        0 if (task.y.ndim < task.X.ndim if is_plain else task.family._width == 1) else slice(None)
+    )
     if task.sketch is None:
         weights = jnp.atleast_2d(jnp.ones_like(task.X[:, 0]) if weights is None else weights)
     posterior = solution.posterior
@@ -203,7 +242,10 @@ def _as_fit(
         lam=lam,
         status=status,
         alpha=alpha[..., target],
-        intercept=solution.intercept[..., target],
+        intercept=(0 if is_cox else 1) * solution.intercept[..., target],
+        _typical_predictor=-solution.intercept[..., 0] if is_cox else None,
+        family=task.family,
+        left_out=solution.left_out,
         _dimension=solution.dimension,
         centres=solution.centres,
         kernel=kernel,

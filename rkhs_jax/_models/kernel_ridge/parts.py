@@ -21,11 +21,23 @@ Split = tuple[
 
 
 def split(
-    X: AnyArray, y: AnyArray, weights: AnyArray | None, n: Count, parts: int, key: PRNGKeyArray
+    X: AnyArray,
+    y: AnyArray,
+    weights: AnyArray | None,
+    n: Count,
+    parts: int,
+    key: PRNGKeyArray,
+    labels: AnyArray | None = None,
 ) -> Split:
-    """Of the first n rows. Parts that come up short repeat their first row, with weight 0."""
+    """Of the first n rows. Parts that come up short repeat their first row, with weight 0.
+
+    Each gets its share of the rows of each label.
+    """
     places = np.arange(len(X) + -len(X) % parts, dtype=np.int32).reshape(-1, parts).T
     order = shuffled(key, len(X), n)[0]
+    if labels is not None:
+        classes = jnp.where(order < n, jnp.asarray(labels)[order], jnp.inf)
+        order = order[jnp.argsort(classes, stable=True)]
     rows = order[jnp.where(places < n, places, places[:, :1])]
     real = jnp.asarray(places < n, X.dtype)
     real *= 1 if weights is None else jnp.asarray(weights)[rows]

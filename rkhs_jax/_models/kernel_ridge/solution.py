@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..._core.linalg import eps
 from ..._core.status import Status
+from ..fit import LeftOutFits
 from ..gaussian_process.posterior import SketchedPosterior
 from ..gaussian_process.problem import Problem
 
@@ -20,6 +21,7 @@ class Solution(NamedTuple):
     status: Int[Array, "..."]
     dimension: Float[Array, "..."] | None
     posterior: SketchedPosterior | None = None
+    left_out: LeftOutFits | None = None
 
 
 def is_accurate(error: Float[Array, " t"], problem: Problem) -> Bool[Array, ""]:

@@ -19,11 +19,15 @@ from ..._core.linalg import all_finite, dot
 from ..._core.padding import padded_size, padded_weights, resized
 from ..._core.programs import is_eager
 from ..._core.sharding import as_mesh
-from ..._core.types import AnyArray, KernelLike, Numbers, SketchLike, Tree
+from ..._core.types import AnyArray, KernelLike, Labels, Numbers, SketchLike, Tree
 from ..._parts import kernels, sketches
+from ..._parts.families import GAUSSIAN, FamilyLike, KnownFamily
 from ..._solvers.descent import Settings, as_settings
+from ..._solvers.response import Response
 from ..gaussian_process.features import Features
 from ..gaussian_process.problem import Problem
+from ..targets import as_target, is_gaussian
+from .generalized import HELD_ENTRIES
 
 _GRID_SIZE = 50  # Five to a decade.
 # Past the first, a few passes over the rows beat one m × m sum; but each lam takes its own.
@@ -32,7 +36,7 @@ _LARGEST_DIRECT_SKETCH, _LONGEST_ITERATIVE_GRID = 6000, 4
 
 class KernelTask(NamedTuple):
     X: Float[Array, "n p"]
-    y: Float[Array, "n *targets"]
+    y: Float[Array, "n *targets"]  # As from `as_target`.
     sample_weight: weights.Weights
     lam: Float[Array, "*grid"] | None
     kernel: kernels.Kernel | None
@@ -46,6 +50,7 @@ class KernelTask(NamedTuple):
     centres: Float[Array, "m p"] | None = None  # Where processes have agreed on them already.
     n: Count | None = None  # If the rows are padded, how many there were.
     equal_shares: bool = False
+    family: KnownFamily = GAUSSIAN
 
     def padded(self) -> "KernelTask":
         """With rows of weight 0, if the call is eager and nothing else is tied to their number."""
@@ -72,7 +77,12 @@ class KernelTask(NamedTuple):
         X = self.X.reshape(-1, self.X.shape[-1])
         share = weights.shares(self.sample_weight, X).reshape(-1)
         size = jax.lax.stop_gradient(dot(share, jax.vmap(kernel)(X, X).astype(X.dtype)))
-        steps = np.geomspace(10, 1e-9 if X.dtype == jnp.float64 else 1e-5, _GRID_SIZE)
+        least = 1e-9 if X.dtype == jnp.float64 else 1e-5
+        if not is_gaussian(self.family):
+            y = self.y.reshape(len(X), -1)
+            size *= Response.of(self.family, y, share, centred=True).typical_curvature()
+            least = least**0.8  # Less would only drive separable classes further apart.
+        steps = np.geomspace(10, least, _GRID_SIZE)
         return kernel, jnp.where(size > 0, size, 1) * steps.astype(X.dtype)
 
     def features(self, problem: Problem, key: PRNGKeyArray | None, mesh: Mesh | None) -> Features:
@@ -102,14 +112,21 @@ def as_task(
     solver: str = "auto",
     tol: ArrayLike | None = None,
     max_steps: int = 1000,
+    family: FamilyLike = GAUSSIAN,
+    offset: ArrayLike | None = None,
+    strata: Labels | None = None,
     total_rows: int | None = None,
 ) -> KernelTask:
     """`total_rows` counts the rows of every process, where X holds only this one's."""
     mesh = as_mesh(mesh)
     if mesh is not None:  # An array may come sharded over axes that our mesh does not have.
         X, y, sample_weight = _off_mesh(X), _off_mesh(y), _off_mesh(sample_weight)
-    source, (X, y) = X, as_data(X, y, many_targets=True, transfer=False)
+        offset, strata = _off_mesh(offset), _off_mesh(strata)
+    if total_rows and strata is not None:
+        raise InputError("strata cannot be used across processes, which number them differently.")
+    source, given, (X, y) = X, y, as_data(X, y, many_targets=True, transfer=False)
     sample_weight = weights.as_sample_weight(sample_weight, X)
+    family, y = as_target(family, y, given, offset, strata, sample_weight, whole=not total_rows)
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
     lams, n = grid.as_lam(lam, X.dtype), total_rows or len(X)
@@ -130,10 +147,8 @@ def as_task(
     if sketch is None:
         if solver == "cg":
             raise InputError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
-        iterative, workspace = (
-            False,
-            (5 if lams is None or lams.ndim else 3) * padded_size(size) ** 2,
-        )
+        iterative, is_one_solve = False, is_gaussian(family) and not (lams is None or lams.ndim)
+        workspace = (3 if is_one_solve else 5) * padded_size(size) ** 2
         job = f"Exact kernel ridge on {size:,} rows"
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
     else:
@@ -143,13 +158,15 @@ def as_task(
         large = m > _LARGEST_DIRECT_SKETCH and solves <= _LONGEST_ITERATIVE_GRID
         iterative = solver == "cg" or (solver == "auto" and large and centres == m)
         workspace = (5 if iterative else 9) * m**2 + 3 * padded_size(size) * m * (centres > m)
+        if not is_gaussian(family):
+            workspace += 2 * min(size * m, HELD_ENTRIES) + 20 * size * family._width
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
     require_memory(workspace, X, job, remedy)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)
-    return task._replace(equal_shares=sample_weight is None)
+    return task._replace(equal_shares=sample_weight is None, family=family)
 
 
 def _off_mesh(array: Tree) -> Tree | np.ndarray:

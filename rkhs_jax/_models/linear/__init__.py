@@ -1,5 +1,6 @@
-"""Least squares, ridge, and the sparse linear models."""
+"""Least squares, maximum likelihood, ridge, and the sparse linear models."""
 
+from .glm import glm
 from .least_squares import least_squares
 from .ridge import graph_laplacian, ridge
 from .sparse import adaptive_weights, elastic_net, group_lasso, lasso, penalized
@@ -7,6 +8,7 @@ from .sparse import adaptive_weights, elastic_net, group_lasso, lasso, penalized
 __all__ = [
     "adaptive_weights",
     "elastic_net",
+    "glm",
     "graph_laplacian",
     "group_lasso",
     "lasso",

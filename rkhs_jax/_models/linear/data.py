@@ -16,18 +16,21 @@ from ..._core.padding import padded_size, padded_weights, resized
 from ..._core.programs import light
 from ..._core.types import BasisLike
 from ..._parts import bases
+from ..._parts.families import GAUSSIAN, KnownFamily
 from ..._solvers.problem import SMALL
 from ..shortcuts import Shortcuts, Summary
+from ..targets import as_target
 
 _COLUMNS_PER_LAM = 100  # Forming AᵀA costs what one lam's products with A do, for this many.
 
 
 class Data(NamedTuple):
     features: Float[Array, "n p"]
-    y: Float[Array, "n *targets"]
+    y: Float[Array, "n *targets"]  # As from `as_target`.
     sample_weight: weights.Weights
     intercept: bool
     standardize: bool
+    family: KnownFamily = GAUSSIAN
 
     def padded(self, columns: bool = True) -> "Data":
         """With rows of weight 0, and columns of zeros."""
@@ -54,12 +57,19 @@ def as_linear_data(
     intercept: object,
     standardize: object,
     basis: BasisLike | None,
-    sparse: bool = False,
+    family: object = GAUSSIAN,
+    offset: object = None,
+    strata: object = None,
+    *,
+    pack: bool = False,
 ) -> tuple[Data, Inputs]:
-    X, y = as_data(
-        X, y, many_targets=True, transfer=basis is not None, sparse=sparse and basis is None
+    given = y
+    X, y = as_data(X, y, many_targets=True, transfer=basis is not None, sparse=basis is None)
+    sample_weight, home = (
+        weights.as_sample_weight(sample_weight, y),
+        X if isinstance(X, jax.Array) else y,
     )
-    sample_weight = weights.as_sample_weight(sample_weight, y)
+    family, y = as_target(family, y, given, offset, strata, sample_weight, pack=pack)
     if basis is not None:
         basis = _fitted(unwrapped(basis), X, sample_weight)
     features = expanded(basis, X)
@@ -67,9 +77,7 @@ def as_linear_data(
     job = f"A linear model on {n:,} rows by {p:,} columns"
     require_memory(3 * features.size, X, job, "Use float32, or fewer rows.")
     flags = as_flag(intercept, "intercept"), as_flag(standardize, "standardize")
-    return Data(features, y, sample_weight, *flags), Inputs(
-        basis, X.shape[1], (n, p), X if isinstance(X, jax.Array) else y
-    )
+    return Data(features, y, sample_weight, *flags, family), Inputs(basis, X.shape[1], (n, p), home)
 
 
 def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Weights) -> BasisLike:

@@ -24,7 +24,7 @@ from .data import Inputs, expanded
 class LinearFit(SmootherFit):
     """`coef` has one entry for each column of X or, with a basis, for each of its features.
 
-    A grid puts an axis before every result, and several targets put one after.
+    A grid puts an axis before every result, and several targets or classes put one after.
     """
 
     coef: Float[Array, "..."]
@@ -47,7 +47,12 @@ class LinearFit(SmootherFit):
         coef = [listed([f"{value:.3g}" for value in row], 5) for row in rows]
         return columns | {"intercept": np.ravel(self.intercept), "coef": coef}
 
-    def predict(self, X: ArrayLike) -> Float[Array, "..."]:
+    @property
+    def _typical_predictor(self) -> Float[Array, "*grid"]:
+        """About the mean over the training rows."""
+        return self._level
+
+    def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
         X = as_matrix(
             in_fitted_order(X, self.feature_names),
             self._columns,
@@ -91,6 +96,27 @@ class LeastSquaresFit(LinearFit):
     log_likelihood: Float[Array, "*targets"]
     standard_errors: Float[Array, "p *targets"]
     intercept_se: Float[Array, "*targets"]
+
+
+class GLMFit(LinearFit):
+    """The maximum-likelihood fit of any family.
+
+    Attributes:
+        rank: Of the columns, after centring if there is an intercept, which is not counted.
+        deviance: For Cox, −2 log partial likelihood. `null_deviance` is that with no columns.
+        dispersion: Pearson's estimate for the Gaussian and gamma, and Huber's for his. Otherwise 1.
+        standard_errors: Of `coef`. `intercept_se` is the intercept's.
+    """
+
+    rank: Int[Array, ""]
+    deviance: Float[Array, ""]
+    null_deviance: Float[Array, ""]
+    dispersion: Float[Array, ""]
+    standard_errors: Float[Array, "p *classes"]
+    intercept_se: Float[Array, "*classes"]
+
+    def _columns_to_print(self) -> dict[str, Any]:
+        return {"deviance": np.ravel(self.deviance)} | super()._columns_to_print()
 
 
 class SparseFit(LinearFit, IterativeFit):

@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ..._core import device
-from ..._core.checks import is_traced
+from ..._core.checks import is_sparse, is_traced
+from ..._core.errors import InputError
 from ..._core.types import AnyArray
 from .data import Data, wants_gram
 from .matrices import Gram, Sparse
@@ -55,9 +56,17 @@ class Tall:
         return Tall(self.X, self.Y, rest._replace(y_origin=whole.y_origin, valid=whole.valid))
 
 
-def sparse_moments(data: Data, lams: int) -> Moments:
+def known_moments(data: Data, gram: bool = False) -> Moments | None:
+    """Those of a sparse matrix's columns."""
+    zeros: Any = np.zeros(len(data.y))
+    return sparse_moments(data._replace(y=zeros), gram) if is_sparse(data.features) else None
+
+
+def sparse_moments(data: Data, gram: bool) -> Moments:
+    if is_traced(data.y, data.sample_weight):
+        raise InputError("With a sparse X, close over y and sample_weight; they cannot be traced.")
     X, Y = data.features, np.asarray(data.y).reshape(len(data.y), -1)
-    found = _about_zero(X, Y, Y[0] + (Y - Y[0]).mean(0), data.sample_weight, wants_gram(data, lams))
+    found = _about_zero(X, Y, Y[0] + (Y - Y[0]).mean(0), data.sample_weight, gram)
     return jax.tree.map(lambda a: a.astype(X.dtype) if a.dtype.kind == "f" else a, found)
 
 

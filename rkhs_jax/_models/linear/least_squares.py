@@ -4,9 +4,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike
 
-from ..._core.linalg import above_rounding, all_finite, cross_product, divide, dot, sqrt
+from ..._core.checks import as_float, is_sparse
+from ..._core.linalg import all_finite, cross_product, dot, sqrt
 from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
@@ -15,7 +16,9 @@ from ..._core.weights import warn_unless_counts
 from ..named import takes_frames
 from .data import Data, as_linear_data, shortcuts
 from .fit import LeastSquaresFit, on_raw_inputs
+from .glm import glm
 from .problem import design, like_target
+from .whitening import whitener
 
 
 @shortcuts()
@@ -34,6 +37,7 @@ def least_squares(
     If the columns are dependent, this is the solution of least ‖w‖, and `rank` says so.
 
     Args:
+        X: An array, or a SciPy sparse matrix, which is never made dense.
         y: A vector, or one column for each target.
         intercept: Whether to fit b.
         sample_weight: A weight of 2 counts a row twice, in the standard errors too.
@@ -41,17 +45,49 @@ def least_squares(
         standardize: Measure w in standard deviations of its columns, with divisor n. `coef` comes
             back in the original units.
     """
+    if is_sparse(X) and basis is None:
+        options = {"intercept": intercept, "sample_weight": sample_weight}
+        return _by_newton(X, y, options | {"standardize": standardize})
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     parameters = data.features.shape[1] + data.intercept
     warn_unless_counts(data.sample_weight, "the standard errors", parameters)
     return on_raw_inputs(_fit(data.padded() if is_eager(data) else data), inputs)
 
 
+def _by_newton(X: Any, y: Any, options: dict[str, Any]) -> LeastSquaresFit:
+    """A sparse matrix cannot be decomposed, but `glm` needs only its products."""
+    y, given = as_float(y, "y"), options["sample_weight"]
+    n = len(y) if given is None else as_float(given, "sample_weight").sum()
+    fits = [glm(X, target, **options) for target in y.reshape(len(y), -1).T]
+
+    def of_all(name: str) -> Array:
+        values = [getattr(fit, name) for fit in fits]
+        return jnp.stack(values, -1) if len(fits) > 1 else values[0]
+
+    shared: dict[str, Any] = {
+        name: getattr(fits[0], name) for name in ("lam", "rank", "_origin", "_scale", "_columns")
+    }
+    own = "coef", "intercept", "_level", "standard_errors", "intercept_se"
+    shared |= {name: of_all(name) for name in own}
+    variance = of_all("deviance") / n
+    return LeastSquaresFit(
+        status=of_all("status").max(),
+        noise_variance=variance,
+        residual_sd=jnp.sqrt(of_all("dispersion")),
+        log_likelihood=_log_likelihood(variance, n),
+        **shared,
+    )
+
+
+def _log_likelihood(variance: Array, n: Array | int) -> Array:
+    return -n / 2 * (jnp.log(2 * jnp.pi * variance) + 1)
+
+
 @compiled
 def _fit(data: Data) -> LeastSquaresFit:
     problem = design(data)
     A, b = problem.A, problem.b
-    T, row_space, kept = _whitener(jax.lax.stop_gradient(A))
+    T, row_space, kept = whitener(jax.lax.stop_gradient(A))
     # A T is orthonormal up to rounding. Solving with it again refines T, and carries derivatives.
     B = dot(A, T)
     factor = cholesky(cross_product(B) + jnp.diag(~kept))
@@ -75,7 +111,7 @@ def _fit(data: Data) -> LeastSquaresFit:
     statistics: dict[str, Any] = {
         "noise_variance": variance,
         "residual_sd": error * n**0.5,
-        "log_likelihood": -n / 2 * (jnp.log(2 * jnp.pi * variance) + 1),
+        "log_likelihood": _log_likelihood(variance, n),
         "standard_errors": sqrt(jnp.square(T).sum(1))[:, None] * error,
         "intercept_se": sqrt(intercept_leverage) * error,
     }
@@ -89,21 +125,3 @@ def _fit(data: Data) -> LeastSquaresFit:
         **problem.units.restore(w, data.y),
         **statistics,
     )
-
-
-def _whitener(
-    A: Float[Array, "n p"],
-) -> tuple[Float[Array, "p r"], Float[Array, "p r"], Bool[Array, " r"]]:
-    """T in A's row space with A T orthonormal, a basis of that space, and which columns count."""
-    largest = jnp.abs(A).max(0)
-    norms = largest * jnp.linalg.norm(divide(A, largest), axis=0)
-    scaled = divide(A, norms)  # So that the rank does not depend on the columns' units.
-    reduced = jnp.linalg.qr(scaled, mode="r") if len(A) > A.shape[1] else scaled
-    _, s, Vt = jnp.linalg.svd(reduced, full_matrices=False)
-    kept = above_rounding(s, max(A.shape))
-    T = divide(divide(Vt.T, s * kept), norms[:, None])
-    order = jnp.argsort(-norms)  # QR keeps the digits of small rows if they come last.
-    row_space = jnp.linalg.qr((norms[:, None] * Vt.T)[order])[0][jnp.argsort(order)] * kept
-    row_space *= (norms > 0)[:, None]
-    dependent = kept.sum() < (norms > 0).sum()
-    return jnp.where(dependent, dot(row_space, dot(row_space.T, T)), T), row_space, kept

@@ -1,30 +1,41 @@
 """The design matrix A, as its columns, as AᵀA, or as its nonzero entries."""
 
-import abc
+from typing import Any
 
-import jax
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..._core import xp
 from ..._core.frozen import Frozen
-from ..._core.linalg import cross_product, dot
+from ..._core.linalg import cross_product, divide, dot
 from ..._core.padding import padded_size, resized
 
 
 class DesignMatrix(Frozen):
     """A = r ∘ X, where r holds the roots of the rows' weights."""
 
-    @abc.abstractmethod
     def rescaled(self, shift: Float[Array, " p"], factor: Float[Array, " p"]) -> "DesignMatrix":
         """That of (X − shift) · factor."""
+        raise NotImplementedError
 
-    @abc.abstractmethod
-    def gram_times(self, w: Float[Array, " p"]) -> Float[Array, " p"]:
-        """AᵀA w."""
-
-    @abc.abstractmethod
     def padded(self, p: int) -> "DesignMatrix":
         """With zeros up to p columns, and up to a number of rows that is compiled."""
+        raise NotImplementedError
+
+    def gram_times(self, w: Float[Array, " p"]) -> Float[Array, " p"]:
+        """AᵀA w."""
+        return self.transposed_times(self.times(w))
+
+    def times(self, w: Float[Array, "p *k"]) -> Float[Array, "n *k"]:
+        """A w. Only a matrix that still has its rows is asked for this, or for the next two."""
+        raise NotImplementedError
+
+    def transposed_times(self, r: Float[Array, "n *k"]) -> Float[Array, "p *k"]:
+        raise NotImplementedError
+
+    def squares_times(self, h: Float[Array, "n *k"]) -> Float[Array, "p *k"]:
+        """The diagonal of Aᵀ diag(h) A, where r is 1."""
+        raise NotImplementedError
 
     def gram(self) -> Float[Array, "p p"]:
         """AᵀA. Only a matrix with a `working_rank` is asked for this, or for `take`."""
@@ -55,6 +66,20 @@ class Dense(DesignMatrix):
 
     def gram_times(self, w: Array) -> Array:
         return dot(self.columns, dot(w, self.columns))
+
+    def times(self, w: Array) -> Array:
+        return dot(w[:, 0], self.columns)[:, None] if w.shape[1] == 1 else dot(w.T, self.columns).T
+
+    def transposed_times(self, r: Array) -> Array:
+        return dot(self.columns, r[:, 0])[:, None] if r.shape[1] == 1 else dot(self.columns, r)
+
+    def squares_times(self, h: Array) -> Array:
+        if not xp.on_host(self.columns):
+            return dot(self.columns**2, h)
+        parts = np.array_split(
+            self.columns, 1 + self.columns.size // 2**16
+        )  # They stay in the cache.
+        return xp.concatenate([np.square(part) @ h for part in parts])
 
     def padded(self, p: int) -> "Dense":
         n = padded_size(len(self.root))
@@ -124,13 +149,55 @@ class Sparse(DesignMatrix):
         values, shift = self.values * factor[self.columns], (self.shift + shift) * factor
         return Sparse(self.rows, self.columns, values, self.root, shift)
 
-    def gram_times(self, w: Array) -> Array:
-        fitted = jax.ops.segment_sum(self.values * w[self.columns], self.rows, len(self.root))
-        fitted -= self.root * dot(self.shift, w)
-        product = jax.ops.segment_sum(self.values * fitted[self.rows], self.columns, len(w))
-        return product - self.shift * dot(self.root, fitted)
+    def times(self, w: Array) -> Array:
+        terms = (self.values * w[self.columns].T).T
+        product = xp.segment_sum(terms, self.rows, len(self.root))
+        return product - xp.tensordot(self.root, dot(self.shift, w), 0)
+
+    def transposed_times(self, r: Array) -> Array:
+        return self._sums(self.values, r) - xp.tensordot(self.shift, dot(self.root, r), 0)
+
+    def squares_times(self, h: Array) -> Array:
+        beyond_zeros = self._sums(self.values * (self.values - 2 * self.shift[self.columns]), h)
+        return beyond_zeros + xp.tensordot(self.shift**2, h.sum(0), 0)
+
+    def unweighted(self) -> "Sparse":
+        """X itself, where r is not 0."""
+        values = divide(self.values, self.root[self.rows])
+        return Sparse(self.rows, self.columns, values, xp.ones_like(self.root), self.shift)
+
+    def _sums(self, values: Array, r: Array) -> Array:
+        return xp.segment_sum((values * r[self.rows].T).T, self.columns, len(self.shift))
 
     def padded(self, p: int) -> "Sparse":
         parts = self.rows, self.columns, self.values, self.root
         rows, columns, values, root = (resized(part, padded_size(len(part))) for part in parts)
         return Sparse(rows, columns, values, root, resized(self.shift, p))
+
+
+class Compressed(DesignMatrix):
+    """An unweighted `Sparse` for the host, where SciPy multiplies several times as fast as XLA."""
+
+    columns: Any  # Transposed, as compressed rows.
+    root: Float[Array, " n"]
+    shift: Float[Array, " p"]
+
+    @classmethod
+    def of(cls, A: Sparse) -> "Compressed":
+        from scipy.sparse import csr_array  # Slow to import.
+
+        shape = len(A.shift), len(A.root)
+        return cls(csr_array((A.values, (A.columns, A.rows)), shape), A.root, A.shift)
+
+    def with_columns(self, columns: Int[np.ndarray, " q"]) -> "Compressed":
+        return Compressed(self.columns[columns], self.root, self.shift[columns])
+
+    def times(self, w: Any) -> Array:
+        return self.columns.T @ w - self.shift @ w
+
+    def transposed_times(self, r: Array) -> Array:
+        return self.columns @ r - self.shift[:, None] * r.sum(0)
+
+    def squares_times(self, h: Array) -> Array:
+        shift = self.shift[:, None]
+        return self.columns.power(2) @ h - shift * (2 * (self.columns @ h) - shift * h.sum(0))

@@ -11,8 +11,9 @@ from ..._core.callables import unwrapped
 from ..._core.frozen import static
 from ..._core.linalg import divide, sqrt
 from ..._core.programs import compiled
+from ..._core.types import AnyArray
 from ..._parts import penalties
-from ..._solvers.problem import Penalty, Piecewise, Quadratic
+from ..._solvers.problem import Loss, Penalty, Piecewise, Quadratic
 
 _POWER_STEPS = 20  # They only set a first step size, which the solver adapts.
 
@@ -43,7 +44,18 @@ class Net(Coordinatewise):
         return True
 
     def value(self, w: Array, lam: Array) -> Array:
-        return penalties.net_cost(abs(w), lam * self.weights, self.l1_ratio).sum()
+        return penalties.net_cost(abs(w), lam * self.weights, self.l1_ratio).sum(-1)
+
+    def values(self, stack: Array, lam: Array) -> Array:
+        return self.value(stack, lam)
+
+    @property
+    def is_quadratic(self) -> bool:
+        return True
+
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
+        size = penalties.net_shrink(abs(w), steps * (lam * self.weights), self.l1_ratio)
+        return xp.where(size == 0, 0, xp.sign(w) * size)
 
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         return self.thresholds(lam) * xp.sign(w) + self.ridge(lam) * w, self.ridge(lam)
@@ -70,7 +82,7 @@ class Folded(Coordinatewise):
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         return jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
 
-    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
+    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Array:
         """The worst miss of an optimality condition, as a correlation with the target."""
         inside = gradient + jax.grad(self.value)(w, lam)
         miss = jnp.where(w == 0, jnp.abs(gradient) - self.thresholds(lam), jnp.abs(inside))
@@ -99,12 +111,12 @@ class Grouped(Piecewise):
     def prox(self, w: Array, lam: Array, steps: Array) -> Array:
         norms = self.dual_norms(w)
         left = norms - steps * self.thresholds(lam)
-        return jnp.where(left <= 0, 0, w * divide(left, norms))
+        return xp.where(left <= 0, 0, w * divide(left, norms))
 
     def step_scales(self, diagonal: Array) -> Array:
         return super().step_scales(self._totals(diagonal) / self._totals(xp.ones_like(diagonal)))
 
-    def take(self, blocks: Array) -> "Grouped":
+    def take(self, blocks: AnyArray) -> "Grouped":
         return Grouped(self.weights[blocks], self.group[blocks], self.count)
 
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
@@ -150,7 +162,7 @@ class CustomPenalty(Penalty):
     def step_scales(self, diagonal: Array) -> Array:
         return super().step_scales(xp.full_like(diagonal, diagonal.mean()))
 
-    def gap(self, loss: Quadratic, w: Array, gradient: Array, lam: Array) -> Array:
+    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Array:
         """How far a proximal step moves w, beside how far the first one could."""
         move = self.prox(w - self.probe * gradient, lam, self.probe) - w
         first = jnp.abs(loss.slope).max()

@@ -1,5 +1,6 @@
 """Ridge regression."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core import grid
-from ..._core.checks import as_count, as_flag, as_float, is_traced, require
+from ..._core.checks import as_count, as_flag, as_float, is_sparse, is_traced, require
 from ..._core.control import without_derivative
 from ..._core.device import require_memory
 from ..._core.errors import InputError
@@ -17,15 +18,23 @@ from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, divide, dot
 from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
-from ..._core.types import BasisLike, Numbers
+from ..._core.types import BasisLike, Labels, Numbers
+from ..._parts.families import FamilyLike
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
+from ..left_out import check_left_out, left_out_fits
 from ..named import takes_frames
-from .data import Data, Inputs, as_linear_data, shortcuts
+from ..targets import as_target, is_gaussian
+from .data import Data, as_linear_data, shortcuts
 from .fit import LinearFit, on_raw_inputs
-from .problem import Design, design
+from .generalized import Posed
+from .host import known_moments
+from .matrices import Dense
+from .problem import Design, Moments, design
+from .smooth import ridge_problem
 
 _GRID_SIZE = 100  # As in glmnet.
+_SMALLEST = 1e-4  # For the other families, where less only drives separable classes further apart.
 
 
 @shortcuts()
@@ -35,6 +44,9 @@ def ridge(
     y: ArrayLike,
     lam: LamLike = None,
     *,
+    family: FamilyLike = "gaussian",
+    offset: ArrayLike | None = None,
+    strata: Labels | None = None,
     penalty_matrix: ArrayLike | None = None,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
@@ -44,12 +56,16 @@ def ridge(
 ) -> LinearFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam ‖w‖² / 2. scikit-learn's `alpha` is n · lam.
 
-    One lam is a direct solve, and a grid is one decomposition. Both work under `jax.grad`.
+    One lam is a direct solve, and a grid is one decomposition. Both work under `jax.grad`. With
+    another family, its deviance takes the place of the sum of squares, and Newton's method solves
+    it.
 
     Args:
+        X: An array, or a SciPy sparse matrix, which is never made dense.
         y: A vector, or one column for each target.
         lam: A number, a 1-D grid in any order, or None for 100 values that span the fits from
             nearly zero to nearly least squares.
+        family, offset, strata: As in `rk.glm`. Every class has a column of `coef`.
         penalty_matrix: A positive semidefinite M, for wᵀMw in place of ‖w‖².
             See `rk.graph_laplacian`.
         intercept: Whether to fit b, which is never penalised.
@@ -59,9 +75,19 @@ def ridge(
             back in the original units.
         leave_one_out: Also fill in the fit's `left_out`, from the same decomposition.
     """
-    task, inputs = _as_task(X, y, lam, penalty_matrix, intercept, sample_weight, basis, standardize)
-    fit = _fit_and_leave_out if as_flag(leave_one_out, "leave_one_out") else _fit
-    return on_raw_inputs(fit(task), inputs)
+    options = sample_weight, intercept, standardize, basis, family, offset, strata
+    data, inputs = as_linear_data(X, y, *options)
+    task, leaves_out = _as_task(data, lam, penalty_matrix), as_flag(leave_one_out, "leave_one_out")
+    if is_sparse(data.features):
+        if leaves_out:
+            raise InputError("With a sparse X, use rk.cross_validate.")
+        return on_raw_inputs(_fit_sparse(task), inputs)
+    if is_gaussian(data.family):
+        fit = on_raw_inputs((_fit_and_leave_out if leaves_out else _fit)(task), inputs)
+        return fit.with_offset_left_out(offset)
+    if leaves_out:
+        check_left_out(data.family, min(inputs.shape), data.y)
+    return on_raw_inputs(_fit_family(task, None, leaves_out), inputs)
 
 
 def graph_laplacian(
@@ -94,17 +120,7 @@ class _RidgeTask(NamedTuple):
     equal_shares: bool
 
 
-def _as_task(
-    X: ArrayLike,
-    y: ArrayLike,
-    lam: LamLike,
-    penalty_matrix: Numbers | None,
-    intercept: bool,
-    sample_weight: Numbers | None,
-    basis: BasisLike | None,
-    standardize: bool,
-) -> tuple[_RidgeTask, Inputs]:
-    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
+def _as_task(data: Data, lam: LamLike, penalty_matrix: Numbers | None) -> _RidgeTask:
     (n, p), dtype = data.features.shape, data.features.dtype
     if isinstance(lam, grid.Fractions):
         raise InputError("Ridge has no lam_max, so lam cannot be relative to it.")
@@ -112,13 +128,14 @@ def _as_task(
         penalty_matrix = _as_symmetric(penalty_matrix, "penalty_matrix", dtype)
         if len(penalty_matrix) != p:
             raise InputError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
-    side = min(n, p) if penalty_matrix is None else p
-    job = f"Ridge on {n:,} rows by {p:,} columns"
-    require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
-    task = _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix, sample_weight is None)
-    if is_eager(task):
+    if is_dense := not is_sparse(data.features):
+        side = min(n, p) if penalty_matrix is None else p
+        job = f"Ridge on {n:,} rows by {p:,} columns"
+        require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
+    task = _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix, data.sample_weight is None)
+    if is_eager(task) and is_dense:
         task = task._replace(data=data.padded(columns=penalty_matrix is None))
-    return task, inputs
+    return task
 
 
 def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Array, "p p"]:
@@ -159,12 +176,8 @@ def _fit_and_leave_out(task: _RidgeTask) -> LinearFit:
 
 
 def _solve(task: _RidgeTask, problem: Design) -> tuple[LinearFit, Spectrum | None]:
-    M, valid, definite = task.M, problem.units.valid, True
-    if M is not None:
-        valid &= all_finite(M)
-        M = jnp.where(valid, (M + M.T) / 2, 0)
-        definite = is_semidefinite(jax.lax.stop_gradient(M))
-    lam = _default_grid(problem.A, M) if task.lam is None else task.lam
+    M, valid, definite = _symmetrised(task.M, problem.units.valid)
+    lam = _default_grid(jnp.square(problem.A).sum(0), M) if task.lam is None else task.lam
     valid &= grid.is_valid(lam)
     system, usable = RidgeSystem(problem.A, problem.b, M), jnp.where(valid, lam, 1)
     if lam.ndim:
@@ -184,10 +197,56 @@ def _solve(task: _RidgeTask, problem: Design) -> tuple[LinearFit, Spectrum | Non
     return LinearFit(lam=lam, status=status, **problem.units.restore(w, task.data.y)), spectrum
 
 
-def _default_grid(A: Float[Array, "n p"], M: PenaltyMatrix) -> Float[Array, " grid"]:
-    """From 100 times the columns' total variance to a millionth of the smallest one's."""
-    A, M = jax.lax.stop_gradient((A, M))
-    variances = divide(jnp.square(A).sum(0), jnp.ones((), A.dtype) if M is None else jnp.diag(M))
+def _fit_sparse(task: _RidgeTask) -> LinearFit:
+    data, known = task.data._replace(features=None), known_moments(task.data)
+    if not is_gaussian(data.family):
+        return _fit_family(task._replace(data=data), known, False)
+    targets = jnp.reshape(data.y, (len(data.y), -1)).T
+    packed = (as_target(data.family, y, y, None, None, None, pack=True)[1] for y in targets)
+    fits = [_fit_family(task._replace(data=data._replace(y=y)), known, False) for y in packed]
+    if data.y.ndim == 1:
+        return fits[0]
+    names = "coef", "intercept", "_level", "status"
+    fields = {name: jnp.stack([getattr(fit, name) for fit in fits], -1) for name in names}
+    return dataclasses.replace(fits[0], **fields | {"status": fields["status"].max(-1)})
+
+
+@compiled
+def _fit_family(task: _RidgeTask, known: Moments | None, leaves_out: bool) -> LinearFit:
+    posed = Posed.of(task.data, known)
+    M, valid, definite = _symmetrised(task.M, posed.units.valid)
+    problem, lam = ridge_problem(posed, M), task.lam
+    if lam is None:
+        lam = posed.response.typical_curvature() * _default_grid(posed.variances, M, _SMALLEST)
+    found = problem.solve(lam)
+    w = found.w
+    if problem.space.is_dual:
+        assert isinstance(posed.matrix, Dense)
+        w = dot(posed.matrix.columns, w)
+    checks = (valid, Status.BAD_INPUT), (definite, Status.INDEFINITE)
+    return LinearFit(
+        lam=lam,
+        status=first_failure(*checks, (found.status == 0, found.status)),
+        left_out=left_out_fits(problem, found, lam, task.data.y) if leaves_out else None,
+        **posed.restore(w, found.intercept),
+    )
+
+
+def _symmetrised(M: PenaltyMatrix, valid: Array) -> tuple[PenaltyMatrix, Array, Array | bool]:
+    """With whether all is still valid, and whether M is semidefinite."""
+    if M is None:
+        return None, valid, True
+    valid &= all_finite(M)
+    M = jnp.where(valid, (M + M.T) / 2, 0)
+    return M, valid, is_semidefinite(jax.lax.stop_gradient(M))
+
+
+def _default_grid(
+    variances: Float[Array, " p"], M: PenaltyMatrix, least: float = 1e-6
+) -> Float[Array, " grid"]:
+    """From 100 times the columns' total variance to a small share of the smallest one's."""
+    variances, M = jax.lax.stop_gradient((variances, M))
+    variances = variances if M is None else divide(variances, jnp.diag(M))
     variances = jnp.where((variances > 0).any(), variances, 1)
     smallest = jnp.where(variances > 0, variances, jnp.inf).min()
-    return jnp.geomspace(100 * variances.sum(), 1e-6 * smallest, _GRID_SIZE, dtype=A.dtype)
+    return jnp.geomspace(100 * variances.sum(), least * smallest, _GRID_SIZE, dtype=variances.dtype)

@@ -1,7 +1,7 @@
 """The LASSO and its relatives."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -10,28 +10,32 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core import grid, xp
-from ..._core.callables import as_pytree, unwrapped
-from ..._core.checks import as_float, as_labels, as_positive, as_weights, is_sparse
+from ..._core.callables import unwrapped
+from ..._core.checks import as_float, as_labels, as_positive, is_sparse
 from ..._core.control import each, without_derivative
 from ..._core.device import routes
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import sqrt
-from ..._core.programs import driven, fetched, light, reachable
+from ..._core.programs import compiled, driven, fetched, light
 from ..._core.status import Status, first_failure
-from ..._core.types import BasisLike, Labels, PenaltyLike
-from ..._parts import bases, penalties
+from ..._core.types import BasisLike, Labels, PenaltyLike, Tree
+from ..._parts import penalties
+from ..._parts.families import CustomFamily, FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
+from ..._solvers.newton_path import newton_path
 from ..._solvers.path import SolvedPath, Start, find_start, solve_path
-from ..._solvers.problem import Penalty, Quadratic
+from ..._solvers.problem import Quadratic
 from ..named import takes_frames
 from ..shortcuts import Options
-from .data import Data, Inputs, as_linear_data, shortcuts, wants_gram
+from ..targets import is_gaussian
+from .data import Data, as_linear_data, shortcuts, wants_gram
 from .fit import LinearFit, SparseFit, on_raw_inputs
-from .host import Tall, sparse_moments
+from .generalized import HostLoss, LinearLoss, Posed
+from .host import Tall, known_moments, sparse_moments
 from .matrices import Gram
-from .penalties import CustomPenalty, Folded, Grouped, Net
 from .problem import Moments, SquaredLoss, Units, like_target, moments, squared_losses
+from .weighted import WeightedPenalty, as_weighted
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
 
@@ -39,7 +43,10 @@ _DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
 def _summary(X: Array, y: Array, lam: Array | None, options: Options) -> Tall | None:
     data = Data(X, y, options.get("sample_weight"), intercept=True, standardize=False)
     lams = grid.size(_DEFAULT_GRID if lam is None else lam)
-    return Tall.of(data, lams) if options.get("basis") is None else None
+    is_plain = options.get("basis") is None and is_gaussian(
+        as_family(options.get("family", "gaussian"))
+    )
+    return Tall.of(data, lams) if is_plain and options.get("offset") is None else None
 
 
 @shortcuts(_summary)
@@ -50,6 +57,9 @@ def penalized(
     lam: LamLike = None,
     *,
     penalty: PenaltyLike | None = None,
+    family: FamilyLike = "gaussian",
+    offset: ArrayLike | None = None,
+    strata: Labels | None = None,
     penalty_weights: ArrayLike | None = None,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
@@ -61,6 +71,8 @@ def penalized(
 ) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + penalty.value(w, lam).
 
+    With another family, its deviance takes the place of the sum of squares.
+
     A penalty that is not convex has local minima. Its grid is solved from the largest lam down,
     each from the solution before, and so may differ from fitting each lam alone.
 
@@ -70,6 +82,7 @@ def penalized(
         lam: A number, a 1-D grid in any order, or None for 100 values from lam_max to a
             thousandth of it.
         penalty: One of `rk.penalties`, by default `SCAD()`, or your own.
+        family, offset, strata: As in `rk.glm`. Every class has a column of `coef`.
         penalty_weights: π, which multiplies lam for each column, or for each group in the sorted
             order of the labels. It is not rescaled. 0 means unpenalised, and inf excluded.
         intercept: Whether to fit b, which is never penalised.
@@ -84,18 +97,24 @@ def penalized(
             "auto" takes the first on a CPU and the second elsewhere.
     """
     tall, X = (X, X.X) if isinstance(X, Tall) else (None, X)
-    data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis, sparse=True)
+    data, inputs = as_linear_data(
+        X, y, sample_weight, intercept, standardize, basis, family, offset, strata
+    )
     dtype = data.features.dtype
     penalty = penalties.SCAD() if penalty is None else penalty
-    weighted = _as_weighted(penalty, penalty_weights, data, inputs)
+    weighted = as_weighted(penalty, penalty_weights, data, inputs)
     lam = cast(grid.Lam, grid.as_lam(lam, dtype, _DEFAULT_GRID))
     unbounded = weighted.is_custom and not hasattr(unwrapped(penalty), "lam_max")
     if unbounded and isinstance(lam, grid.Fractions):
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
+    if not is_gaussian(data.family):
+        known = known_moments(data)
+        data = data._replace(features=None) if known else data
+        return on_raw_inputs(_fit_family(data, known, weighted, lam, settings), inputs)
     known, lams = None, grid.size(lam)
     if is_sparse(X):
-        known = sparse_moments(data, lams)
+        known = sparse_moments(data, wants_gram(data, lams))
     elif tall := tall or Tall.of(data, lams):
         known = tall.moments
     data = data._replace(features=None) if known else data
@@ -106,8 +125,8 @@ def penalized(
 def lasso(X: ArrayLike, y: ArrayLike, lam: LamLike = None, **options: Any) -> SparseFit:
     """Minimise ‖y − Xw − b‖² / 2n + lam Σ π_j |w_j|. lam is scikit-learn's `alpha`.
 
-    The options are those of `rk.penalized`: `penalty_weights`, `intercept`, `sample_weight`,
-    `basis`, `standardize`, `tol`, `max_steps` and `driver`.
+    The options are those of `rk.penalized`: `family`, `offset`, `strata`, `penalty_weights`,
+    `intercept`, `sample_weight`, `basis`, `standardize`, `tol`, `max_steps` and `driver`.
     """
     return penalized(X, y, lam, penalty=penalties.L1(), **options)
 
@@ -162,80 +181,18 @@ def adaptive_weights(
     return size ** -as_positive(power, "power", w.dtype)
 
 
-class _Weighted(NamedTuple):
-    """A public penalty, and a weight for each feature."""
-
-    part: Any
-    weights: Float[Array, " p"]
-    given: bool
-    group: np.ndarray | None = None
-
-    @property
-    def is_custom(self) -> bool:
-        return self.group is None and not isinstance(self.part, penalties.Separable)
-
-    def padded(self, size: int) -> "_Weighted":
-        p = len(self.weights)
-        group = None if self.group is None else np.r_[self.group, p:size].astype(np.int32)
-        return self._replace(
-            weights=xp.append(self.weights, np.ones(size - p, self.weights.dtype)), group=group
-        )
-
-    def for_solver(self, loss: Quadratic) -> Penalty:
-        # An excluded column is zeroed in the loss, so any finite weight keeps it out.
-        weights = xp.where(xp.isinf(self.weights), 1, self.weights)
-        if self.group is not None:
-            return Grouped(weights, xp.asarray(self.group), len(weights))
-        if self.is_custom:
-            return CustomPenalty.for_loss(self.part, loss)
-        if not self.part.convex:
-            return Folded(weights, self.part)
-        return Net(weights, self.part, xp.asarray(self.part.l1_ratio, weights.dtype))
-
-
-def _as_weighted(penalty: PenaltyLike, weights: Any, data: Data, inputs: Inputs) -> _Weighted:
-    p, dtype, given = data.features.shape[1], data.features.dtype, weights is not None
-    if isinstance(penalty, penalties.Group):
-        group = _over_features(np.array(penalty.ranks, np.int32), p, inputs)
-        sizes = np.bincount(group)
-        weights = weights if given else np.sqrt(sizes)
-        weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
-        return _Weighted(None, reachable(weights)[group], given, group)
-    if isinstance(penalty, type) or not all(
-        hasattr(unwrapped(penalty), method) for method in ("value", "prox")
-    ):
-        raise InputError(
-            "penalty must have value(w, lam) and prox(w, lam, step), as rk.penalties.SCAD() does; "
-            f"got {penalty!r}."
-        )
-    weights = as_weights(weights if given else np.ones(p), "penalty_weights", p, "column", dtype)
-    if isinstance(penalty, penalties.Separable):
-        return _Weighted(penalty, weights, given)
-    if given:
-        raise InputError("penalty_weights needs one of rk.penalties; put the weights in your own.")
-    return _Weighted(as_pytree(penalty), weights, given)
-
-
-def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
-    """Labels may be given for the raw columns, if each feature comes from one of them."""
-    if len(group) == p:
-        return group
-    basis = inputs.basis
-    owners = basis.feature_owners(inputs.columns) if isinstance(basis, bases.Basis) else None
-    if owners is not None and len(group) == inputs.columns:
-        return group[owners]
-    of = "column" if inputs.basis is None else "feature of this basis"
-    raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
+def _without_derivative(inputs: Tree) -> Tree:
+    arrays, rest = eqx.partition(inputs, eqx.is_array)
+    refusal = "Iterative models have no derivative. rk.glm, rk.ridge and rk.kernel_ridge do."
+    return eqx.combine(without_derivative(arrays, refusal), rest)
 
 
 @driven
 def _fit(
-    data: Data, known: Moments | None, weighted: _Weighted, lam: grid.Lam, settings: Settings
+    data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
 ) -> SparseFit:
-    arrays, rest = eqx.partition((data, known, weighted, lam), eqx.is_array)
-    refusal = "Iterative models have no derivative. rk.ridge and rk.kernel_ridge do."
-    data, known, weighted, lam = eqx.combine(without_derivative(arrays, refusal), rest)
-    eager, y, (weighted, lam) = not xp.is_traced(arrays), data.y, fetched((weighted, lam))
+    data, known, weighted, lam = _without_derivative((data, known, weighted, lam))
+    eager, y, (weighted, lam) = not xp.is_traced(data), data.y, fetched((weighted, lam))
     gram = not known and wants_gram(data, grid.size(lam))
     if eager and not known and (weighted.is_custom or not routes(data).numpy):
         data = data.padded(columns=False)
@@ -243,7 +200,7 @@ def _fit(
     if eager and not weighted.is_custom:  # A user's own penalty sees the whole of w.
         losses = losses.padded()
         weighted = weighted.padded(len(losses.scale))
-    penalty, units = weighted.for_solver(losses), fetched(units)
+    penalty, units = weighted.for_solver(lambda: losses), fetched(units)
     losses = replace(losses, scale=penalty.step_scales(fetched(losses.scale)))
 
     def for_target(target: tuple[Array, Array]) -> Quadratic:
@@ -264,9 +221,7 @@ def _fit(
         xp.moveaxis(part, 0, -1)
         for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
     )
-    valid = units.valid & (weighted.weights >= 0).all() & grid.is_valid(lam)
-    if isinstance(weighted.part, penalties.Separable):
-        valid &= weighted.part.is_in_range()
+    valid = units.valid & weighted.is_valid() & grid.is_valid(lam)
     w = xp.where(valid[..., None, None], w[..., : len(units.scale), :], np.nan)
     return SparseFit(
         lam=lam,
@@ -286,3 +241,52 @@ def _losses(
     found = known or moments(data)
     losses, units = squared_losses(found, data.intercept, data.standardize, excluded)
     return replace(losses, matrix=Gram(losses.matrix.gram())) if gram else losses, units
+
+
+@driven
+def _fit_family(
+    data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
+) -> SparseFit:
+    data, known, weighted, lam = _without_derivative((data, known, weighted, lam))
+    weighted, k = fetched(weighted), data.family._width
+    is_ours = not (isinstance(data.family, CustomFamily) or weighted.is_custom)
+    in_numpy = (
+        is_ours and not xp.is_traced(data) and routes(data).numpy and settings.driver != "parallel"
+    )
+    in_numpy = in_numpy and (weighted.part is None or weighted.part.convex)
+    if not (in_numpy or known or xp.is_traced(data)):
+        data = data.padded(columns=False)
+    posed, loss = (light if in_numpy else compiled)(_pose)(data, known, xp.isinf(weighted.weights))
+    if in_numpy:
+        loss = HostLoss.of_same(loss)
+    posed = fetched(posed)
+    free = xp.zeros_like(posed.response.level)
+    penalty = weighted.by_class(k).for_solver(lambda: _first_model(loss, free))
+    path, free = newton_path(loss, penalty, lam, settings, free, may_be_free=weighted.given)
+    valid = posed.units.valid & weighted.is_valid() & grid.is_valid(path.lam)
+    w = xp.where(valid[..., None, None], path.w.reshape(*path.lam.shape, -1, k), np.nan)
+    if k > 1 and isinstance(weighted.part, penalties.ElasticNet):
+        # Any median of the classes gives the least L1 norm, so take the middle one, as glmnet does.
+        is_free = (weighted.part.l1_ratio == 1) | (weighted.weights[:, None] == 0)
+        w -= xp.where(is_free, xp.median(w, -1, keepdims=True), 0)
+    intercept = free + posed.response.level
+    return SparseFit(
+        lam=path.lam,
+        status=first_failure((valid, Status.BAD_INPUT), (path.status == 0, path.status)),
+        objective=path.objective,
+        gap=path.gap,
+        steps=path.steps,
+        lam_max=path.lam_max,
+        **posed.restore(w, intercept - (k > 1) * intercept.mean(-1, keepdims=True)),
+    )
+
+
+def _pose(data: Data, known: Moments | None, excluded: Array) -> tuple[Posed, LinearLoss]:
+    posed = Posed.of(data, known, excluded)
+    return posed._replace(matrix=None), LinearLoss.of(posed)
+
+
+@compiled
+def _first_model(loss: LinearLoss, free: Array) -> Quadratic:
+    w = jnp.zeros_like(loss.slope)
+    return loss.model(loss.near(loss.predictors(w, free), free, jnp.ones_like(loss.size)), w)

@@ -41,7 +41,9 @@ class Conditioned(NamedTuple):
     alpha: Float[np.ndarray, "centres 2"]
     intercept: Float[np.ndarray, " 2"]
     residuals: Float[np.ndarray, "scored 2"]  # From a fit without the row.
-    variances: Float[np.ndarray, " scored"] | None  # Of those residuals, over the kernel's scale.
+    variances: Float[
+        np.ndarray, " scored"
+    ]  # Over the kernel's scale: of those residuals, or if sketched of their fits.
 
 
 def padded_length(n: int) -> int:
@@ -91,7 +93,7 @@ def sketched(
     job = f"A sketch of {m:,} by {len(X):,}"
     require_memory(9 * m**2 + 3 * len(X) * m * (centres > m), X, job, 'Use sketch="auto".')
     found = _sketched(kernel, X, Y, 1.0 * counts, np.asarray(noise, float), scored, checked, key)
-    return Conditioned(*(np.asarray(part, float) for part in found), variances=None)
+    return Conditioned(*(np.asarray(part, float) for part in found))
 
 
 @compiled
@@ -112,11 +114,13 @@ def _sketched(
     posterior = sums.at(noise / rows, intercept=True)
     alpha, offset = posterior.solve()
 
-    def left_out(source: Array, y: Array, weights: Array) -> Array:
+    def left_out(source: Array, y: Array, weights: Array) -> tuple[Array, Array]:
         white = times_lower_transposed(features.tile(source) + features.shift, whitener)
         residuals = y - dot(white - sums.mean, solve_factored(posterior.lower, sums.cross))
-        return residuals / (1 - weights * posterior.leverage(white))[:, None]
+        leverage = posterior.leverage(white)
+        left = 1 - weights * leverage
+        return residuals / left[:, None], noise * leverage / left
 
     tested = features.source[scored], problem.y[scored], weights[scored]
-    residuals = map_tiles(left_out, *tested, width=len(whitener) // 4)
-    return features.centres, alpha, problem.level + offset, residuals
+    found = map_tiles(left_out, *tested, width=len(whitener) // 4)
+    return features.centres, alpha, problem.level + offset, *found

@@ -2,19 +2,26 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-
-from .mean import Mean
 
 ROWS, _PAIRED_ROWS = 256, 64  # A root mean square over these is within about 5% and 10%.
 _MAIN_VARIABLES = 10  # Their 45 pairs take four predictions each.
 _STEP = 0.5  # In standard deviations. Rough kernels have no second derivative at a point.
 
 
+class Sloped(Protocol):
+    """A function of the rows. Several values for each put an axis last, here and in its slopes."""
+
+    def __call__(self, X: np.ndarray, /) -> np.ndarray: ...
+
+    def slopes(self, X: np.ndarray, /) -> np.ndarray: ...
+
+
 def effects(
-    f: Mean, X: Float[np.ndarray, "n width"], owners: Int[np.ndarray, " width"]
+    f: Sloped, X: Float[np.ndarray, "n width"], owners: Int[np.ndarray, " width"]
 ) -> tuple[Float[np.ndarray, " variables"], dict[tuple[int, int], float]]:
     """The root mean square slope in each variable, and mixed second slope in the main pairs.
 
@@ -25,15 +32,19 @@ def effects(
     X, importance = X[:ROWS], np.zeros(len(moves))
     numbers = [variable for variable, move in enumerate(moves) if not move.swaps]
     if len(numbers) > 2 * _MAIN_VARIABLES:
-        importance = np.sqrt(np.bincount(owners, np.square(f.slopes(X)).mean(0)))
+        importance = np.sqrt(
+            np.bincount(owners, np.square(f.slopes(X)).reshape(*X.shape, -1).sum(2).mean(0))
+        )
         importance *= [move.sd for move in moves]
         numbers = sorted(numbers, key=lambda variable: -importance[variable])[:_MAIN_VARIABLES]
     stepped = numbers + [variable for variable, move in enumerate(moves) if move.swaps]
     for group in np.array_split(stepped, -(-len(stepped) // _MAIN_VARIABLES)):
         ends = np.array([moves[variable].ends(X) for variable in group])
-        low, high = f(ends.reshape(-1, X.shape[1])).reshape(len(group), 2, -1).swapaxes(0, 1)
+        low, high = (
+            f(ends.reshape(-1, X.shape[1])).reshape(len(group), 2, len(X), -1).swapaxes(0, 1)
+        )
         for variable, rise, (start, end) in zip(group, high - low, ends, strict=True):
-            importance[variable] = _rms(rise / moves[variable].run(start, end))
+            importance[variable] = _rms(rise.T / moves[variable].run(start, end))
 
     main = sorted(np.argsort(-importance)[:_MAIN_VARIABLES].tolist())
     if not (pairs := list(itertools.combinations(main, 2))):
@@ -45,14 +56,15 @@ def effects(
         for second in (moves[b].up, moves[b].down)
     ]
     mixed = np.array([1, -1, -1, 1]) @ f(np.vstack(corners)).reshape(len(pairs), 4, -1)
+    mixed = mixed.reshape(len(pairs), len(X[:_PAIRED_ROWS]), -1).swapaxes(1, 2)
     return importance, {
         (a, b): _rms(each) / moves[a].length / moves[b].length
         for (a, b), each in zip(pairs, mixed, strict=True)
     }
 
 
-def _rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+def _rms(values: Float[np.ndarray, "outputs rows"]) -> float:
+    return float(np.sqrt(np.mean(values**2, 1).sum()))
 
 
 @dataclass(frozen=True)

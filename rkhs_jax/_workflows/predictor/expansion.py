@@ -15,7 +15,7 @@ from ..._core.programs import compiled
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
 from ..threads import in_threads
-from .conditioning import BRIEF_ROWS
+from .conditioning import BRIEF_ROWS, Clustered
 from .partition import Partition
 
 _BATCH = 256, 4096  # On a CPU and elsewhere. With one length, no count of rows compiles anew.
@@ -23,22 +23,22 @@ _BATCH = 256, 4096  # On a CPU and elsewhere. With one length, no count of rows 
 
 @dataclass(frozen=True)
 class Expansion:
-    """Two functions, intercept + Σ alpha · kernel(x, centre). The centres may be padded."""
+    """A few functions, intercept + Σ alpha · kernel(x, centre). The centres may be padded."""
 
     kernel: Kernel
     centres: Float[np.ndarray, "centres padded"]
-    alpha: Float[np.ndarray, "centres 2"]
-    intercept: Float[np.ndarray, " 2"]
+    alpha: Float[np.ndarray, "centres t"]
+    intercept: Float[np.ndarray, " t"]
 
-    def __call__(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n 2"]:
+    def __call__(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n t"]:
         own = jax.device_put((self.kernel, self.centres, self.alpha))
         program = _LONG if len(self.centres) > BRIEF_ROWS else _BRIEF
         return self.intercept + in_batches(lambda X: program(*own, X), self.centres, X)
 
     def slopes(
-        self, X: Float[np.ndarray, "n width"], weights: Float[np.ndarray, "n 2"]
+        self, X: Float[np.ndarray, "n width"], weights: Float[np.ndarray, "n t"]
     ) -> Float[np.ndarray, "n width"]:
-        """Of each row's weighted sum of the two."""
+        """Of each row's weighted sum of them."""
         own = jax.device_put((self.kernel, self.centres, self.alpha))
         return in_batches(lambda *rows: _slopes(*own, *rows), self.centres, X, weights)[
             :, : X.shape[1]
@@ -46,6 +46,14 @@ class Expansion:
 
     def times(self, share: float) -> "Expansion":
         return replace(self, alpha=share * self.alpha, intercept=share * self.intercept)
+
+
+def for_new_rows(
+    kernel: Kernel, centres: np.ndarray, alpha: np.ndarray, intercept: np.ndarray
+) -> Expansion:
+    if isinstance(kernel, Clustered):  # A new row is of a new cluster.
+        return Expansion(kernel.inner, centres[:, :-1], alpha, intercept)
+    return Expansion(kernel, centres, alpha, intercept)
 
 
 @dataclass(frozen=True)
@@ -56,11 +64,11 @@ class Patched:
     partition: Partition
     patches: tuple[Expansion, ...]
 
-    def __call__(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n 2"]:
+    def __call__(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n t"]:
         return self._summed(lambda f, rows: f(X[rows]), X)
 
     def slopes(
-        self, X: Float[np.ndarray, "n width"], weights: Float[np.ndarray, "n 2"]
+        self, X: Float[np.ndarray, "n width"], weights: Float[np.ndarray, "n t"]
     ) -> Float[np.ndarray, "n width"]:
         return self._summed(lambda f, rows: f.slopes(X[rows], weights[rows]), X)
 

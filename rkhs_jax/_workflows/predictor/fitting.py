@@ -21,14 +21,14 @@ from ..._parts import kernels
 from ..._parts.tabular import Tabular
 from ..threads import in_threads
 from .conditioning import Clustered, Conditioned, exactly, sketched
-from .expansion import Expansion, Patched
+from .expansion import Expansion, Patched, for_new_rows
 from .partition import Partition
 from .rows import UsableRows, folds_to_test
 
 EXACT_ROWS = 6000  # Their kernel matrix is 0.3 GB, and takes a few seconds to factorise.
 PATCH_ROWS = 2048  # A row then costs about as much as it does in the sketch.
 _SCORED_ROWS = 5000  # They fix an error to within 1% or 2%.
-_CENTRES = 1000  # Enough for the broad shape. The detail is the patches'.
+CENTRES = 1000  # Enough for the broad shape. The detail is the patches'.
 _MOST_CENTRES, _SKETCH_WORK = 5000, 1e12  # The second bounds n m², to about half a minute.
 _WORTH_PATCHING = 0.005  # Of the squared error. Patches make a model as large as its table.
 
@@ -38,8 +38,8 @@ class Fitted(NamedTuple):
     residuals: Float[np.ndarray, "scored 2"]  # Each from a fit without its row.
 
 
-def sketch_size(n: int, patched: bool) -> int:
-    most = _CENTRES if patched else np.clip((_SKETCH_WORK / n) ** 0.5, _CENTRES, _MOST_CENTRES)
+def sketch_size(n: int, patched: bool, broad: int = CENTRES) -> int:
+    most = broad if patched else np.clip((_SKETCH_WORK / n) ** 0.5, broad, _MOST_CENTRES)
     return int(min(most, n / 2) // 100 * 100)
 
 
@@ -127,9 +127,7 @@ class Fitter:
         return [overall, in_patches]
 
     def _expansion(self, fit: Conditioned) -> Expansion:
-        if isinstance(self.kernel, Clustered):  # A new row is of a new cluster.
-            return Expansion(self.kernel.inner, fit.centres[:, :-1], fit.alpha, fit.intercept)
-        return Expansion(self.kernel, fit.centres, fit.alpha, fit.intercept)
+        return for_new_rows(self.kernel, *fit[:3])
 
     def _among(self, rows: np.ndarray) -> Bool[np.ndarray, " n"]:
         return np.isin(np.arange(len(self.X)), rows)

@@ -1,7 +1,7 @@
 """Learn a table's kernel by the likelihood of blocks of rows, driven from the host."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -66,12 +66,17 @@ class Learner:
 
     def kernel(self, theta: np.ndarray) -> tuple[Kernel, float]:
         """The kernel of `self.X` and the noise's variance, over the kernel's own."""
+        (kernel, size), (raw, variances) = self.normalised(theta), self.prior.model(theta)
+        floor = self.least_noise * (1 + np.exp(raw.shares).sum())
+        return kernel, float((np.exp(variances[0]) + floor) / size)
+
+    def normalised(self, theta: np.ndarray) -> tuple[Kernel, float]:
+        """The kernel of `self.X` with a variance of 1, and the variance that it had."""
         kernel, variances = self.prior.model(theta)
-        size, floor = kernel.variances().sum(), self.least_noise * (1 + np.exp(kernel.shares).sum())
+        size = float(kernel.variances().sum())
         kernel = eqx.tree_at(lambda k: k.shares, kernel, kernel.shares - np.log(size))
-        noise, shared = (np.exp(variances) + np.r_[floor, 0]) / size
-        kernel = Clustered(kernel, np.asarray(shared)) if self.clustered else kernel
-        return kernel, float(noise)
+        shared = np.asarray(np.exp(variances[1]) / size)
+        return Clustered(kernel, shared) if self.clustered else kernel, size
 
     def fit(
         self, kernel: Kernel, noise: float, rows: np.ndarray, counts: np.ndarray
@@ -96,21 +101,28 @@ class Learner:
 
     def cost(self, blocks: list[np.ndarray]) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
         """Minus the log posterior on these blocks, with its gradient."""
-        rows, real = padded_rows(blocks, self.size)
-        data, side_by_side = Block(self.X[rows], self.y[rows], 1.0 * real), routes().side_by_side
-        batches = jax.device_put([data] if side_by_side else list(map(Block, *data)))
-        evaluate = _of_blocks if side_by_side else _of_block
+        likelihoods = self._likelihoods(blocks)
 
         def at(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            (value, slope), given = self.prior.cost(theta), self.prior.model(theta)
-            found = [evaluate(given, batch, self.least_noise, self.clustered) for batch in batches]
-            for each, gradient in jax.device_get(found):
+            value, slope = self.prior.cost(theta)
+            for each, gradient in likelihoods(self.prior.model(theta)):
                 value, slope = value + float(each), slope + self.prior.pull_back(gradient)
             # The line search backs away from a large value, but gives up at a NaN.
             finite = np.isfinite(value) and np.isfinite(slope).all()
-            return (value, slope) if finite else (1e3 * real.sum(), 0 * theta)
+            return (value, slope) if finite else (1e3 * sum(map(len, blocks)), 0 * theta)
 
         return at
+
+    def _likelihoods(self, blocks: list[np.ndarray]) -> Callable[[Hyperparameters], list[Any]]:
+        """Terms that add up to minus the log likelihood, each with its gradient."""
+        rows, real = padded_rows(blocks, self.size)
+        data, side_by_side = Block(self.X[rows], self.y[rows], 1.0 * real), routes().side_by_side
+        batches = jax.device_put([data] if side_by_side else list(map(Block, *data)))
+        evaluate, options = (
+            _of_blocks if side_by_side else _of_block,
+            (self.least_noise, self.clustered),
+        )
+        return lambda model: jax.device_get([evaluate(model, each, *options) for each in batches])
 
     def _minimise(
         self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray | int = 1

@@ -1,15 +1,19 @@
 """A Gaussian process that makes its own choices."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..._core.checks import as_count
+from ..._core.errors import InputError
 from ..._core.precision import computing_in
 from ..._core.text import Notices
-from ..._core.types import KernelLike, Labels, SketchLike
+from ..._core.types import KernelLike, Labels, Numbers, SketchLike
+from ..._parts.families import FamilyLike
 from ..._parts.kernels import counts_columns
 from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
-from .regressor import Regressor
+from ..._tables.outcomes import Asked
+from .result import Predictor
 from .training import Given, Training
 
 
@@ -18,6 +22,9 @@ def regress(
     y: TargetLike,
     seed: int = 0,
     *,
+    family: FamilyLike | None = None,
+    exposure: str | Numbers | None = None,
+    event: str | Numbers | None = None,
     clusters: str | Labels | None = None,
     kernel: KernelLike | None = None,
     sketch: SketchLike | str | None = "auto",
@@ -26,12 +33,17 @@ def regress(
     date_format: str | None = None,
     dtype: str = "float64",
     progress: bool = False,
-) -> Regressor:
+) -> Any:
     """Fit kernel ridge to a table, choosing the kernel, lam and the sketch. Not for use in jit.
 
     Args:
         X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
         y: The target, or the name of its column in X.
+        family: "gaussian", "poisson" for counts, or "cox" for survival. By default the first,
+            unless one of the next two is given.
+        exposure: For counts: how long or how much each row was at risk, or that column's name.
+        event: For survival, where y is the time: 1 if it ended in the event and 0 if it was
+            censored, or that column's name.
         clusters: A label for each row, or the name of the column that holds them, where rows with
             one label are repeated measures. Predictions and errors are then for new clusters.
         kernel: Acts on the standardised columns. By default a `rk.kernels.Tabular` is learned.
@@ -43,8 +55,37 @@ def regress(
         dtype: "float32" is for GPUs that are slow at float64. JAX's x64 setting has no effect.
         progress: Show a bar in a terminal or notebook.
     """
-    seed, notices = as_count(seed, "seed", least=0), Notices()
+    asked = Asked.of(family, exposure, event)
+    if asked.wants_classes:
+        raise InputError("For classes, use classify.")
+    if asked.family in ("gamma", "huber"):
+        raise InputError(
+            f"regress has no {asked.family} family: by default it allows for skew and outliers. "
+            "For that likelihood itself, use rk.kernel_ridge or a linear model."
+        )
+    asked = asked._replace(family=asked.family or "gaussian")
+    given, seed = Given(kernel, sketch, lam), as_count(seed, "seed", least=0)
+    return trained(X, y, asked, given, seed, clusters, categorical, date_format, dtype, progress)
+
+
+def trained(
+    X: TableLike,
+    y: TargetLike,
+    asked: Asked,
+    given: Given,
+    seed: int,
+    clusters: str | Labels | None,
+    categorical: Sequence[str] | str,
+    date_format: str | None,
+    dtype: str,
+    progress: bool,
+) -> Predictor:
+    notices, counted = Notices(), counts_columns(given.kernel)
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices, clusters, counts_columns(kernel))
-        given = Given(kernel, sketch, lam).checked(table)
-    return Training(table, given, seed, dtype, notices).regressor(progress)
+        table = encode(X, y, categorical, date_format, notices, clusters, counted, asked)
+        given = given.checked(table)
+    if table.outcome is None:
+        return Training(table, given, seed, dtype, notices).predictor(progress)
+    from .latent.training import LatentTraining  # Slow to import.
+
+    return LatentTraining(table, given, seed, dtype, notices).predictor(progress)

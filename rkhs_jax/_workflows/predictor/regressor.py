@@ -4,31 +4,21 @@ from dataclasses import dataclass
 from typing import Literal, overload
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float
 
-from ..._core.checks import as_scalar
 from ..._core.precision import computing_in
-from ..._core.report import Report
-from ..._core.text import Notices, listed, printable
 from ..._tables.frames import TableLike
-from ..._tables.schema import Schema
-from ..._tables.variables import Number
 from .. import report
 from .link import Link
 from .mean import Mean
-from .rows import outside
+from .result import Column, Predictor, as_level
 from .spread import Spread
 
 NO_BETTER = "On held-out rows the model is little or no better than the target's mean."
-_SHOWN = 20
-_MARGIN = 0.2  # Of a column's range. Fresh rows from the same source seldom lie further out.
-
-Column = Float[np.ndarray, " n"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Regressor(report.OfTable):
+class Regressor(Predictor):
     """A tuned kernel ridge predictor. Each array has one entry for every column given.
 
     Attributes:
@@ -44,21 +34,15 @@ class Regressor(report.OfTable):
         choices: The kernel, lam and sketch.
     """
 
-    importance: Float[np.ndarray, " p"]
-    lengthscales: Float[np.ndarray, " p"]
-    interactions: dict[tuple[str, str], float]
     held_out_rmse: float
-    held_out_rows: int
     mean_rmse: float
     linear_rmse: float
-    rows: int
-    choices: report.Choices
-    notices: tuple[str, ...]
-    dtype: str
-    _schema: Schema
     _mean: Mean | float
     _spread: Spread
-    _ranges: Float[np.ndarray, "2 width"] | None
+
+    @property
+    def family(self) -> str:
+        return "gaussian"
 
     @property
     def held_out_r2(self) -> float:
@@ -84,45 +68,10 @@ class Regressor(report.OfTable):
         found = self._columns(X, level=level)
         return found["low"], found["high"]
 
-    def gradient(self, X: TableLike) -> Float[np.ndarray, "n p"]:
-        """The prediction's slope at each row, in the target's units per unit of each column.
-
-        It is 0 for a column that the model does not use, and NaN for a category. The unit of a date
-        is a second.
-        """
-        rows, schema = self._encoded(X), self._schema
-        gradient = np.zeros((len(rows), len(self.names)))
-        if not (isinstance(self._mean, Mean) and len(rows)):
-            return gradient
-        with computing_in(self.dtype):
-            slopes = schema.target.sd * self._mean.slopes(rows)
-        for variable, first in zip(schema.variables, schema.firsts, strict=True):
-            unit = variable.sd if isinstance(variable, Number) else np.nan
-            gradient[:, self.names.index(variable.name)] = slopes[:, first] / unit
-        return gradient
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row per column, in the order given."""
-        columns = {"importance": self.importance, "lengthscale": self.lengthscales}
-        return pd.DataFrame(columns, index=pd.Index(self.names, name="column"))
-
-    def _encoded(self, X: TableLike) -> Float[np.ndarray, "n width"]:
-        rows = self._schema.encode(X, notices := Notices())
-        if self._ranges is not None:
-            wider = self._ranges + _MARGIN * np.ptp(self._ranges, axis=0) * [[-1], [1]]
-            if cells := outside(rows, wider, self._schema):
-                notices.add(
-                    f"Cells far outside the training range give unsure predictions: {cells}."
-                )
-        return rows
-
     def _columns(
         self, X: TableLike, std: bool = False, level: float | None = None
     ) -> dict[str, Column]:
-        if level is not None:
-            level = float(
-                as_scalar(level, "level", lambda v: 0 < v < 1, "between 0 and 1, as 0.9 is")
-            )
+        level = as_level(level)
         rows, f, sd = self._encoded(X), self._mean, self._schema.target.sd
         mean = spread = np.full(len(rows), 0 if isinstance(f, Mean) else f)
         with computing_in(self.dtype):
@@ -136,6 +85,15 @@ class Regressor(report.OfTable):
             columns["low"] = self._in_units(np.clip(low, self._limits[0], mean))
             columns["high"] = self._in_units(np.clip(high, mean, self._limits[1]))
         return columns
+
+    def _slopes(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
+        if not (isinstance(self._mean, Mean) and len(rows)):
+            return np.zeros_like(rows)
+        return self._schema.target.sd * self._mean.slopes(rows)
+
+    def _headline(self) -> str:
+        kind = "Kernel ridge" if self.choices["kernel"] else "The mean"
+        return f"{kind} for {report.name(self.target)}"
 
     def _in_units(self, values: Column) -> Column:
         target = self._schema.target
@@ -174,24 +132,6 @@ class Regressor(report.OfTable):
             f"The mean has {report.plain(self.mean_rmse)}{linear}.",
             *[NO_BETTER] * self._is_no_better_than_the_mean,
         ]
-
-    def _report(self) -> Report:
-        ranking = [i for i in np.argsort(-self.importance, kind="stable") if self.importance[i] > 0]
-        kernel, lam, sketch = (self.choices[name] for name in ("kernel", "lam", "sketch"))
-        above = [
-            f"{'Kernel ridge' if kernel else 'The mean'} for {report.name(self.target)}, "
-            f"on {self.rows:,} rows.",
-            *self._errors(),
-        ]
-        if kernel:
-            above.append(
-                f"Kernel {kernel}; lam {lam:.2g}; {f'sketch {sketch}' if sketch else 'exact'}."
-            )
-        shown, rest = ranking[:_SHOWN], [printable(self.names[i]) for i in ranking[_SHOWN:]]
-        table = report.importances([self.names[i] for i in shown], self.importance[shown])
-        table["lengthscale"] = [report.number(self.lengthscales[i], ".3g") for i in shown]
-        below = report.pairs(self.interactions) + [f"Less important: {listed(rest)}"] * bool(rest)
-        return Report(above, table, below)
 
 
 def _r2(rmse: float, of_mean: float) -> float:

@@ -24,13 +24,13 @@ class UsableRows:
 
 
 def usable_rows(table: Table, rng: np.random.Generator, notices: Notices) -> UsableRows:
-    """Copies of a row count once. A row with a wild target does not count."""
+    """Copies of a row count once. A row whose target is a wild number does not count."""
     n, rows = len(table.y), first_copies(table)
     rows = rows if len(rows) >= MIN_ROWS else np.arange(n)
     if copies := n - len(rows):
         notices.add(f"{copies:,} of {n:,} rows copy an earlier one, and count once.")
     low, high = tame_range(table.y[rows, None])
-    tame = (low <= table.y[rows]) & (table.y[rows] <= high)
+    tame = ((low <= table.y[rows]) & (table.y[rows] <= high)) | (table.outcome is not None)
     if wild := len(rows) - tame.sum():
         notices.add(
             f"The target is far from all its other values in {wild:,} of the rows. They are left "

@@ -109,7 +109,6 @@ def learn_spread(
     order, every = np.argsort(y - residuals), np.ones(len(y), bool)
     X, y, residuals = X[order], y[order], residuals[order]
     own = exactly(kernel, X, np.c_[y, y], every, noise)
-    assert own.variances is not None
     # The likeliest of a few floors, for where the noise is more than the kernel takes it to be.
     floors = noise * np.geomspace(1, 30, 4)
     shapes = floors[:, None] + np.maximum(own.variances - noise, 0)

@@ -20,15 +20,18 @@ from ..._tables.table import Table
 from . import spread
 from .baselines import simpler_errors
 from .conditioning import Clustered
-from .effects import effects
-from .expansion import Patched
-from .fitting import EXACT_ROWS, Fitter, sketch_size
+from .effects import Sloped, effects
+from .expansion import Expansion, Patched
+from .fitting import CENTRES, EXACT_ROWS, Fitter, sketch_size
 from .learning import as_inputs, least_noise
 from .link import Link
 from .mean import Mean, worth_recalling
 from .regressor import NO_BETTER, Regressor
+from .result import Predictor
 from .rows import UsableRows, usable_rows
 from .validation import LEARNING_ROWS, Validated, Validation, learn_and_validate
+
+_POOL = 5000  # Rows, among whose values the effects' steps stay.
 
 
 class Given(NamedTuple):
@@ -87,10 +90,8 @@ class Training:
     @cached_property
     def validated(self) -> Validated:
         order, folds = self.rows.order, self.rows.folds
-        sample = self.whole.on_rows(order[:LEARNING_ROWS])
-        # A skewed target's root is nearer to normal, so it is the better guide to a kernel.
-        sample = replace(sample, y=self.link.targets(sample.y)[:, 1])
-        validation = Validation(sample, folds[order[:LEARNING_ROWS]])
+        sample = order[:LEARNING_ROWS]
+        validation = self._validation(self.whole.on_rows(sample), folds[sample])
 
         def chosen_without(test: np.ndarray) -> np.ndarray:
             if self.choice is None or self.choice.again is None:
@@ -101,7 +102,11 @@ class Training:
         with computing_in(self.dtype):
             return learn_and_validate(validation, self.support, choices)
 
-    def regressor(self, progress: bool) -> Regressor:
+    def _validation(self, sample: Table, folds: np.ndarray) -> Validation:
+        # A skewed target's root is nearer to normal, so it is the better guide to a kernel.
+        return Validation(replace(sample, y=self.link.targets(sample.y)[:, 1]), folds)
+
+    def predictor(self, progress: bool) -> Predictor:
         if not (self.table.variables and np.ptp(self.table.y[self.rows.order])):
             return self._of_the_mean()
         with computing_in(self.dtype), stages("Learning the kernel", progress) as begin:
@@ -115,23 +120,29 @@ class Training:
         if self.given.kernel is not None:
             return kernels.as_kernel(self.given.kernel), fixed
         kernel, noise = self.validated.kernel
+        self._note_sample()
+        return kernel, noise if fixed is None else fixed
+
+    def _note_sample(self) -> None:
         if (n := len(self.rows.order)) > LEARNING_ROWS:
             self.notices.add(
                 f"The kernel was learned on {LEARNING_ROWS:,} of the {n:,} rows; the fit uses all."
             )
-        return kernel, noise if fixed is None else fixed
+
+    def _sketch(self, exact_rows: float, broad: int) -> tuple[SketchLike | None, str | None, bool]:
+        """With its name, and whether patches are to add the detail to its `broad` centres."""
+        sketch, order, learned = self.given.sketch, self.rows.order, self.given.kernel is None
+        if not isinstance(sketch, str):
+            return sketch, sketches.describe(sketch), False
+        if len(order) <= exact_rows:
+            return None, None, False
+        m = sketch_size(len(order), learned, broad)
+        return sketches.Rows(order[-m:]), f"Subsample({m})", learned
 
     def _fitter(self, kernel: kernels.Kernel) -> tuple[Fitter, str | None]:
         """With its sketch's name."""
-        table, order, learned = self.table, self.rows.order, self.given.kernel is None
-        sketch, name, patched = self.given.sketch, None, False
-        if not isinstance(sketch, str):
-            name = sketches.describe(sketch)
-        elif len(order) > EXACT_ROWS:
-            m, patched = sketch_size(len(order), learned), learned
-            sketch, name = sketches.Rows(order[-m:]), f"Subsample({m})"
-        else:
-            sketch = None
+        table, learned = self.table, self.given.kernel is None
+        sketch, name, patched = self._sketch(EXACT_ROWS, CENTRES)
         X, Y = as_inputs(table) if learned else table.X, self.link.targets(table.y)
         return Fitter(kernel, X, Y, table.clusters, self.rows, sketch, patched, self.seed), name
 
@@ -142,9 +153,7 @@ class Training:
         fitter, sketch = self._fitter(kernel)
         noise, X, Y = noise or fitter.best_noise(), fitter.X, fitter.Y
         fit, scored = fitter.fit(noise)
-        if isinstance(fit.fits, Patched):
-            sketch = f"{sketch}, with {len(fit.fits.patches):,} exact patches"
-        choices = {"lam": noise / len(rows.order), "sketch": sketch}
+        ridge = noise
 
         begin("Measuring the error")
         if isinstance(kernel, Clustered):
@@ -161,40 +170,60 @@ class Training:
 
         seen = worth_recalling(table, rows.copies) if learned and self.given.lam is None else None
         mean = Mean(fit.fits, link, seen)
-        ranges = rows.ranges[:, self.support[self.whole.owners]]
-        importance, pairs = effects(mean, np.clip(table.X[scored], *ranges), table.owners)
-        sd, schema = table.y[rows.order].std(), table.schema
-        lengthscales = _lengthscales(kernel, table.owners) if learned else None
-        regressor = self._regressor(
-            residuals,
-            scored,
-            importance=schema.over_all_columns(importance / sd),
-            lengthscales=schema.over_all_columns(lengthscales, np.nan),
-            interactions=schema.named_pairs({pair: size / sd for pair, size in pairs.items()}),
-            choices={"kernel": _described(kernel) if learned else "given"} | choices,
-            _mean=mean,
-            _spread=found,
-            _ranges=ranges,
+        described = self._effects(
+            mean, table.y[rows.order].std(), scored, kernel, fit.fits, ridge, sketch
         )
+        regressor = self._regressor(residuals, scored, _mean=mean, _spread=found, **described)
         if regressor._is_no_better_than_the_mean:
             self.notices.add(NO_BETTER)
         return replace(regressor, notices=tuple(self.notices))
 
+    def _effects(
+        self,
+        f: Sloped,
+        sd: float,
+        scored: np.ndarray,
+        kernel: kernels.Kernel,
+        fits: Expansion | Patched,
+        noise: float,
+        sketch: str | None,
+    ) -> dict[str, Any]:
+        """The fields that say how a predictor depends on its columns, and what was chosen."""
+        table, schema, learned = self.table, self.table.schema, self.given.kernel is None
+        ranges = self.rows.ranges[:, self.support[self.whole.owners]]
+        importance, pairs = effects(f, np.clip(table.X[scored[:_POOL]], *ranges), table.owners)
+        lengthscales = _lengthscales(kernel, table.owners) if learned else None
+        if isinstance(fits, Patched):
+            sketch = f"{sketch}, with {len(fits.patches):,} exact patches"
+        name, lam = _described(kernel) if learned else "given", noise / len(self.rows.order)
+        return {
+            "importance": schema.over_all_columns(importance / sd),
+            "lengthscales": schema.over_all_columns(lengthscales, np.nan),
+            "interactions": schema.named_pairs({pair: size / sd for pair, size in pairs.items()}),
+            "choices": {"kernel": name, "lam": lam, "sketch": sketch},
+            "_ranges": ranges,
+        }
+
+    def _no_effects(self) -> dict[str, Any]:
+        count = len(self.whole.schema.names)
+        return {
+            "importance": np.zeros(count),
+            "lengthscales": np.full(count, np.nan),
+            "interactions": {},
+            "choices": {"kernel": None, "lam": None, "sketch": None},
+            "_ranges": None,
+        }
+
+    def _about(self, held_out_rows: int) -> dict[str, Any]:
+        fields = {"held_out_rows": held_out_rows, "rows": len(self.whole.y), "dtype": self.dtype}
+        return fields | {"notices": tuple(self.notices), "_schema": self.table.schema}
+
     def _of_the_mean(self) -> Regressor:
-        scored, count = self.rows.order, len(self.whole.schema.names)
+        scored = self.rows.order
         y = self.table.y[scored]
         residuals = (y - y.mean()) * len(y) / (len(y) - 1)
-        return self._regressor(
-            residuals,
-            scored[:10_000],
-            importance=np.zeros(count),
-            lengthscales=np.full(count, np.nan),
-            interactions={},
-            choices={"kernel": None, "lam": None, "sketch": None},
-            _mean=float(y.mean()),
-            _spread=spread.Spread.even(residuals[: spread.ROWS]),
-            _ranges=None,
-        )
+        fields = {"_mean": float(y.mean()), "_spread": spread.Spread.even(residuals[: spread.ROWS])}
+        return self._regressor(residuals, scored[:10_000], **fields | self._no_effects())
 
     def _regressor(self, residuals: np.ndarray, scored: np.ndarray, **fields: Any) -> Regressor:
         whole, sd = self.whole, self.whole.schema.target.sd
@@ -204,14 +233,9 @@ class Training:
         of_mean, of_ridge = simpler_errors(X, whole.y[scored], self.rows.folds[scored])
         return Regressor(
             held_out_rmse=sd * float(np.sqrt(np.mean(residuals**2))),
-            held_out_rows=len(residuals),
             mean_rmse=sd * of_mean,
             linear_rmse=sd * of_ridge,
-            rows=len(whole.y),
-            notices=tuple(self.notices),
-            dtype=self.dtype,
-            _schema=self.table.schema,
-            **fields,
+            **fields | self._about(len(residuals)),
         )
 
 

@@ -42,13 +42,20 @@ class Validation:
     ) -> Attempt:
         if not (chosen.any() and known.any()):
             return None
-        learner = Learner(self.table.keeping(chosen))
+        learner = self.learner(self.table.keeping(chosen))
         return learner, learner.learn(known)
 
-    def squared_errors(
+    def learner(self, table: Table) -> Learner:
+        return Learner(table)
+
+    def misfits(self, mean_errors: np.ndarray) -> np.ndarray:
+        """Minus the log likelihood of a row, less a constant."""
+        return np.log(mean_errors + 1e-30) / 2
+
+    def errors(
         self, fits: list[Attempt], blocks: list[np.ndarray], trust: float
     ) -> Float[np.ndarray, " tested"]:
-        """In variances of the target, from one fit for each of `tests`."""
+        """Squared, in variances of the target, from one fit for each of `tests`."""
         y = (self.table.y - self.table.y.mean()) / (self.table.y.std() or 1)
         residuals = [
             y[test] if fit is None else fit[0].residuals(fit[1].at(trust), blocks, test)
@@ -60,12 +67,10 @@ class Validation:
         self, fits: list[Attempt], blocks: list[np.ndarray]
     ) -> tuple[float, Float[np.ndarray, " tested"]]:
         trusts = _TRUSTS if self.table.is_short else _TRUSTS[2:]
-        errors = np.array(
-            in_threads([partial(self.squared_errors, fits, blocks, t) for t in trusts])
-        )
+        errors = np.array(in_threads([partial(self.errors, fits, blocks, t) for t in trusts]))
         tested = errors.shape[1] * self.table.units / len(self.folds)
         # Each trust counts by its likelihood, and less the more variables there are for each row.
-        misfits = np.nan_to_num(np.log(errors.mean(1) + 1e-30), nan=np.inf) * tested / 2
+        misfits = np.nan_to_num(self.misfits(errors.mean(1)), nan=np.inf) * tested
         costs = misfits + _CAUTION * trusts * len(self.table.variables) / self.table.units
         weights = softmax(-np.minimum(costs, 1e300))
         return float(weights @ trusts), weights @ np.nan_to_num(errors)
@@ -75,6 +80,7 @@ class Validation:
 class Validated:
     validation: Validation
     final: Attempt
+    fits: list[Attempt]  # One without each of the tests.
     blocks: list[np.ndarray]
     trust: float
     errors: Float[np.ndarray, " tested"]
@@ -113,7 +119,7 @@ def learn_and_validate(
         final, *fits = in_threads([partial(validation.learn, *job) for job in jobs])
         blocks = dealt(rows) if final is None else final[0].neighbours(final[1].full, rows)
         trust, unseen = validation.at_best_trust(fits, blocks)
-        seen = validation.squared_errors([final] * len(tests), blocks, trust)
+        seen = validation.errors([final] * len(tests), blocks, trust)
     # By absolute errors, or one hard row could decide it.
     optimism = max(1, float(np.sqrt(unseen).mean() / max(np.sqrt(seen).mean(), 1e-30)))
-    return Validated(validation, final, blocks, trust, unseen, optimism)
+    return Validated(validation, final, fits, blocks, trust, unseen, optimism)

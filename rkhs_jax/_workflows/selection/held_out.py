@@ -1,6 +1,7 @@
 """What selection costs or saves in prediction error, on rows that it never saw."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _CLEAR_COST, _LIKELY_COST = 1.05, 1.1  # Ratios of RMSEs: with the evidence of a
 class HeldOut:
     """Root mean square errors in the target's units, on `rows` rows.
 
+    For several classes they are log losses, and for counts and survival deviances.
+
     `with_selection` is the predictor's own `held_out_rmse`. `without_selection` is that, times the
     ratio of the two errors on rows that neither the choice of columns nor a kernel had seen.
     """
@@ -25,17 +28,22 @@ class HeldOut:
     costly: bool  # Whether selection is clearly the worse.
 
 
-def held_out(training: Training, regressor: Regressor) -> HeldOut:
-    error, rows = regressor.held_out_rmse, regressor.held_out_rows
+def held_out(training: Training, predictor: Any) -> HeldOut:
+    is_plain, rows = isinstance(predictor, Regressor), predictor.held_out_rows
+    error = predictor.held_out_rmse if is_plain else predictor._loss
     if training.support.all() or not error:
         return HeldOut(error, error, rows, costly=False)
     with computing_in(training.dtype):
         selected, whole = training.validated.errors, training.validated.errors_with_all_variables()
     ratio, loss = float(np.sqrt(selected.mean() / max(whole.mean(), 1e-30))), selected - whole
     clear = loss.mean() > 1.5 * loss.std() / len(loss) ** 0.5
-    return HeldOut(error, error / ratio, rows, ratio > (_CLEAR_COST if clear else _LIKELY_COST))
+    without = error / ratio if is_plain else max(error - float(loss.mean()), error / ratio**2)
+    return HeldOut(error, without, rows, ratio > (_CLEAR_COST if clear else _LIKELY_COST))
 
 
-def beaten_by_a_line(regressor: Regressor) -> bool:
+def beaten_by_a_line(regressor: object) -> bool:
     """Whether a linear model of all the columns is clearly the better."""
-    return regressor.held_out_rmse > _CLEAR_COST * regressor.linear_rmse
+    return (
+        isinstance(regressor, Regressor)
+        and regressor.held_out_rmse > _CLEAR_COST * regressor.linear_rmse
+    )

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from ..._core.errors import InputError
 from ..._core.report import Report
 from ..._core.text import listed
 from ..._tables.frames import TableLike
 from ..._tables.schema import Schema
 from .. import report
-from ..predictor.regressor import Column, Regressor
+from ..predictor.regressor import Regressor
+from ..predictor.result import Column, Predictor
 from ..predictor.training import Training
 from .held_out import HeldOut, beaten_by_a_line, held_out
 
@@ -26,6 +28,7 @@ ADVICE = (
 class _Known(TypedDict, total=False):
     importance: Float[np.ndarray, " p"]
     regressor: Regressor
+    latent: Predictor
     held_out: HeldOut
 
 
@@ -33,7 +36,7 @@ class _Known(TypedDict, total=False):
 class Selection(report.OfTable):
     """Which columns drive the target. Each array has one entry for every column given.
 
-    `regressor`, and so `predict`, `interactions` and the default method's `importance`, are worked
+    `predictor`, and so `predict`, `interactions` and the default method's `importance`, are worked
     out on first use. So is `held_out`. `print` works them all out, and `repr` none.
 
     Attributes:
@@ -45,6 +48,7 @@ class Selection(report.OfTable):
         frequency: The share of resamples, or with gradient learning of half samples, that chose
             each column. NaN if there were none.
         decoys: How many shuffled copies were tried, of which `decoys_kept` were chosen.
+        family: "gaussian" for plain numbers, "binomial", "multinomial", "poisson" or "cox".
         rows: How many rows were used.
         choices: The settings that the method ended up with.
         notices: What was decided on the way, as it was logged.
@@ -59,6 +63,7 @@ class Selection(report.OfTable):
     decoys_kept: int
     rows: int
     method: str
+    family: str
     choices: report.Choices
     notices: tuple[str, ...]
     _schema: Schema
@@ -71,40 +76,63 @@ class Selection(report.OfTable):
         return [self.names[i] for i in self._ranking() if self.support[i]]
 
     @property
-    def regressor(self) -> Regressor:
-        """`rk.regress` on the chosen columns. Its held-out error allows for their being chosen."""
-        return self._regressor(progress=False)
+    def predictor(self) -> Any:
+        """`rk.regress` or `rk.classify` on the chosen columns. Its error allows for the choice."""
+        return self._predictor(progress=False)
+
+    @property
+    def regressor(self) -> Any:
+        """`predictor`, unless that is a classifier. Then, of two classes, one of 0 and 1."""
+        if self.family == "multinomial":
+            raise InputError("Several classes have no regressor; use predictor.")
+        return self._predictor(False, as_numbers=self.family == "binomial")
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels, in the order of `predict_proba`."""
+        return self._classifier.classes
 
     @property
     def importance(self) -> Float[np.ndarray, " p"]:
         """The root mean square slope, in sds of the target per sd of the column, or 0."""
         known = self._known.get("importance")
-        return self.regressor.importance if known is None else known
+        return self.predictor.importance if known is None else known
 
     @property
     def interactions(self) -> dict[tuple[str, str], float]:
         """Pairs of chosen columns with their mixed second slope, the strongest first."""
-        return self.regressor.interactions
+        return self.predictor.interactions
 
     @property
     def held_out(self) -> HeldOut:
         """The prediction error `with_selection` and `without_selection`."""
         if "held_out" not in self._known:
-            assert self._training is not None
-            self._known["held_out"] = held_out(self._training, self.regressor)
+            training = self._trained(as_numbers=self.family == "binomial")
+            self._known["held_out"] = held_out(training, self._usual)
         return self._known["held_out"]
 
-    def predict(self, X: TableLike, return_std: bool = False) -> Column | tuple[Column, Column]:
-        """One prediction per row. A data frame needs only the chosen columns."""
-        return self.regressor.predict(X, return_std)
+    def predict(self, X: TableLike, return_std: bool = False, **options: Any) -> Any:
+        """One prediction per row. A data frame needs only the chosen columns.
 
-    def predict_interval(self, X: TableLike, level: float = 0.9) -> tuple[Column, Column]:
+        Two classes get numbers on the scale of 0 and 1, and more labels. Counts take `exposure`.
+        """
+        if return_std and self.family in ("multinomial", "cox"):
+            raise InputError("Standard deviations are for numbers and counts only.")
+        return self._usual.predict(X, *[True] * bool(return_std), **options)
+
+    def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
+        return self._classifier.predict_proba(X)
+
+    def predict_interval(
+        self, X: TableLike, level: float = 0.9, **options: Any
+    ) -> tuple[Column, Column]:
         """For each row, a low and a high bound that hold a new observation with this chance."""
-        return self.regressor.predict_interval(X, level)
+        found = self._usual._columns(X, level=level, **options)
+        return found["low"], found["high"]
 
-    def gradient(self, X: TableLike) -> Float[np.ndarray, "n p"]:
-        """The predictor's slope at each row, as `regress` gives it."""
-        return self.regressor.gradient(X)
+    def gradient(self, X: TableLike) -> Float[np.ndarray, "n p *classes"]:
+        """The slope of `predict` at each row or, for several classes, of their probabilities."""
+        return self._usual.gradient(X)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per column, in the order given."""
@@ -116,15 +144,31 @@ class Selection(report.OfTable):
     def __str__(self) -> str:
         return "\n\n".join(part.text() for part in self._parts())
 
-    def _regressor(self, progress: bool) -> Regressor:
-        if "regressor" not in self._known:
-            assert self._training is not None
-            self._known["regressor"] = self._training.regressor(progress)
-        return self._known["regressor"]
+    @property
+    def _usual(self) -> Any:
+        """What `predict` uses."""
+        return self.regressor if self.family == "binomial" else self.predictor
+
+    @property
+    def _classifier(self) -> Any:
+        if self.family not in ("binomial", "multinomial"):
+            raise InputError('The target was not taken as classes; pass family="multinomial".')
+        return self.predictor
+
+    def _predictor(self, progress: bool, as_numbers: bool = False) -> Predictor:
+        name = "regressor" if as_numbers or self.family == "gaussian" else "latent"
+        known: Any = self._known
+        if name not in known:
+            known[name] = self._trained(as_numbers).predictor(progress)
+        return known[name]
+
+    def _trained(self, as_numbers: bool) -> Any:
+        training: Any = self._training
+        return training.as_numbers if as_numbers else training
 
     def _completed(self) -> "Selection":
         """With everything worked out, and no longer holding the table."""
-        _ = self.regressor, self.held_out
+        _ = self.predictor, self.held_out
         return replace(self, _training=None)
 
     def _ranking(self) -> np.ndarray:
@@ -136,7 +180,7 @@ class Selection(report.OfTable):
         yield self._report()
         if self.method == "gradient":
             return
-        regressor, chosen = self._regressor(progress), self._ranking()[: self.support.sum()]
+        regressor, chosen = self._predictor(progress), self._ranking()[: self.support.sum()]
         # The full comparison learns more kernels, so it is used only once it has been asked for.
         compared = self._known.get("held_out")
         costly = compared.costly if compared else beaten_by_a_line(regressor)

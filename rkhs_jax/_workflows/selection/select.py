@@ -12,11 +12,13 @@ from ..._core.errors import InputError
 from ..._core.precision import computing_in
 from ..._core.progress import stages
 from ..._core.text import Notices, quoted
-from ..._core.types import KernelLike, Labels, SketchLike
+from ..._core.types import KernelLike, Labels, Numbers, SketchLike
 from ..._parts import kernels
+from ..._parts.families import FamilyLike
 from ..._tables.copies import first_copies
 from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike, find_column
+from ..._tables.outcomes import Asked
 from ..._tables.table import MIN_ROWS, Table
 from ..predictor.ahead import compile_ahead
 from ..predictor.training import Choice, Given, Training
@@ -35,6 +37,9 @@ def select(
     level: float = 0.05,
     seed: int = 0,
     *,
+    family: FamilyLike | None = None,
+    event: str | Numbers | None = None,
+    exposure: str | Numbers | None = None,
     control: str = "fwer",
     keep: Sequence[str | int] | str = (),
     clusters: str | Labels | None = None,
@@ -62,6 +67,11 @@ def select(
             gradient learning, tuned by stability.
         level: About the chance of keeping any column that does not matter. With "gradient", the
             chance of choosing anything when y is independent of X.
+        family: One of `rk.families`, or its name. By default text or two values are classes, and
+            other numbers are Gaussian.
+        event: For survival, where y is the time: 1 if it ended in the event and 0 if it was
+            censored, or that column's name.
+        exposure: For counts: how long or how much each row was at risk, or that column's name.
         decoys: Run again beside this many shuffled copies of the columns, and count those kept.
         kernel, sketch, lam: Held fixed, on the standardised columns: with "gradient" in gradient
             learning, and with "auto" in the predictor. For gradient learning the default sketch is
@@ -107,14 +117,16 @@ def select(
     if misplaced := [name for name, given in changed[other].items() if given]:
         raise InputError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
 
-    notices = Notices()
+    notices, asked = Notices(), Asked.of(family, exposure, event)
     with computing_in(dtype):
         table = encode(
-            X, y, categorical, date_format, notices, clusters, kernels.counts_columns(kernel)
+            X, y, categorical, date_format, notices, clusters, kernels.counts_columns(kernel), asked
         )
         kernel = None if kernel is None else kernels.as_kernel(kernel, table.X)
         given = Given(kernel, sketch, lam).checked(table) if method == "auto" else Given()
     if method == "gradient":
+        if table.outcome and table.outcome.family == "multinomial":
+            raise InputError('method="gradient" takes at most two classes; use method="auto".')
         max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
         sizes = neighbors, as_count(splits, "splits"), max_rows
         study = Study(
@@ -124,7 +136,7 @@ def select(
         options = sufficient.Options(float(level), control, _kept(wanted, table), ranks)
         study = Study(_distinct_rows(table, notices), options, seed, dtype)
 
-    if _will_predict:
+    if _will_predict and table.outcome is None:
         compile_ahead(study.table, dtype)
     with stages("Selecting", progress and method == "auto") as begin:
         verdict = study.run(notices, progress)
@@ -139,7 +151,10 @@ def select(
     if given.kernel is not None:
         given = given._replace(kernel=_on_columns(given.kernel, verdict.support[table.owners]))
     again = partial(study.support_on, among=table) if study.table.is_short else None
-    training = Training(table, given, seed, dtype, Notices(notices), Choice(verdict.support, again))
+    kind = Training
+    if table.outcome:
+        from ..predictor.latent.training import LatentTraining as kind  # Slow to import.
+    training = kind(table, given, seed, dtype, Notices(notices), Choice(verdict.support, again))
     return Selection(
         support=schema.over_all_columns(verdict.support),
         evidence=schema.over_all_columns(evidence, np.nan),
@@ -150,6 +165,7 @@ def select(
         decoys_kept=decoys_kept,
         rows=verdict.rows,
         method=method,
+        family=table.outcome.family if table.outcome else "gaussian",
         choices=verdict.choices,
         notices=tuple(notices),
         _schema=schema.keeping(()),

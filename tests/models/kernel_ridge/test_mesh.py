@@ -36,10 +36,16 @@ def alone(**options):
     return rk.kernel_ridge(X, y, LAMS, key=KEY, **options).predict(NEW)
 
 
+def classes_alone():
+    options = {"family": "binomial", "key": KEY, "sketch": rk.sketches.Subsample(12)}
+    return rk.kernel_ridge(X, y > np.median(y), LAMS, **options).predict(NEW)
+
+
 def test_four_devices_give_the_predictions_of_one(tmp_path):
     (found,) = predictions(tmp_path, devices=4, processes=1)
     assert_allclose(found["rows"], alone(sketch=rk.sketches.Subsample(12)), atol=1e-9)
     assert_allclose(found["cg"], found["rows"], atol=1e-7)
+    assert_allclose(found["classes"], classes_alone(), atol=1e-8)
     assert_allclose(found["dense"], alone(sketch=rk.sketches.Gaussian(12)), atol=1e-9)
     assert_allclose(found["parts"], alone(parts=5), atol=1e-9)
 
@@ -50,4 +56,5 @@ def test_two_processes_with_their_own_rows_give_the_predictions_of_one(tmp_path)
     for found in predictions(tmp_path, devices=2, processes=2):
         assert_allclose(found["rows"], alone(sketch=rk.sketches.Subsample(12)), atol=1e-9)
         assert_allclose(found["cg"], found["rows"], atol=1e-7)
+        assert_allclose(found["classes"], classes_alone(), atol=1e-8)
         assert_allclose(found["parts"], sum(half.predict(NEW) for half in halves) / 2, atol=1e-9)

@@ -28,4 +28,6 @@ fits = {
     name: rk.kernel_ridge(X[mine], y[mine], LAMS, key=KEY, mesh=mesh, **options)
     for name, options in CASES.items()
 }
+options = {"family": "binomial", "key": KEY, "mesh": mesh} | CASES["rows"]
+fits["classes"] = rk.kernel_ridge(X[mine], y[mine] > np.median(y), LAMS, **options)
 np.savez(out, **{name: fit.predict(NEW) for name, fit in fits.items()})

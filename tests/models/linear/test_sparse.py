@@ -209,4 +209,4 @@ def test_a_sparse_matrix_gives_the_fit_of_its_dense_form(shape, intercept, stand
     assert_allclose(found.coef, dense.coef, atol=1e-5)
     assert_allclose(found.predict(sparse.coo_array(X)), dense.predict(X), atol=1e-5)
     with pytest.raises(rk.InputError, match="toarray"):
-        rk.ridge(sparse.csr_array(X), y)
+        rk.kernel_ridge(sparse.csr_array(X), y)

@@ -71,13 +71,18 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def as_scores(table: Table, ranks: bool, rng: np.random.Generator) -> Scores:
-    X, y, n = table.X, table.y, len(table.y)
+    """An exposure is one more variable, so that no column is chosen for standing in for it."""
+    X, y, n, outcome = table.X, table.y, len(table.y), table.outcome
+    owners, is_graded = table.owners, table.schema.is_graded
+    exposure, event = (outcome.exposure, outcome.event) if outcome else (None, None)
+    if exposure is not None:
+        X = np.c_[X, standardised(np.log(exposure))]
+        owners, is_graded = np.r_[owners, owners[-1] + 1], np.r_[is_graded, True]
     quantiles = (pd.DataFrame(X, copy=False).rank().to_numpy() - 0.5) / n
     if ranks:
         # Halfway between normal and uniform scores suits columns of either shape.
-        X = np.where(
-            table.schema.is_graded, standardised(ndtri(quantiles) + 12**0.5 * quantiles), X
-        )
+        X = np.where(is_graded, standardised(ndtri(quantiles) + 12**0.5 * quantiles), X)
+    if ranks and exposure is None and event is None:  # Those two have scores already.
         y = ndtri((pd.Series(y).rank().to_numpy() - 0.5) / n)
     y = standardised(standardised(y) + _NOISE_FLOOR * rng.standard_normal(n))
-    return Scores(X, quantiles.astype(np.float32), y, table.owners, table.clusters)
+    return Scores(X, quantiles.astype(np.float32), y, owners, table.clusters)

@@ -1,0 +1,4 @@
+peer: scikit-learn
+splits: 1
+classes:
+  - {name: prostate}

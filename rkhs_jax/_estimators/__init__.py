@@ -1,0 +1,1 @@
+"""The estimators that `rk.sklearn` exports."""

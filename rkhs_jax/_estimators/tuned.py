@@ -1,0 +1,124 @@
+"""The front door as estimators."""
+
+# scikit-learn has no annotations, and what pyright infers for it is often wrong.
+# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
+# pyright: reportIncompatibleMethodOverride=false
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.errors import quietly
+from .._core.types import KernelLike, SketchLike
+from .._parts.families import FamilyLike
+from .._tables.frames import as_column
+from .._workflows.predictor.classify import classify
+from .._workflows.predictor.regress import regress
+from .._workflows.selection.select import select
+from .base import OnTables, Seed
+
+
+class AutoRegressor(RegressorMixin, OnTables):
+    """`rk.regress`. The result is in `regressor_`."""
+
+    def __init__(
+        self,
+        *,
+        family: FamilyLike | None = None,
+        kernel: KernelLike | None = None,
+        sketch: SketchLike | None = "auto",
+        lam: float | None = None,
+        categorical: Sequence[str] | str = (),
+        random_state: Seed = 0,
+    ) -> None:
+        self.family, self.kernel, self.sketch, self.lam = family, kernel, sketch, lam
+        self.categorical, self.random_state = categorical, random_state
+
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+        X, y = self._training(X, y)
+        self.regressor_ = regress(X, y, clusters=clusters, **self._keywords())
+        self.feature_importances_ = self.regressor_.importance
+        # `regress` fits two values as 0 and 1.
+        values = np.unique(np.asarray(pd.to_numeric(as_column(y).astype(object), "coerce"), float))
+        values = values[np.isfinite(values)]
+        self._low, self._span = (
+            (values.min(), np.ptp(values))
+            if len(values) == 2 and self.regressor_.family == "gaussian"
+            else (0, 1)
+        )
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        X = self._new(X)
+        if not return_std:
+            return self._low + self._span * self.regressor_.predict(X)
+        mean, std = self.regressor_.predict(X, return_std=True)
+        return self._low + self._span * mean, self._span * std
+
+
+class AutoClassifier(ClassifierMixin, OnTables):
+    """`rk.classify`. The result is in `classifier_`."""
+
+    def __init__(
+        self,
+        *,
+        kernel: KernelLike | None = None,
+        sketch: SketchLike | None = "auto",
+        lam: float | None = None,
+        categorical: Sequence[str] | str = (),
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel, self.sketch, self.lam = kernel, sketch, lam
+        self.categorical, self.random_state = categorical, random_state
+
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+        X, y = self._training(X, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        codes = pd.Series(codes, y.index, name=y.name) if isinstance(y, pd.Series) else codes
+        with quietly():  # A search's fold may leave a class with one row.
+            self.classifier_ = classify(X, codes, clusters=clusters, **self._keywords())
+        self.feature_importances_ = self.classifier_.importance
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        X = self._new(X)
+        return self.classifier_.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+
+class Selector(SelectorMixin, OnTables):
+    """`rk.select`, as a feature selector. The result is in `selection_`."""
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        family: FamilyLike | None = None,
+        level: float = 0.05,
+        control: str = "fwer",
+        keep: Any = (),
+        ranks: bool = True,
+        categorical: Sequence[str] | str = (),
+        random_state: Seed = 0,
+    ) -> None:
+        self.method, self.level, self.control, self.keep = method, level, control, keep
+        self.family = family
+        self.ranks, self.categorical, self.random_state = ranks, categorical, random_state
+
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+        self.selection_ = select(*self._training(X, y), clusters=clusters, **self._keywords())
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.selection_.support

@@ -1,0 +1,145 @@
+"""Kernel ridge for any family, exact and sketched."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ..._core import xp
+from ..._core.frozen import static
+from ..._core.linalg import all_finite, cross_product, dot
+from ..._core.sharding import map_shards
+from ..._core.status import Status, first_failure
+from ..._core.tiles import map_tiles
+from ..._core.triangular import times_lower_transposed
+from ..._parts.families import Cox
+from ..._solvers.response import Response
+from ..._solvers.smooth import Map, SmoothProblem, SmoothSolution, Space
+from ..._solvers.spaces import Dual, Primal, by_cholesky, row_variances
+from ..gaussian_process.features import Features, whitened_norm
+from ..gaussian_process.problem import Problem
+from ..left_out import left_out_fits
+from .solution import Solution
+
+HELD_ENTRIES = 2**26  # So many features are kept. More are made afresh for each product.
+_ROWS_PER_CENTRE = 40  # With so many, a sample's Hessian is within about a sixth of the whole one.
+_FEW_ROWS_PER_CENTRE = 2  # For solver="cg", where there are too many centres for that.
+
+
+class _Tiled(Space):
+    """A sketch's features, a few rows at a time, on every device."""
+
+    features: Features
+    whitener: Float[Array, "m m"]
+    stride: int = static()  # Between the rows that the preconditioner sees.
+
+    @property
+    def width(self) -> int:
+        return len(self.whitener)
+
+    def forward(self, w: Array) -> Array:
+        theta = dot(w.T, self.whitener).T
+        return self._by_rows(lambda tile: dot(tile, theta), self.width)
+
+    def backward(self, r: Array) -> Array:
+        given = self.features.problem._replace(share=jnp.ones_like(r[:, 0]), y=r)
+        features = self.features._replace(problem=given)
+        return dot(self.whitener, features.sum(lambda real, tile, r: dot(r.T * real, tile).T))
+
+    def penalised(self, w: Array) -> Array:
+        return dot(whitened_norm(self.features.gram, self.whitener), w)
+
+    def preconditioner(self, h: Array, lam: Array) -> Map:
+        features, rows = self.features, slice(None, None, self.stride)
+        sample = features.problem._replace(share=h[rows] * h.sum() / h[rows].sum(), y=h[rows])
+        features = features._replace(problem=sample, source=features.source[rows])
+
+        def gram(share: Array, tile: Array, _: Array) -> Array:
+            return cross_product(self._whitened(jnp.sqrt(share)[:, None] * tile))
+
+        return by_cholesky(features.sum(gram), None, lam)
+
+    def variances(self, inverse: Array) -> Array:
+        return self._by_rows(lambda t: row_variances(self._whitened(t), inverse), inverse[0].size)
+
+    def held(self) -> Primal:
+        norm = whitened_norm(self.features.gram, self.whitener)
+        return Primal(self._by_rows(self._whitened, self.width), norm)
+
+    def _whitened(self, tile: Array) -> Array:
+        return times_lower_transposed(tile, self.whitener)
+
+    def _by_rows(self, function: Map, width: int) -> Array:
+        def on_device(source: Array) -> Array:
+            return map_tiles(lambda rows: function(self.features.tile(rows)), source, width=width)
+
+        return map_shards(self.features.mesh, on_device, self.features.source)
+
+
+def solve_exactly(
+    problem: Problem, response: Response, lam: Array, packed: Array | None
+) -> Solution:
+    """`problem` has an intercept if a constant does no harm. `packed` asks for rows left out."""
+    K = problem.kernel.unchecked_gram(problem.X, problem.X)
+    means = dot(K, problem.share) * problem.intercept  # Centring conditions the Newton steps.
+    centred = K - means - (means - dot(problem.share, means))[:, None]
+    smooth = _smooth(Dual(centred), problem, response)
+    found = smooth.solve(lam)
+    alpha = found.w - problem.share[:, None] * found.w.sum(-2, keepdims=True) * problem.intercept
+    is_finite, failed = all_finite(means, jnp.diag(K)), found.status == Status.NOT_FINITE
+    status = first_failure(
+        (is_finite, Status.NOT_FINITE),
+        (~failed, Status.INDEFINITE),
+        (found.status == 0, found.status),
+    )
+    return _solution(
+        smooth, found._replace(status=status), problem.X, alpha, dot(means, alpha), lam, packed
+    )
+
+
+def solve_sketched(
+    features: Features,
+    response: Response,
+    lam: Array,
+    packed: Array | None,
+    max_steps: Array | None,
+) -> Solution:
+    """`max_steps` is given where conjugate gradients were chosen."""
+    n, m = len(features.source), len(features.gram)
+    rows = m * (_ROWS_PER_CENTRE if max_steps is None else _FEW_ROWS_PER_CENTRE)
+    tiled = _Tiled(features, features.whitener(), max(1, n // rows))
+    is_held = n * m <= HELD_ENTRIES and features.mesh is None and max_steps is None
+    smooth = _smooth(tiled.held() if is_held else tiled, features.problem, response)
+    found = smooth.solve(lam, max_steps)
+    theta = dot(tiled.whitener.T, found.w)
+    alpha = jax.vmap(features.alpha)(theta) if lam.ndim else features.alpha(theta)
+    status = first_failure(
+        (all_finite(features.gram), Status.NOT_FINITE),
+        (features.definite, Status.INDEFINITE),
+        (found.status == 0, found.status),
+    )
+    moved = dot(features.shift, theta)
+    return _solution(
+        smooth, found._replace(status=status), features.centres, alpha, moved, lam, packed
+    )
+
+
+def _smooth(space: Space, problem: Problem, response: Response) -> SmoothProblem:
+    return SmoothProblem(
+        space, response, problem.intercept and not isinstance(response.family, Cox)
+    )
+
+
+def _solution(
+    smooth: SmoothProblem,
+    found: SmoothSolution,
+    centres: Array,
+    alpha: Array,
+    moved: Float[Array, "*grid k"],
+    lam: Array,
+    packed: Array | None,
+) -> Solution:
+    """`moved` is what centring took from the predictors. For Cox the intercept is that alone."""
+    left_out = None if packed is None else left_out_fits(smooth, found, lam, packed)
+    intercept = found.intercept * smooth.intercept - moved
+    dimension = xp.full_like(lam, jnp.nan)
+    return Solution(centres, alpha, intercept, found.status, dimension, left_out=left_out)

@@ -1,0 +1,255 @@
+"""A family's loss as a function of a linear model's coefficients."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from ..._core import xp
+from ..._core.control import each
+from ..._core.frozen import static
+from ..._core.linalg import all_finite, divide, dot
+from ..._core.weights import shares
+from ..._parts.families import Cox
+from ..._solvers.curvature import Profiled, RowCurvature
+from ..._solvers.problem import SMALL, Quadratic
+from ..._solvers.proximal_newton import Local, Smooth
+from ..._solvers.response import Response
+from .data import Data
+from .matrices import Compressed, Dense, DesignMatrix, Gram, Sparse
+from .problem import Moments, SquaredLoss, Units, squared_losses
+
+_LARGEST_GRAM = 2500  # Past this, products with the columns cost less than forming it.
+_FEW_ENTRIES = 2**21  # So few columns of a sparse matrix are quicker to work with when dense.
+_THREADED_ENTRIES = 1e6
+# Of the rows' curvatures: how far a cheap Hessian may lag, and the dearest.
+_LEAST_DRIFT, _MOST_DRIFT = 0.01, 0.4
+_DEAR_WORK = 3e7  # In products: about as long as the rest of a Newton step takes.
+
+
+class _Scratch(Dense):
+    """Unweighted columns that nothing else holds, so that the host can rescale them in place."""
+
+    def rescaled(self, shift: Array, factor: Array) -> Dense:
+        columns = self.columns
+        columns -= shift[:, None]
+        columns *= factor[:, None]
+        return Dense(columns, self.root)
+
+
+def _column_moments(data: Data) -> Moments:
+    """As `moments`, but with no target, and with each column in one run of memory."""
+    X, share = data.features, shares(data.sample_weight, data.features)
+    first = xp.stop_gradient(X[xp.argmax(share)])
+    columns = _transposed(X) if xp.on_host(X) else X.T
+    columns -= first[:, None]
+    mean = xp.stop_gradient(dot(columns, share))
+    columns -= mean[:, None]
+    x, zero = dot(columns, share), xp.zeros_like(share[:1])
+    matrix = _Scratch(columns, xp.ones_like(share))
+    xx = matrix.squares_times(share[:, None])[:, 0]
+    return Moments(
+        first + mean, zero, x, zero, xx, zero, xp.zeros_like(x)[None], matrix, all_finite(x)
+    )
+
+
+def _transposed(X: Any) -> Any:
+    """A copy, made a few rows at a time so that they stay in the cache."""
+    columns = np.empty(X.shape[::-1], X.dtype)
+    for first in range(0, len(X), 64):
+        columns[:, first : first + 64] = X[first : first + 64].T
+    return columns
+
+
+class Posed(NamedTuple):
+    """The columns centred and scaled as the options ask, and the rows' loss."""
+
+    matrix: DesignMatrix
+    variances: Float[Array, " p"]
+    units: Units
+    response: Response
+    intercept: bool  # Whether there is one to fit. Cox's likelihood ignores it.
+
+    @classmethod
+    def of(cls, data: Data, known: Moments | None, excluded: Array | bool = False) -> "Posed":
+        is_cox, found = isinstance(data.family, Cox), known or _column_moments(data)
+        centred = data.intercept or is_cox
+        squares, units = squared_losses(found, centred, data.standardize, excluded)
+        response = Response.of(data.family, data.y, data.sample_weight, centred)
+        units = units._replace(valid=units.valid & response.valid)
+        matrix = (
+            squares.matrix.unweighted() if isinstance(squares.matrix, Sparse) else squares.matrix
+        )
+        return cls(matrix, squares.scale, units, response, data.intercept and not is_cox)
+
+    def restore(
+        self, w: Float[Array, "*grid p k"], intercept: Float[Array, "*grid k"]
+    ) -> dict[str, Any]:
+        """The fields that every linear fit has."""
+        family, units = self.response.family, self.units
+        if is_cox := isinstance(family, Cox):
+            intercept = dot((units.origin + units.mean_offset) / units.scale, w)
+        like: Any = np.empty((0, family._width)[: 1 + (family._width > 1)])
+        fields: dict[str, Any] = units._replace(y_mean=intercept).restore(w, like) | {
+            "family": family
+        }
+        return fields | {"intercept": 0 * fields["intercept"]} if is_cox else fields
+
+
+class Weighted(DesignMatrix):
+    """The matrix whose Gram is AᵀWA. Its columns are A's, once for each class."""
+
+    matrix: DesignMatrix
+    W: RowCurvature
+
+    @property
+    def _classes(self) -> int:
+        return self.W.diagonal.shape[1]
+
+    def gram_times(self, w: Array) -> Array:
+        return self._back(self.matrix.times(w.reshape(-1, self._classes)))
+
+    def gram(self) -> Array:
+        assert isinstance(self.matrix, Dense)
+        columns, k = self.matrix.columns, self._classes
+        classes: Any = np.tile(np.arange(k), len(columns))
+        return self.W.gram(xp.repeat(columns, k, 0) if k > 1 else columns, classes)
+
+    def take(self, columns: Array) -> tuple[Gram, Array]:
+        assert isinstance(self.matrix, Dense)
+        taken, classes = self.matrix.columns[columns // self._classes], columns % self._classes
+        factor = taken[:, :, None] * (classes[:, None, None] == jnp.arange(self._classes))
+        return Gram(self.W.gram(taken, classes)), factor.reshape(len(columns), -1)
+
+    def spread(self, stack: Array) -> Array:
+        return each(self._back, stack.reshape(len(stack), -1, self._classes))
+
+    @property
+    def working_rank(self) -> int:
+        return self.matrix.working_rank * self._classes
+
+    def _back(self, eta: Array) -> Array:
+        return self.matrix.transposed_times(self.W.times(eta)).ravel()
+
+
+class _Rows(NamedTuple):
+    residual: Float[Array, "n k"]  # The gradient in the predictors, after `shift`.
+    shift: Float[Array, " k"]  # The best move of the intercept alone.
+    W: Profiled
+
+
+class LinearLoss(Smooth):
+    """w is the coefficients flattened, with each column's classes side by side."""
+
+    matrix: DesignMatrix
+    response: Response
+    intercept: bool = static()
+
+    @classmethod
+    def of(cls, posed: Posed) -> "LinearLoss":
+        response = posed.response
+        start = response.slopes(xp.zeros_like(response.offset), 1.0)
+        slope = posed.matrix.transposed_times(start.gradient).ravel()
+        scale = xp.outer(posed.variances, start.curvature.diagonal.sum(0)).ravel()
+        sizes = response.size(start), response.unit(start), slope, xp.where(scale > 0, scale, 1)
+        return cls(*sizes, posed.matrix, response, posed.intercept)
+
+    def predictors(self, w: Array, free: Array) -> Array:
+        return self.matrix.times(w.reshape(-1, len(free))) + free
+
+    def value(self, eta: Array, free: Array) -> Array:
+        return self.response.value(eta)
+
+    def near(self, eta: Array, free: Array, damping: Array) -> Local:
+        slopes = self.response.slopes(eta, damping)
+        W, total = Profiled.of(slopes.curvature, self.intercept), slopes.gradient.sum(0)
+        shift = -dot(W.inverse, total)
+        residual = slopes.gradient + W.of_shift(shift)
+        gradient = self.matrix.transposed_times(residual).ravel()
+        return Local(gradient, slopes.pearson(), -dot(shift, total) / 2, _Rows(residual, shift, W))
+
+    def model(self, local: Local, w: Array) -> Quadratic:
+        matrix = self._hessian(Weighted(self.matrix, local.details.W))
+        if isinstance(matrix, Gram):
+            scale = xp.diag(matrix.H)
+        else:
+            scale = self.matrix.squares_times(local.details.W.diagonal).ravel()
+        return self.about(SquaredLoss(self.size, self.slope, scale, matrix), local, w)
+
+    def completed(self, local: Local, move: Array) -> tuple[Array, Array]:
+        _, shift, W = local.details
+        change = self.matrix.times(move.reshape(-1, len(shift)))
+        shift = shift - W.best_shift(change)
+        return shift, change + shift
+
+    @property
+    def workspace(self) -> int:
+        (n, k), q = self.response.offset.shape, len(self.slope)
+        return 30 * (n * k + q) + 4 * q * (n + q) * (q <= SMALL)
+
+    def _hessian(self, weighted: Weighted) -> DesignMatrix:
+        is_small = isinstance(self.matrix, Dense) and len(self.slope) <= SMALL
+        return Gram(weighted.gram()) if is_small else weighted
+
+
+class HostLoss(LinearLoss):
+    """In NumPy, where a working set may have any size, and a Hessian can serve later steps."""
+
+    kept: dict[str, Any] = static(default_factory=dict)
+
+    @classmethod
+    def of_same(cls, loss: LinearLoss) -> "HostLoss":
+        matrix = Compressed.of(loss.matrix) if isinstance(loss.matrix, Sparse) else loss.matrix
+        return cls(
+            loss.size, loss.unit, loss.slope, loss.scale, matrix, loss.response, loss.intercept
+        )
+
+    @property
+    def suits_numpy(self) -> bool:
+        return True
+
+    @property
+    def gains_by_threads(self) -> bool:
+        return isinstance(self.matrix, Dense) and self.matrix.columns.size > _THREADED_ENTRIES
+
+    def take(
+        self, wanted: Bool[np.ndarray, " blocks"]
+    ) -> tuple["HostLoss", Int[np.ndarray, " some"]]:
+        (n, k), matrix = self.response.offset.shape, self.matrix
+        columns = np.flatnonzero(wanted.reshape(-1, k).any(1))
+        if isinstance(matrix, Compressed):
+            matrix = matrix.with_columns(columns)
+            if n * len(columns) <= _FEW_ENTRIES:
+                matrix = Dense(
+                    matrix.times(np.eye(len(columns), dtype=self.slope.dtype)).T, matrix.root
+                )
+        elif 1.3 * len(columns) * k > len(wanted) or len(wanted) <= SMALL // 4:
+            return self, np.arange(len(wanted))
+        else:
+            assert isinstance(matrix, Dense)
+            matrix = Dense(matrix.columns[columns], matrix.root)
+        blocks = (k * columns[:, None] + np.arange(k)).ravel()
+        sizes = {"slope": self.slope[blocks], "scale": self.scale[blocks]}
+        return replace(self, matrix=matrix, kept={}, **sizes), blocks
+
+    def is_dear(self, blocks: int) -> bool:
+        n = len(self.response.share)
+        # With few rows for each column it is so ill conditioned that an older one misleads.
+        return isinstance(self.matrix, Dense) and n * blocks**2 > _DEAR_WORK and n > 4 * blocks
+
+    def gradient(self, local: Local) -> Array:
+        return self.matrix.transposed_times(local.details.residual).ravel()
+
+    def _hessian(self, weighted: Weighted) -> DesignMatrix:
+        """The larger it is, the further the rows' curvatures may drift before it is made again."""
+        h, q = weighted.W.diagonal, len(self.slope)
+        if not isinstance(self.matrix, Dense) or q > _LARGEST_GRAM:
+            return weighted
+        allowed = min(len(h) * q**2 / _DEAR_WORK / 20, _MOST_DRIFT) * self.is_dear(q) + _LEAST_DRIFT
+        growth = divide(h.sum(), self.kept["h"].sum()) if self.kept else 0
+        if growth and abs(h - growth * self.kept["h"]).sum() < allowed * h.sum():
+            return Gram(growth * self.kept["H"])
+        self.kept.update(h=h, H=weighted.gram())
+        return Gram(self.kept["H"])

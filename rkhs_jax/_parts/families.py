@@ -1,0 +1,326 @@
+"""Families: how a target depends on its linear predictor."""
+
+import abc
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from .._core import xp
+from .._core.callables import as_pytree, unwrapped
+from .._core.checks import as_count, as_scalar, nearest
+from .._core.errors import InputError
+from .._core.linalg import dot, log_sum_exp, sigmoid, softmax, softplus
+from .._core.text import quoted
+
+MAX_CLASSES = 1000
+Predictors = Float[Array, "n k"]  # k is 1, but for several classes.
+Targets = Float[Array, "n t"]
+
+
+class Family(eqx.Module):
+    """The base of every family. Subclass it for your own."""
+
+    @abc.abstractmethod
+    def loss(self, eta: Array, y: Array) -> Array:
+        """Half the deviance of one row: minus its log likelihood, up to a constant."""
+
+    @abc.abstractmethod
+    def mean(self, eta: Array) -> Array:
+        """What `predict` returns at this linear predictor."""
+
+
+FamilyLike = Family | str
+
+
+class KnownFamily(Family):
+    """What the models need beyond that. These methods take all the rows at once."""
+
+    # equinox would make a pytree of each bound method, which takes longer than the host's steps do.
+    __getattribute__ = object.__getattribute__
+    _needs: ClassVar[str] = "finite numbers"
+    _is_location: ClassVar[bool] = False  # Whether the loss depends only on y − eta.
+    _is_own: ClassVar[bool] = False
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def _width(self) -> int:
+        """How many linear predictors a row has."""
+        return 1
+
+    def _allows(self, y: Any) -> Bool[Array, "n t"]:
+        return xp.isfinite(y)
+
+    def _labels(self, y: Targets) -> Float[Array, " n"] | None:
+        """What folds and parts should each have their share of."""
+        return None
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Float[Array, " k"]:
+        """About the best intercept for a model that has nothing else."""
+        return -dot(share, offset)
+
+    def _losses(self, eta: Predictors, y: Targets) -> Float[Array, " n"]:
+        return self.loss(eta[:, 0], y[:, 0])
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Predictors, Predictors]:
+        """The first and the second, if each predictor has a loss of its own."""
+        raise NotImplementedError
+
+    def _dispersion(self, slope: Array, bend: Array, share: Array, used: Array) -> Array | None:
+        """If there is one to estimate, given the share of the rows that parameters have `used`.
+
+        The coefficients' covariance is then this times the inverse of XᵀX.
+        """
+        return None
+
+
+class _Dispersed(KnownFamily):
+    def _dispersion(self, slope: Array, bend: Array, share: Array, used: Array) -> Array:
+        """Pearson's."""
+        return dot(share, slope**2) / (1 - used)
+
+
+class _Location(_Dispersed):
+    _is_location: ClassVar[bool] = True
+
+    def mean(self, eta: Array) -> Array:
+        return eta
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        first = (y - offset)[xp.argmax(share)]  # So a constant is its own mean exactly.
+        return first + dot(share, y - offset - first)
+
+
+class Gaussian(_Location):
+    """Squared error."""
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        return (y - eta) ** 2 / 2
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        return eta - y, xp.ones_like(eta)
+
+
+class Huber(_Location):
+    """Squared error within `delta` of the target, in its own units, and absolute error beyond."""
+
+    delta: Float[Array, ""]
+
+    def __init__(self, delta: ArrayLike = 1.345) -> None:
+        self.delta = as_scalar(delta, "delta", lambda d: (d > 0) & (d < np.inf), "positive")
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        slope = self._clipped(eta - y)
+        return slope * (eta - y - slope / 2)
+
+    def _allows(self, y: Any) -> Array:
+        return xp.isfinite(y) & (self.delta > 0)
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        slope = self._clipped(eta - y)
+        return slope, (slope == eta - y).astype(eta.dtype)
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        """The median, which a wild target does not move."""
+        order = xp.argsort(xp.stop_gradient(y - offset)[:, 0])
+        return (y - offset)[order[xp.argmax(xp.cumsum(share[order]) >= 0.5)]]
+
+    def _dispersion(self, slope: Array, bend: Array, share: Array, used: Array) -> Array:
+        """With Huber's (1981) correction for a finite sample."""
+        inside = dot(share, bend)
+        correction = (1 + used * (1 - inside) / inside) / inside
+        return correction**2 * super()._dispersion(slope, bend, share, used)
+
+    def _clipped(self, residual: Array) -> Array:
+        delta = xp.asarray(self.delta, xp.result_type(residual, 1.0))
+        return xp.where(abs(residual) <= delta, residual, xp.sign(residual) * delta)
+
+
+class Binomial(KnownFamily):
+    """Logistic regression, for y of 0 and 1."""
+
+    _needs: ClassVar[str] = "0 and 1"
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        return softplus((1 - 2 * y) * eta)
+
+    def mean(self, eta: Array) -> Array:
+        return sigmoid(eta)
+
+    def _allows(self, y: Any) -> Array:
+        return (y == 0) | (y == 1)
+
+    def _labels(self, y: Targets) -> Array:
+        return y[:, 0]
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        return xp.log(dot(share, y) / dot(share, 1 - y)) - dot(share, offset)
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        sign = 1 - 2 * y
+        wrong = sigmoid(sign * eta)  # The chance of the other class, which keeps its digits.
+        return sign * wrong, wrong * sigmoid(-sign * eta)
+
+
+class Multinomial(KnownFamily):
+    """Softmax regression, for y of 0, 1, 2 and so on, with one linear predictor for each class.
+
+    Args:
+        classes: How many there are. It is needed only where y is traced.
+    """
+
+    classes: int | None = eqx.field(static=True)
+    _needs: ClassVar[str] = "the classes' numbers: 0, 1, 2 and so on"
+
+    def __init__(self, classes: int | None = None) -> None:
+        self.classes = None if classes is None else as_count(classes, "classes", 2, MAX_CLASSES)
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        is_own = xp.asarray(y)[..., None] == np.arange(eta.shape[-1])
+        return log_sum_exp(eta - (eta * is_own).sum(-1, keepdims=True), -1)
+
+    def mean(self, eta: Array) -> Array:
+        return softmax(eta)
+
+    @property
+    def _width(self) -> int:
+        assert self.classes is not None
+        return self.classes
+
+    def _allows(self, y: Any) -> Array:
+        return (y >= 0) & (y < (self.classes or np.inf)) & (y == xp.round(y))
+
+    def _labels(self, y: Targets) -> Array:
+        return y[:, 0]
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        is_own = (y == np.arange(self._width)).astype(y.dtype)
+        start = xp.log(dot(share, is_own)) - dot(share, offset)
+        return start - start.mean()
+
+    def _losses(self, eta: Predictors, y: Targets) -> Array:
+        return self.loss(eta, y[:, 0])
+
+
+def _exp(eta: Array) -> Array:
+    """It stops just short of the largest float."""
+    return xp.exp(xp.minimum(eta, float(np.log(np.finfo(xp.result_type(eta, 1.0)).max)) - 1))
+
+
+class Poisson(KnownFamily):
+    """Counts or rates, with a log link. The log of an exposure is an offset."""
+
+    _needs: ClassVar[str] = "counts, which are never negative"
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        excess = eta - xp.log(xp.where(y > 0, y, 1))
+        return xp.where(y > 0, y * (xp.expm1(excess) - excess), xp.exp(eta))
+
+    def mean(self, eta: Array) -> Array:
+        return _exp(eta)
+
+    def _allows(self, y: Any) -> Array:
+        return y >= 0
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        return xp.log(dot(share, y)) - log_sum_exp(offset + xp.log(share)[:, None], 0)
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        mean = xp.exp(eta)
+        return mean - y, mean
+
+
+class Gamma(_Dispersed):
+    """Positive amounts whose spread is in proportion to their mean, with a log link."""
+
+    _needs: ClassVar[str] = "positive amounts"
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        excess = xp.log(y) - eta
+        return xp.expm1(excess) - excess
+
+    def mean(self, eta: Array) -> Array:
+        return _exp(eta)
+
+    def _allows(self, y: Any) -> Array:
+        return y > 0
+
+    def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
+        return log_sum_exp(xp.log(y) - offset + xp.log(share)[:, None], 0)
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        ratio = xp.exp(xp.log(y) - eta)
+        return 1 - ratio, ratio
+
+
+class Cox(KnownFamily):
+    """Proportional hazards, with Efron's ties. y has two columns: the time, and 1 for an event."""
+
+    _needs: ClassVar[str] = "a time that is not negative, and then 1 for an event or 0 for none"
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        raise InputError("Cox's partial likelihood compares rows, so one row has no loss alone.")
+
+    def mean(self, eta: Array) -> Array:
+        """The relative hazard."""
+        return _exp(eta)
+
+    def _allows(self, y: Any) -> Array:
+        return xp.stack([y[:, 0] >= 0, (y[:, 1] == 0) | (y[:, 1] == 1)], 1)
+
+    def _labels(self, y: Targets) -> Array:
+        return y[:, 1]
+
+
+class CustomFamily(KnownFamily):
+    """A user's own. Its y may have several columns."""
+
+    part: Any
+    _is_own: ClassVar[bool] = True
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        return jnp.reshape(unwrapped(self.part).loss(eta, y), ()).astype(eta.dtype)
+
+    def mean(self, eta: Array) -> Array:
+        return jnp.vectorize(unwrapped(self.part).mean)(eta)
+
+    @property
+    def _name(self) -> str:
+        return type(unwrapped(self.part)).__name__
+
+    def _losses(self, eta: Predictors, y: Targets) -> Array:
+        return jax.vmap(self.loss)(eta[:, 0], y[:, 0] if y.shape[1] == 1 else y)
+
+    def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
+        slopes = jax.grad(lambda eta: self._losses(eta, y).sum())
+        return jax.jvp(slopes, (eta,), (jnp.ones_like(eta),))
+
+
+GAUSSIAN = Gaussian()
+_KINDS = Gaussian, Binomial, Multinomial, Poisson, Gamma, Huber, Cox
+NAMED: dict[str, Any] = {kind.__name__.lower(): kind for kind in _KINDS}
+
+
+def as_family(family: Any) -> KnownFamily:
+    """A subclass of one of ours counts as the user's own, since its loss may differ."""
+    if isinstance(family, str):
+        if family.casefold() not in NAMED:
+            raise InputError(
+                f"family must be one of {', '.join(NAMED)}; got {quoted(family)}. "
+                f"The nearest is {quoted(nearest(family, NAMED)[0])}."
+            )
+        return NAMED[family.casefold()]()
+    if type(family) in (*_KINDS, CustomFamily):
+        return family
+    if isinstance(family, type) or not all(hasattr(unwrapped(family), m) for m in ("loss", "mean")):
+        raise InputError(
+            "family must be a name, or have loss(eta, y) and mean(eta), as rk.families.Poisson() "
+            f"does; got {family!r}."
+        )
+    return CustomFamily(as_pytree(family))

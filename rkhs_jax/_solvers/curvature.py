@@ -1,0 +1,89 @@
+"""W, the Hessian of a loss in the rows' linear predictors. It is never formed."""
+
+import abc
+
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from .._core import xp
+from .._core.frozen import Frozen
+from .._core.linalg import cross_product, divide, dot, eps
+from .._core.triangular import solve_among
+
+
+class RowCurvature(Frozen):
+    diagonal: Float[Array, "n k"]  # Or a bound on it.
+
+    @abc.abstractmethod
+    def times(self, v: Float[Array, "n k"]) -> Float[Array, "n k"]: ...
+
+    @abc.abstractmethod
+    def gram(self, columns: Float[Array, "q n"], classes: Int[Array, " q"]) -> Float[Array, "q q"]:
+        """AᵀWA, where each column of A enters the linear predictor of one class."""
+
+    def of_intercepts(self) -> Float[Array, "k k"]:
+        n, k = self.diagonal.shape
+        return self.gram(xp.ones_like(self.diagonal, shape=(k, n)), xp.arange(k))
+
+
+class Independent(RowCurvature):
+    def times(self, v: Array) -> Array:
+        return self.diagonal * v
+
+    def gram(self, columns: Array, classes: Array) -> Array:
+        return cross_product(columns.T * xp.sqrt(self.diagonal))
+
+
+class Softmax(RowCurvature):
+    """share · (diag(p) − p pᵀ) in each row."""
+
+    share: Float[Array, "n 1"]
+    p: Float[Array, "n k"]
+
+    def times(self, v: Array) -> Array:
+        return self.share * self.p * (v - (self.p * v).sum(1, keepdims=True))
+
+    def gram(self, columns: Array, classes: Array) -> Array:
+        scaled, p = columns.T * xp.sqrt(self.share), self.p[:, classes]
+        within = cross_product(scaled * xp.sqrt(p * (1 - p)))
+        return xp.where(classes[:, None] == classes, within, -cross_product(scaled * p))
+
+
+class Profiled(RowCurvature):
+    """What is left of `whole` if the intercepts follow every move to their best."""
+
+    whole: RowCurvature
+    inverse: Float[Array, "k k"]  # Of the intercepts' own Hessian, and 0 if there are none.
+
+    @classmethod
+    def of(cls, whole: RowCurvature, intercept: bool) -> "Profiled":
+        k, total = whole.diagonal.shape[1], whole.diagonal.sum()
+        identity = xp.eye(k, dtype=total.dtype)
+        if not intercept or k == 1:
+            return cls(whole.diagonal, whole, identity * divide(float(intercept), total))
+        # The classes' common shift has no curvature, nor any gradient, so it may be given some.
+        H = whole.of_intercepts() + total / k**2
+        inverse = solve_among(xp.ones(k, bool), H, 10 * eps(H) * xp.diag(H), identity)
+        return cls(whole.diagonal, whole, inverse)
+
+    def of_shift(self, shift: Float[Array, " k"]) -> Float[Array, "n k"]:
+        """`whole` times a constant."""
+        return self.whole.times(xp.zeros_like(self.diagonal) + shift)
+
+    def best_shift(self, v: Float[Array, "n k"]) -> Float[Array, " k"]:
+        """The constant that is nearest to v."""
+        return dot(self.inverse, self.whole.times(v).sum(0))
+
+    def times(self, v: Array) -> Array:
+        return self.whole.times(v - self.best_shift(v))
+
+    def gram(self, columns: Array, classes: Array) -> Array:
+        n, k = self.diagonal.shape
+        if k == 1:  # Appending a row would copy them all.
+            cross = dot(columns, self.of_shift(xp.ones_like(self.inverse[0])))
+            H = self.whole.gram(columns, classes)
+            H -= dot(cross * self.inverse, cross.T)
+            return H
+        ones = xp.ones_like(columns, shape=(k, n))
+        H = self.whole.gram(xp.concatenate([columns, ones]), xp.append(classes, np.arange(k)))
+        return H[:-k, :-k] - dot(dot(H[:-k, -k:], self.inverse), H[-k:, :-k])

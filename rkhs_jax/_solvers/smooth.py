@@ -1,0 +1,254 @@
+"""Minimise a family's loss plus lam wᵀMw / 2 by Newton's method, with implicit derivatives.
+
+Each step is a weighted least-squares problem. Conjugate gradients solve it, preconditioned by the
+same problem with independent rows, so one route serves every family.
+"""
+
+import abc
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from .._core import grid, xp
+from .._core.frozen import Frozen, static
+from .._core.jobs import map_jobs
+from .._core.linalg import all_finite, divide, einsum, eps
+from .._core.status import Status, first_failure
+from .._core.tiles import tile_rows
+from .conjugate import conjugate_gradients
+from .curvature import RowCurvature
+from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
+from .response import Response
+
+Map = Callable[[Array], Array]
+Unknowns = Float[Array, "m+1 k"]  # w, and then the intercept.
+_CG_STEPS = 1000
+_PENALISED_PATIENCE = 30  # A tiny lam has a finite optimum too, only far away.
+
+
+class Space(Frozen):
+    """The linear map A from w to the predictors, and the penalty's M.
+
+    Gradients are taken in the inner product uᵀ metric(v), which lets a kernel's α be the unknown.
+    """
+
+    @property
+    @abc.abstractmethod
+    def width(self) -> int: ...
+
+    @abc.abstractmethod
+    def forward(self, w: Float[Array, "m k"]) -> Float[Array, "n k"]: ...
+
+    @abc.abstractmethod
+    def backward(self, r: Float[Array, "n k"]) -> Float[Array, "m k"]:
+        """The adjoint of `forward`."""
+
+    @abc.abstractmethod
+    def preconditioner(self, h: Float[Array, " n"], lam: Float[Array, ""]) -> Map:
+        """About the inverse of w ↦ backward(h · forward(w)) + lam · penalised(w)."""
+
+    def penalised(self, w: Float[Array, "m k"]) -> Float[Array, "m k"]:
+        return w
+
+    def metric(self, w: Float[Array, "m k"]) -> Float[Array, "m k"]:
+        return w
+
+    @property
+    def is_dual(self) -> bool:
+        """Whether `backward` is the identity, and so `metric` is `forward`."""
+        return False
+
+    def variances(self, inverse: Float[Array, "m+1 k m+1 k"]) -> Float[Array, "n k k"]:
+        """Each row's block of [A 1] inverse [A 1]ᵀ."""
+        raise NotImplementedError
+
+
+class SmoothSolution(NamedTuple):
+    w: Float[Array, "*grid m k"]
+    intercept: Float[Array, "*grid k"]  # With the response's level.
+    status: Int[Array, "*grid"]
+
+
+class _Descent(NamedTuple):
+    x: Unknowns
+    eta: Float[Array, "n k"]
+    objective: Float[Array, ""]
+    decrement: Float[Array, ""]  # Newton's, over the loss at the start.
+    damping: Float[Array, ""]
+    steps: Int[Array, ""]
+    idle: Int[Array, ""]  # Steps that gained nothing to speak of.
+    done: Bool[Array, ""]
+
+
+class SmoothProblem(Frozen):
+    space: Space
+    response: Response
+    intercept: bool = static()
+
+    def solve(self, lam: Float[Array, "*grid"], max_steps: Array | None = None) -> SmoothSolution:
+        """A grid is solved from the largest lam down, each from the solution before."""
+        fixed, valid = xp.stop_gradient(self), grid.is_valid(lam).reshape(-1)
+        lams, cg_steps = (
+            jnp.where(valid, lam.reshape(-1), 1),
+            _CG_STEPS if max_steps is None else max_steps,
+        )
+        order, level = jnp.argsort(-jax.lax.stop_gradient(lams)), self.response.level
+
+        def at(start: Unknowns, lam: Array) -> tuple[Unknowns, tuple[Unknowns, Array]]:
+            x, status = fixed._descend(start, jax.lax.stop_gradient(lam), cg_steps)
+            return jnp.where(status == 0, x, start), (self._implicit(x, lam), status)
+
+        zero = jnp.zeros_like(level, shape=(self.space.width + 1, len(level)))
+        x, status = (part[jnp.argsort(order)] for part in jax.lax.scan(at, zero, lams[order])[1])
+        status = jnp.where(valid & self.response.valid, status, Status.BAD_INPUT)
+        x = jnp.where((status == Status.BAD_INPUT)[:, None, None], jnp.nan, x)
+        found = SmoothSolution(x[:, :-1], x[:, -1] + level, status.astype(jnp.int32))
+        return jax.tree.map(lambda part: part.reshape(lam.shape + part.shape[1:]), found)
+
+    def unknowns(self, w: Float[Array, "m k"], intercept: Float[Array, " k"]) -> Unknowns:
+        return jnp.vstack([w, intercept - self.response.level])
+
+    def predictors(self, x: Unknowns) -> Float[Array, "n k"]:
+        eta = self.space.forward(x[:-1]) + x[-1]
+        return jnp.where(self.response.share[:, None] > 0, eta, 0)
+
+    def inverse_hessian(self, W: RowCurvature, lam: Array) -> Float[Array, "m+1 k m+1 k"]:
+        """With zeros for an absent intercept, and 1 for any direction that the loss ignores."""
+        n, k = W.diagonal.shape
+        shape, count = (self.space.width + 1, k), (self.space.width + 1) * k
+        basis = jnp.eye(count, dtype=lam.dtype).reshape(count, *shape)
+        columns = map_jobs(self._hessian(W, lam), basis, min(256, 32 * tile_rows(n * k)))
+        H = columns.reshape(count, count).T
+        H += jnp.diag(jnp.diag(H) == 0)
+        real = jnp.repeat(jnp.arange(shape[0]) < self.space.width + self.intercept, k)
+        return (jnp.linalg.inv(H) * real * real[:, None]).reshape(*shape, *shape)
+
+    def left_out(self, x: Unknowns, lam: Array) -> tuple[Float[Array, "n k"], Float[Array, ""]]:
+        """The predictors after one Newton step without each row, and the degrees of freedom."""
+        eta = self.predictors(x)
+        (gradient, W), identity = self.response.slopes(eta), jnp.eye(x.shape[1], dtype=x.dtype)
+        variances = self.space.variances(self.inverse_hessian(W, lam))
+        blocks = jax.vmap(lambda e: W.times(jnp.broadcast_to(e, eta.shape)), out_axes=2)(identity)
+        hat, pull = (
+            einsum("nab,nbc->nac", variances, blocks),
+            einsum("nab,nb->na", variances, gradient),
+        )
+        move = jnp.linalg.solve(identity - hat, pull[..., None])[..., 0]
+        return eta + move + self.response.level, jnp.trace(hat, axis1=1, axis2=2).sum()
+
+    def _descend(
+        self, start: Unknowns, lam: Array, max_steps: Array | int
+    ) -> tuple[Unknowns, Array]:
+        response, tol = self.response, eps(lam) ** 0.75
+        at_zero = response.slopes(jnp.zeros_like(response.offset), 1.0)
+        size, unit = response.size(at_zero), response.unit(at_zero)
+        patience = jnp.where(lam > 0, _PENALISED_PATIENCE, PATIENCE)
+
+        def cost(u: Unknowns, v: Unknowns) -> Array:
+            return lam * jnp.sum(u[:-1] * self.space.metric(self.space.penalised(v[:-1]))) / 2
+
+        def advance(now: _Descent) -> _Descent:
+            gradient, W = response.slopes(now.eta, now.damping)
+            residual = -self._pulled_back(gradient, now.x, lam)
+            forcing = jnp.clip(jnp.sqrt(now.decrement), eps(lam) ** 0.5, 0.03)
+            move = self._inverse(W, lam, forcing, max_steps)(residual)
+            decrement = divide(jnp.abs(jnp.sum(residual * self._metric(move))), size)
+            change, terms = self.predictors(move), (cost(now.x, now.x), cost(move, now.x))
+            square = cost(move, move)
+
+            def objective(t: Array) -> Array:
+                return (
+                    response.value(now.eta + t * change)
+                    + terms[0]
+                    + t * (2 * terms[1] + t * square)
+                )
+
+            length, after = backtrack(objective, response.value(now.eta) + terms[0], size)
+            x, eta = (
+                a + jnp.where(length > 0, length * b, 0)
+                for a, b in ((now.x, move), (now.eta, change))
+            )
+            is_small = decrement <= tol
+            done = is_small & is_still(change, eta, unit)
+            counts = now.steps + 1, jnp.where(is_small, now.idle + 1, 0)
+            return _Descent(x, eta, after, decrement, damped(now.damping, length), *counts, done)
+
+        def unfinished(now: _Descent) -> Array:
+            has_time = (now.steps < MAX_NEWTON_STEPS) & (now.idle < patience)
+            return has_time & ~now.done & all_finite(now.decrement, now.objective) & response.valid
+
+        one, none = jnp.ones_like(lam), jnp.int32(0)
+        first = _Descent(start, self.predictors(start), one, one, one, none, none, none > 0)
+        end = jax.lax.while_loop(unfinished, advance, first)
+        return end.x, first_failure(
+            (all_finite(end.decrement, end.objective), Status.NOT_FINITE),
+            (end.decrement <= tol, Status.MAX_STEPS),
+            (end.done | (lam > 0), Status.SEPARABLE),
+        )
+
+    def _pulled_back(self, r: Float[Array, "n k"], x: Unknowns, lam: Array) -> Unknowns:
+        of_w = self.space.backward(r) + lam * self.space.penalised(x[:-1])
+        return self.response.identified(jnp.vstack([of_w, r.sum(0) * self.intercept]))
+
+    def _metric(self, x: Unknowns) -> Unknowns:
+        return jnp.vstack([self.space.metric(x[:-1]), x[-1]])
+
+    def _hessian(self, W: RowCurvature, lam: Array) -> Map:
+        def multiply(v: Unknowns) -> Unknowns:
+            ignored = v - self.response.identified(v)
+            return (
+                self._pulled_back(W.times(self.predictors(v)), v, lam) + W.diagonal.sum() * ignored
+            )
+
+        return multiply
+
+    def _inverse(
+        self, W: RowCurvature, lam: Array, tol: Array | float, max_steps: Array | int
+    ) -> Map:
+        h = W.diagonal.mean(1)
+        h += eps(h) * h.sum() * self.response.share
+        of_w, hessian = self.space.preconditioner(h, lam), self._hessian(W, lam)
+
+        def precondition(r: Unknowns) -> Unknowns:
+            return jnp.vstack([of_w(r[:-1]), divide(r[-1], h.sum()) * self.intercept])
+
+        def solve(b: Unknowns) -> Unknowns:
+            def flat(function: Map) -> Map:
+                return lambda v: function(v.reshape(b.shape)).reshape(v.shape)
+
+            scale = jnp.abs(b).max()  # Squares of large counts would overflow float32.
+            system = flat(hessian), flat(precondition), divide(b, scale).reshape(-1, 1)
+            x = conjugate_gradients(*system, tol, max_steps, flat(self._metric))[0]
+            return scale * x.reshape(b.shape)
+
+        return solve
+
+    def _implicit(self, x: Unknowns, lam: Array) -> Unknowns:
+        """x, with the derivatives of the root of the gradient."""
+        fixed, at = xp.stop_gradient((self, lam))
+        tol = eps(x) ** 0.75
+
+        def curvature() -> RowCurvature:
+            return fixed.response.slopes(fixed.predictors(x)).curvature
+
+        def solve(_: Map, b: Unknowns) -> Unknowns:
+            return fixed._inverse(curvature(), at, tol, _CG_STEPS)(b)
+
+        def solve_transposed(_: Map, b: Unknowns) -> Unknowns:
+            if not self.space.is_dual:
+                return solve(_, b)
+            # The Hessian is W K + lam, and (K W + lam)⁻¹ = (1 − K (W K + lam)⁻¹ W) / lam.
+            first = b.at[-1].set(0) / at
+            rest = fixed._pulled_back(curvature().times(first[:-1]), 0 * b, at)
+            return first + fixed._metric(solve(_, b.at[:-1].set(0) - rest))
+
+        def gradient(x: Unknowns) -> Unknowns:
+            return self._pulled_back(self.response.slopes(self.predictors(x)).gradient, x, lam)
+
+        def tangent_solve(linear: Map, b: Unknowns) -> Unknowns:
+            return jax.lax.custom_linear_solve(linear, b, solve, solve_transposed)
+
+        return jax.lax.custom_root(gradient, x, lambda _, known: known, tangent_solve)

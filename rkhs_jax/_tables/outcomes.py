@@ -1,0 +1,254 @@
+"""A target that is classes, counts or times to an event."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from .._core.errors import InputError, is_quiet
+from .._core.text import Notices, Remarks, listed, quoted
+from .._parts.families import NAMED, as_family
+from .cells import GAP_WORDS, Cells, is_typed, spelled
+from .meaning import Interpreter, Unusable
+from .numbers import parse_numbers
+from .variables import Number
+
+MAX_CLASSES = 100  # Each takes a process of its own.
+_EVENTS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
+
+Column = Float[np.ndarray, " n"]
+Label = str | int | float | bool
+
+
+class Asked(NamedTuple):
+    """What the user said of the target. `exposure` and `event` are columns, or their names."""
+
+    family: str | None = "gaussian"  # None leaves it to the target, and "classes" their number.
+    exposure: Any = None
+    event: Any = None
+
+    @classmethod
+    def of(cls, family: Any, exposure: Any, event: Any) -> "Asked":
+        name = None if family is None else as_family(family)._name
+        if name not in (None, *NAMED):
+            raise InputError("Your own family needs a plain model, such as rk.kernel_ridge.")
+        if exposure is not None and event is not None:
+            raise InputError("exposure is for counts and event for survival; give only one.")
+        for option, given, implied in ("exposure", exposure, "poisson"), ("event", event, "cox"):
+            if given is not None and name not in (None, implied):
+                raise InputError(f"{option} is an option of the {implied} family, not of {name}.")
+            name = name if given is None else implied
+        return cls(name, exposure, event)
+
+    @property
+    def wants_classes(self) -> bool:
+        return self.family in ("classes", "binomial", "multinomial")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    family: str  # "binomial", "multinomial", "poisson" or "cox".
+    y: Column  # Places among `classes`, counts or times.
+    exposure: Column | None = None
+    event: Column | None = None
+    classes: tuple[Label, ...] = ()
+    exposure_name: str | None = None  # Of its column, if it came from one.
+
+    def on_rows(self, rows: np.ndarray) -> "Outcome":
+        columns = {name: getattr(self, name) for name in ("y", "exposure", "event")}
+        return replace(self, **{name: c[rows] for name, c in columns.items() if c is not None})
+
+    @property
+    def labels(self) -> Column:
+        """What each fold should have its share of."""
+        if self.family == "poisson":
+            return np.minimum(self.y, 1).round()
+        return self.y if self.event is None else self.event
+
+    def expected(self) -> Column:
+        """Each row's count of events, were the columns to have no effect."""
+        if self.event is None:
+            exposure = np.ones(len(self.y)) if self.exposure is None else self.exposure
+            return exposure * self.y.sum() / exposure.sum()
+        place, hazards = self._hazards()
+        return np.cumsum(hazards)[place]
+
+    def as_number(self) -> Column:
+        """One number for each row, with short tails, whose mean shows the columns' effects."""
+        if self.event is not None:
+            return self._normal_scores()
+        if self.exposure is None:
+            return self.y
+        # Anscombe's transform for a negative binomial as spread as these counts are.
+        expected = self.expected()
+        excess = max(
+            (np.square(self.y - expected) - expected).sum() / np.square(expected).sum(), 1e-6
+        )
+        seen, due = (np.arcsinh(np.sqrt(excess * (c + 3 / 8))) for c in (self.y, expected))
+        powers = np.vander(np.log(self.exposure) - np.log(self.exposure).mean(), 3)
+        return seen - due - powers @ np.linalg.lstsq(powers, seen - due)[0]
+
+    def survival(self) -> np.ndarray:
+        """Kaplan and Meier's curve: 1, and then its value after each distinct time."""
+        return np.cumprod(np.r_[1, 1 - self._hazards()[1]])
+
+    def _hazards(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place among the distinct times, and the share at risk that each ends."""
+        place = np.unique(self.y, return_inverse=True)[1]
+        return place, np.bincount(place, self.event) / np.cumsum(np.bincount(place)[::-1])[::-1]
+
+    def _normal_scores(self) -> Column:
+        """The mean of a normal risk over where Kaplan and Meier place each row.
+
+        If the hazard ignores the columns their mean is 0, however the censoring depends on them.
+        """
+        from scipy.special import ndtri  # Slow to import.
+
+        place, alive = self._hazards()[0], self.survival()
+        high, low = np.where(
+            self.labels, [alive[place], alive[place + 1]], [alive[place + 1], 0 * place]
+        )
+        above, below = (np.exp(-np.square(ndtri(each)) / 2) for each in (high, low))
+        return (below - above) / np.maximum(high - low, 1e-300) / (2 * np.pi) ** 0.5
+
+
+def read_outcome(
+    target: pd.Series, asked: Asked, date_format: str | None, notices: Notices
+) -> Outcome | None:
+    """None for a target of plain numbers. `asked` holds its exposure and event as columns."""
+    name = f"The target {quoted(target.name)}"
+    if asked.wants_classes:
+        return _classes(target, asked.family == "binomial", notices)
+    if asked.family is None:
+        return _implied_classes(target, date_format, notices)
+    if asked.family in ("gaussian", "huber"):
+        return None
+    y = _numbers(target, date_format, notices)
+    if asked.family == "gamma":
+        return _require(target, y > 0, "the gamma family needs positive amounts")
+    _require(target, y >= 0, f"a {'time' if asked.family == 'cox' else 'count'} cannot be negative")
+    if asked.family == "cox":
+        if asked.event is None:
+            raise InputError("Survival needs event=: 1 where the time ends in the event, else 0.")
+        if not (event := _events(asked.event)).any():
+            raise InputError("There are no events: every row is censored.")
+        return Outcome("cox", y, event=event)
+    if not y.any():
+        raise InputError(f"{name} has no events: every count is zero.")
+    exposure = None if asked.exposure is None else read_exposure(asked.exposure, notices)
+    return Outcome("poisson", y, exposure)
+
+
+def read_exposure(column: pd.Series, notices: Notices) -> Column:
+    exposure = _numbers(column, None, notices)
+    _require(column, exposure > 0, "an exposure must be above zero, so leave out a row with none")
+    return exposure
+
+
+def has_several_labels(target: pd.Series, date_format: str | None) -> bool:
+    """Whether it is text, with more than two values."""
+    cells = Cells.of(target).without(GAP_WORDS)
+    if is_typed(target) or len({text.casefold() for text in cells.filled}) <= 2:
+        return False
+    try:
+        return not isinstance(Interpreter(date_format, counted=True).variable(target)[0], Number)
+    except Unusable:
+        return True
+
+
+def _implied_classes(
+    target: pd.Series, date_format: str | None, notices: Notices
+) -> Outcome | None:
+    if has_several_labels(target, date_format):
+        return _classes(target, False, notices)
+    if is_typed(target) and target.nunique() != 2:
+        return None
+    counts = _labelled(target).counts
+    if len(counts) == 2 and counts.min() == 1:
+        notices.add("One of the target's two classes has only one row, so they count as numbers.")
+    return _classes(target, True, notices) if len(counts) == 2 and counts.min() > 1 else None
+
+
+def _labelled(target: pd.Series) -> Cells:
+    cells, is_exact = Cells.of(target), isinstance(target.dtype, pd.CategoricalDtype)
+    return cells if is_exact else cells.respelled([text.casefold() for text in cells.texts])
+
+
+def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
+    cells, name = _labelled(target), f"The target {quoted(target.name)}"
+    count = len(cells.texts)
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{name} has {count:,} different values, past the limit of {MAX_CLASSES} classes. "
+            "If they are amounts, use regress."
+        )
+    if count < len(Cells.of(target).texts):
+        notices.add("Classes that differ only in letter case count as one.")
+    labels = [
+        _label(target.loc[cells.which == each].value_counts().index[0]) for each in range(count)
+    ]
+    values = parse_numbers(cells.texts)  # So that two values are in the order that regress has.
+    order = sorted(range(count), key=lambda each: _sort_key(labels, each, values))
+    classes, shown = (
+        tuple(labels[each] for each in order),
+        [quoted(spelled(labels[i])) for i in order],
+    )
+    if count == 1:
+        raise InputError(f"{name} has only one class, {shown[0]}, and at least two are needed.")
+    if only_two and count > 2:
+        raise InputError(f"{name} has {count} classes, and the binomial family takes two.")
+    alone = [each for each, rows in zip(shown, cells.counts[order], strict=True) if rows == 1]
+    if alone and not is_quiet():  # scikit-learn's searches may leave a class with one row.
+        raise InputError(
+            f"{name} has a class with only one row: {listed(alone, 5)}. Leave it out, or merge it "
+            "with another." + " If the values are amounts, use regress." * (len(alone) > 5)
+        )
+    family = "binomial" if count == 2 else "multinomial"
+    return Outcome(family, np.argsort(order)[cells.which].astype(float), classes=classes)
+
+
+def _sort_key(labels: list[Label], place: int, values: np.ndarray | None) -> Any:
+    is_uniform = len({isinstance(label, str) for label in labels}) == 1
+    return (
+        labels[place] if is_uniform else spelled(labels[place]) if values is None else values[place]
+    )
+
+
+def _label(cell: Any) -> Label:
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    return cell if isinstance(cell, Label) else str(cell)
+
+
+def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Column:
+    interpreter, cells = (
+        Interpreter(date_format, True, Remarks()),
+        Cells.of(column).without(GAP_WORDS),
+    )
+    _require(column, cells.is_filled[cells.which], "every row needs a value")
+    try:
+        variable, values = interpreter.variable(column)
+        values = values if isinstance(variable, Number) else None
+    except Unusable:
+        values = parse_numbers(cells.filled)
+        values = None if values is None else cells.by_row(values)
+    if values is None:
+        raise InputError(f"{cells.describe(cells.texts[0])}, where a number is needed.")
+    interpreter.remarks.tell(notices)
+    return np.asarray(values, float)
+
+
+def _events(column: pd.Series) -> Column:
+    cells = _labelled(column)
+    known = np.array([_EVENTS.get(text, np.nan) for text in cells.texts], float)[cells.which]
+    _require(
+        column, ~np.isnan(known), "an event must be 1, yes or true, and censoring 0, no or false"
+    )
+    return known
+
+
+def _require(column: pd.Series, holds: np.ndarray, cause: str) -> None:
+    if not holds.all():
+        cells = Cells.of(column)
+        raise InputError(f"{cells.describe(cells.texts[cells.which[holds.argmin()]])}: {cause}.")

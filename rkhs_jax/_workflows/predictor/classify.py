@@ -1,0 +1,37 @@
+"""A Gaussian process classifier that makes its own choices."""
+
+from collections.abc import Sequence
+
+from ..._core.checks import as_count
+from ..._core.types import KernelLike, Labels, SketchLike
+from ..._tables.frames import TableLike, TargetLike
+from ..._tables.outcomes import Asked
+from .latent.results import Classifier
+from .regress import trained
+from .training import Given
+
+
+def classify(
+    X: TableLike,
+    y: TargetLike,
+    seed: int = 0,
+    *,
+    clusters: str | Labels | None = None,
+    kernel: KernelLike | None = None,
+    sketch: SketchLike | str | None = "auto",
+    lam: float | None = None,
+    categorical: Sequence[str] | str = (),
+    date_format: str | None = None,
+    dtype: str = "float64",
+    progress: bool = False,
+) -> Classifier:
+    """Learn each class's probability from a table, with no choices to make. Not for use in jit.
+
+    The arguments are those of `rk.regress`. y holds labels of any kind, each on at least two rows.
+    """
+    given, seed = Given(kernel, sketch, lam), as_count(seed, "seed", least=0)
+    result = trained(
+        X, y, Asked("classes"), given, seed, clusters, categorical, date_format, dtype, progress
+    )
+    assert isinstance(result, Classifier)
+    return result

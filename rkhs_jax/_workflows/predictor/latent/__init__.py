@@ -1,0 +1,1 @@
+"""The predictor of classes, counts and survival: a latent Gaussian process, then a calibration."""

@@ -1,0 +1,243 @@
+"""The results of `classify`, and of `regress` on counts and on survival."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ...._core.errors import InputError
+from ...._core.frames import column_names, matching
+from ...._core.precision import computing_in
+from ...._core.text import Notices, quoted
+from ...._tables.frames import TableLike, as_frame, companion
+from ...._tables.outcomes import Label, read_exposure
+from ... import report
+from ..result import Column, Predictor, as_level
+from .calibration import with_first_class
+from .mean import LatentMean
+
+NO_BETTER = "On held-out rows the model is little or no better than one that uses no column."
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class LatentPredictor(Predictor):
+    _mean: LatentMean
+    _loss: float  # On held-out rows: the log loss of classes, and otherwise the deviance.
+    _null_loss: float
+
+    @property
+    def family(self) -> str:
+        return self._mean.members[0].calibration.family._name
+
+    @property
+    def _is_no_better_than_the_mean(self) -> bool:
+        return (
+            self.choices["kernel"] is not None
+            and (self._null_loss - self._loss) * self.held_out_rows < 3
+        )
+
+    def _means(self, rows: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n k"]:
+        with computing_in(self.dtype):
+            return self._mean(rows)
+
+    def _smooth_predictions(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
+        means = self._means(rows)
+        return means if means.shape[1] > 1 else means[:, 0]
+
+    def _slopes(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
+        slopes = self._mean.slopes(rows)
+        return slopes if slopes.shape[2] > 1 else slopes[:, :, 0]
+
+    def _errors(self) -> list[str]:
+        return self._measures() + [NO_BETTER] * self._is_no_better_than_the_mean
+
+    def _measures(self) -> list[str]:
+        raise NotImplementedError
+
+    def _only_predictions(self, std: bool, level: float | None) -> None:
+        if std or level is not None:
+            raise InputError("Standard deviations and intervals are for numbers and counts only.")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Classifier(LatentPredictor):
+    """A tuned classifier. Its other attributes are those of `regress`'s result.
+
+    Attributes:
+        importance: The root mean square slope of the probabilities, in standard deviations of the
+            classes' indicators per standard deviation of the column.
+        held_out_accuracy, held_out_auc: On `held_out_rows` rows. With several classes, the AUC is
+            the mean of each against the rest.
+        base_accuracy: That of always naming the commonest class.
+    """
+
+    held_out_accuracy: float
+    held_out_auc: float
+    base_accuracy: float
+    _classes: tuple[Label, ...]
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels, sorted. The columns of `predict_proba` are in this order."""
+        has_text = any(isinstance(label, str) for label in self._classes)
+        return np.array(self._classes, object if has_text else None)
+
+    @property
+    def held_out_log_loss(self) -> float:
+        """Minus the mean log probability that new rows' classes get."""
+        return self._loss
+
+    @property
+    def base_log_loss(self) -> float:
+        """That of the classes' shares alone."""
+        return self._null_loss
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The likeliest class of each row. A data frame's columns are found by name."""
+        return self.classes[self.predict_proba(X).argmax(1)]
+
+    def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
+        return with_first_class(self._means(self._encoded(X)))
+
+    def _columns(
+        self, X: TableLike, std: bool = False, level: float | None = None
+    ) -> dict[str, Any]:
+        self._only_predictions(std, level)
+        p, labels = self.predict_proba(X), np.array([*map(_shown, self._classes)], object)
+        return {"prediction": labels[p.argmax(1)]} | {
+            f"p({c})": each for c, each in zip(labels, p.T, strict=True)
+        }
+
+    def _headline(self) -> str:
+        return f"{len(self._classes)} classes of {report.name(self.target)}"
+
+    def _measures(self) -> list[str]:
+        return [
+            f"Held-out log loss {self._loss:.3f}, accuracy {self.held_out_accuracy:.1%} and AUC "
+            f"{self.held_out_auc:.3f}, on {self.held_out_rows:,} rows.",
+            f"The classes' shares alone have {self._null_loss:.3f} and {self.base_accuracy:.1%}.",
+        ]
+
+
+def _shown(label: Label) -> Label:
+    """A gap in a column of codes makes floats of them."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class CountRegressor(LatentPredictor):
+    """A tuned predictor of counts. Its other attributes are those of `regress`'s result.
+
+    Attributes:
+        held_out_rmse, mean_rmse: Of this model's counts, and of those from one rate for all rows.
+        overdispersion: A count of mean μ has a variance of μ + overdispersion · μ².
+    """
+
+    held_out_rmse: float
+    mean_rmse: float
+    overdispersion: float
+    _exposure: str | None  # The name of its column.
+
+    @property
+    def held_out_deviance(self) -> float:
+        """The mean Poisson deviance of new rows."""
+        return self._loss
+
+    @property
+    def mean_deviance(self) -> float:
+        """That of one rate for all rows."""
+        return self._null_loss
+
+    def predict(self, X: TableLike, return_std: bool = False, *, exposure: Any = None) -> Any:
+        """Each row's expected count.
+
+        Args:
+            return_std: Also the standard deviation of a new count about each.
+            exposure: A number, one for each row, or a column's name. By default it is the column
+                that was named in the fit, if X has it, and otherwise 1, which gives a rate.
+        """
+        found = self._columns(X, return_std, exposure=exposure)
+        return (found["prediction"], found["std"]) if return_std else found["prediction"]
+
+    def predict_interval(
+        self, X: TableLike, level: float = 0.9, *, exposure: Any = None
+    ) -> tuple[Column, Column]:
+        """Whole numbers that hold a new count with at least this chance, by a negative binomial."""
+        found = self._columns(X, level=level, exposure=exposure)
+        return found["low"], found["high"]
+
+    def _columns(
+        self, X: TableLike, std: bool = False, level: float | None = None, exposure: Any = None
+    ) -> dict[str, Column]:
+        level = as_level(level)
+        mean = self._means(self._encoded(X))[:, 0] * self._exposures(X, exposure)
+        columns = {"prediction": mean}
+        if std:
+            columns["std"] = np.sqrt(mean * (1 + self.overdispersion * mean))
+        if level is not None:
+            from scipy.stats import nbinom  # Slow to import.
+
+            counts = nbinom(1 / self.overdispersion, 1 / (1 + self.overdispersion * mean))
+            columns["low"], columns["high"] = counts.interval(level)
+        return columns
+
+    def _exposures(self, X: TableLike, given: Any) -> Column | float:
+        frame = as_frame(X)
+        if given is None and self._exposure is not None:
+            if column_names(X) is None:
+                frame = frame.set_axis(list(self.names), axis=1)
+            if not matching(self._exposure, frame.columns):
+                Notices().add(f"There is no column {quoted(self._exposure)}, so these are rates.")
+                return 1.0
+        if (given := self._exposure if given is None else given) is None or not len(frame):
+            return 1.0
+        given = (
+            np.full(len(frame), given)
+            if not isinstance(given, str) and np.ndim(given) == 0
+            else given
+        )
+        return read_exposure(companion(frame, given, "exposure"), Notices())
+
+    def _headline(self) -> str:
+        return f"Counts of {report.name(self.target)}"
+
+    def _measures(self) -> list[str]:
+        own, null = map(report.plain, (self._loss, self._null_loss))
+        explained = 1 - self._loss / self._null_loss if self._null_loss else 0
+        return [
+            f"Held-out deviance {own} ({explained:.1%} explained), on {self.held_out_rows:,} rows.",
+            f"One rate for all has {null}.",
+        ]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SurvivalRegressor(LatentPredictor):
+    """A tuned model of proportional hazards. Its other attributes are those of `regress`'s result.
+
+    Attributes:
+        importance: The root mean square slope of the log hazard, per standard deviation.
+        held_out_concordance: Harrell's C, on `held_out_rows` rows, of which `events` had one.
+    """
+
+    held_out_concordance: float
+    events: int
+
+    def predict(self, X: TableLike) -> Column:
+        """Each row's hazard, relative to that of a typical training row."""
+        return self._columns(X)["prediction"]
+
+    def _columns(
+        self, X: TableLike, std: bool = False, level: float | None = None
+    ) -> dict[str, Column]:
+        self._only_predictions(std, level)
+        return {"prediction": self._means(self._encoded(X))[:, 0]}
+
+    def _headline(self) -> str:
+        return f"The hazard over {report.name(self.target)}"
+
+    def _measures(self) -> list[str]:
+        return [
+            f"Held-out concordance {self.held_out_concordance:.3f}, on {self.held_out_rows:,} rows "
+            f"with {self.events:,} events. Chance has 0.5."
+        ]
