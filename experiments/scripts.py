@@ -49,6 +49,13 @@ def long_lasso_path(who: str) -> None:
     lasso_path(who, smallest=0.001)
 
 
+def logistic_path(who: str) -> None:
+    X, y = _table(500, 5000)
+    y = y > 0
+    lam = np.abs((y - y.mean()) @ X).max() / len(y) * np.geomspace(1, 0.01, 100)
+    _rk().lasso(X, y, lam, family="binomial")
+
+
 def elastic_net_tuning(who: str) -> None:
     if who == "sklearn":
         from sklearn.linear_model import ElasticNetCV

@@ -53,7 +53,9 @@ def compilations():
 @pytest.fixture(autouse=True, scope="session")
 def _keep_programs_on_disk(tmp_path_factory):
     """Shapes are padded, so most modules need programs that an earlier one compiled."""
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("programs")))
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "programs"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     compilation_cache.reset_cache()  # Collecting the tests may have found it off.
 

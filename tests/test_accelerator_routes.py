@@ -52,6 +52,7 @@ def test_the_numbers_are_the_same(work, as_on_a_gpu):
 
 
 @pytest.mark.parametrize("method", ["auto", "gradient"])
+@pytest.mark.slow
 def test_the_selectors_find_the_true_columns(method, as_on_a_gpu):
     as_on_a_gpu()
     assert list(np.flatnonzero(rk.select(X, y, method).support)) == [0, 1]
@@ -70,6 +71,7 @@ def test_a_run_gives_the_same_table(tmp_path, as_on_a_gpu):
     pd.testing.assert_frame_equal(results(tmp_path / "gpu"), in_turn)
 
 
+@pytest.mark.slow
 def test_the_side_by_side_driver_stops_wherever_the_sequential_one_does(monkeypatch):
     table, target = rk.datasets.load("concrete")
     A, b = table.drop(columns=target).to_numpy()[:400], table[target][:400].to_numpy()
@@ -99,6 +101,7 @@ def test_a_fit_lies_where_its_rows_do_or_else_on_the_default_device():
 @pytest.mark.parametrize(
     ("model", "n", "p", "folds"), [(rk.lasso, 200, 250, 200), (rk.kernel_ridge, 1500, 8, 60)]
 )
+@pytest.mark.slow
 def test_nested_batches_use_much_of_a_16_gb_card_and_no_more(
     model, n, p, folds, as_on_a_gpu, monkeypatch
 ):

@@ -60,6 +60,7 @@ def test_a_european_file_gives_the_same_answer(run, tmp_path):
         ("california_housing.csv", "median_house_value", {"median_income"}, "20,640 rows"),
     ],
 )
+@pytest.mark.slow
 def test_real_tables_work_as_they_are(run, shared_data, name, target, among, notice):
     code, out, err = run(
         "select", shared_data / name, "--target", target, "--json", "--splits", 3, *GRADIENT
@@ -70,6 +71,7 @@ def test_real_tables_work_as_they_are(run, shared_data, name, target, among, not
     assert notice in err if notice else err == ""
 
 
+@pytest.mark.slow
 def test_on_a_wide_table_the_choice_is_unsteady_but_not_idle(run, shared_data):
     file = shared_data / "eyedata.csv"
     _, out, err = run("select", file, "--target", "trim32", "--json", "--splits", 3, *GRADIENT)
@@ -90,7 +92,7 @@ ROWS = "".join(f"{i},{i * i % 7},word {i}\n" for i in range(12))
         ("", ["--target", "y"], "empty"),
         ("a,y,t\n" + ROWS, [], "--target: 'a', 'y', 't'"),
         ("a,y,t\n" + ROWS, ["--target", "yy"], "nearest names are 'y'"),
-        ("a,y,t\n" + ROWS, ["--target", "t"], "text with 12 levels"),
+        ("a,y,t\n" + ROWS, ["--target", "t"], "a class with only one row"),
         ("a,y,t\n" + ROWS, ["--target", "y", "--drop", "Y"], "cannot be dropped"),
         (
             "a,y,t\n" + ROWS,
@@ -133,13 +135,13 @@ def test_a_saved_model_predicts_one_row_for_each(run, tmp_path, command, field):
 
 
 def test_the_columns_are_printed_before_the_predictor_is_fitted(capsys, monkeypatch):
-    printed, fit = [], Training.regressor
+    printed, fit = [], Training.predictor
 
     def regressor(*arguments):
         printed.append(capsys.readouterr().out)
         return fit(*arguments)
 
-    monkeypatch.setattr(Training, "regressor", regressor)
+    monkeypatch.setattr(Training, "predictor", regressor)
     with pytest.raises(SystemExit):
         main(["select"])
     assert "5 of 9 columns" in printed[0]
@@ -147,6 +149,7 @@ def test_the_columns_are_printed_before_the_predictor_is_fitted(capsys, monkeypa
     assert "Held-out RMSE 3." in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_installed_command_works_with_xla_optimisations_on(tmp_path):
     env = {k: v for k, v in os.environ.items() if k != "XLA_FLAGS"} | {"XDG_CACHE_HOME": tmp_path}
     command = [sys.executable, "-m", "rkhs_jax", "select", "--json"]

@@ -44,6 +44,7 @@ def test_examples_print_what_the_manual_says(page, capsys, monkeypatch, tmp_path
         assert capsys.readouterr().out == shown
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_each_step_improves_on_the_last():
     matplotlib.use("agg")
     cells = json.loads((ROOT / "notebooks" / "tour.ipynb").read_text("utf-8"))["cells"]

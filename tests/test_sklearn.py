@@ -17,7 +17,13 @@ X, y = TABLE.drop(columns=TARGET), TABLE[TARGET]
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", rk.sklearn.__all__)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("Auto", "Kernel")))
+        for name in rk.sklearn.__all__
+    ],
+)
 def test_scikit_learns_own_checks(name):
     check_estimator(getattr(rk.sklearn, name)())
 

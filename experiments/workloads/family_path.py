@@ -37,7 +37,7 @@ def make(
             "columns": rng.integers(p, size=n * entries),
         }
         data["shape"] = np.array([n, p])
-    X, w, used = _matrix(data), np.zeros(p), 20 if entries is None else p // 20
+    X, w, used = _matrix(data), np.zeros(p), min(p, 20) if entries is None else p // 20
     w[rng.choice(p, used, replace=False)] = rng.standard_normal(used)
     eta = X @ w / (X @ w).std()
     if family == "cox":

@@ -65,6 +65,7 @@ def test_a_choice_at_the_edge_warns():
         rk.stability(screen, X, y, [99, 1.0])
 
 
+@pytest.mark.slow
 def test_relative_tuning_finds_the_true_columns_under_jit_and_vmap_too():
     def tune(X, y):
         options = {"key": KEY, "relative": True, "sketch": rk.sketches.Gaussian(12)}

@@ -86,7 +86,7 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
 def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
     monkeypatch.setattr(training, "EXACT_ROWS", 400)
     monkeypatch.setattr(fitting, "PATCH_ROWS", 384)
-    monkeypatch.setattr(fitting, "_CENTRES", 100)
+    monkeypatch.setattr(training, "CENTRES", 100)
     rng = np.random.default_rng(0)
     A = rng.uniform(size=(3500, 2))
     b = np.sin(25 * A[:, 0]) * np.sin(25 * A[:, 1]) + 0.1 * rng.normal(size=3500)

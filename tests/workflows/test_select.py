@@ -88,6 +88,7 @@ def test_the_search_compiles_nothing_more_as_it_goes(compilations):
     assert not compilations
 
 
+@pytest.mark.slow
 def test_the_report_has_stand_ins_pairs_kept_columns_and_errors():
     frame = FRAME.assign(x19=X[:, 2] + 0.01 * X[:, 19], x18=["n", "s", "e", "w"] * 50)
     selection = rk.select(frame, y + 3 * (frame.x18 == "s"), keep="x7", resamples=3, decoys=6)
@@ -113,7 +114,7 @@ def test_a_selection_that_costs_accuracy_says_so():
 
 def test_repr_computes_nothing(monkeypatch):
     selection = rk.select(FRAME, y)
-    monkeypatch.setattr(Training, "regressor", None)
+    monkeypatch.setattr(Training, "predictor", None)
     assert "x2" in repr(selection)
     assert "x2" in selection._repr_html_()
     with pytest.raises(TypeError):

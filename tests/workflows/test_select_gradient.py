@@ -20,6 +20,7 @@ X, y, TRUTH = simulate(rk.datasets.product, 0)
 
 
 @pytest.mark.parametrize("problem", [rk.datasets.additive, rk.datasets.product])
+@pytest.mark.slow
 def test_the_published_examples_are_mostly_recovered(problem):
     runs = [simulate(problem, seed) for seed in range(10)]
     assert sum((select(X, y).support == truth).all() for X, y, truth in runs) >= 8
@@ -72,6 +73,7 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     assert_allclose(select(X, y, lam=0.01, **options).importance, fit.importance, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_long_table_is_sampled_and_paired_with_neighbours_and_says_so(caplog):
     X, y, truth = simulate(rk.datasets.product, 0, n=3000)
     selection = select(X, y, max_rows=2100, splits=3)

@@ -47,6 +47,7 @@ def test_a_copy_of_a_training_row_gets_its_target_only_where_rows_are_often_copi
     assert error(clean, X, y) > 0.3
 
 
+@pytest.mark.slow
 def test_with_clusters_the_error_and_the_intervals_are_for_new_ones():
     """An error that is measured on 50 clusters is itself noisy, so take four samples of them."""
     rng, new, ratios = np.random.default_rng(0), pd.DataFrame(NEW), []

@@ -38,7 +38,7 @@ class Fitted(NamedTuple):
     residuals: Float[np.ndarray, "scored 2"]  # Each from a fit without its row.
 
 
-def sketch_size(n: int, patched: bool, broad: int = CENTRES) -> int:
+def sketch_size(n: int, patched: bool, broad: int) -> int:
     most = broad if patched else np.clip((_SKETCH_WORK / n) ** 0.5, broad, _MOST_CENTRES)
     return int(min(most, n / 2) // 100 * 100)
 

@@ -2,8 +2,13 @@
 
 import cvxpy as cp
 import numpy as np
+import pytest
 
 NAMES = "binomial", "multinomial", "poisson", "gamma", "huber", "cox"
+SOME_SLOW = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name in ("poisson", "gamma", "huber")))
+    for name in NAMES
+]
 DELTA = 1.345
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import rkhs_jax as rk
 
-from .data import NAMES, contrasts, minimised, table
+from .data import SOME_SLOW, contrasts, minimised, table
 
 WEIGHTS = np.random.default_rng(1).integers(0, 4, 60).astype(float)
 GRID, KERNEL, KEY = np.array([0.003, 0.3, 0.03]), rk.kernels.Gaussian(2.0), jax.random.key(0)
@@ -20,7 +20,7 @@ def features(X, centres):
     return np.exp(-cdist(X, centres, "sqeuclidean") / 8) @ V / np.sqrt(d)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SOME_SLOW)
 def test_exact_fits_agree_with_cvxpy(name):
     X, y, offset = table(name)
     path = rk.kernel_ridge(
@@ -74,6 +74,7 @@ def test_each_part_gets_its_share_of_a_rare_class_and_their_log_odds_are_average
 
 
 @pytest.mark.parametrize(("name", "sketch"), [("multinomial", None), ("cox", CENTRES)])
+@pytest.mark.slow
 def test_derivatives_in_the_kernel_and_in_lam(name, sketch):
     X, y, _ = table(name)
 
@@ -124,6 +125,7 @@ def test_gradient_learning_for_two_classes_agrees_with_cvxpy(neighbors):
     assert fit.support.any()
 
 
+@pytest.mark.slow
 def test_gradient_learning_finds_a_boundary_that_no_line_can_follow():
     X = np.random.default_rng(0).uniform(-1, 1, (400, 4))
     y = X[:, 0] * X[:, 1] > 0

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import rkhs_jax as rk
 
-from .data import NAMES, contrasts, deviance, minimised, table
+from .data import NAMES, SOME_SLOW, contrasts, deviance, minimised, table
 
 WEIGHTS = np.random.default_rng(1).integers(0, 4, 60).astype(float)
 GRID = np.array([0.02, 0.3, 0.1])
@@ -41,7 +41,7 @@ def test_every_penalty_agrees_with_cvxpy(name):
         assert getattr(fit, "objective", objective) == pytest.approx(objective, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SOME_SLOW)
 def test_a_grid_is_jit_of_vmap_and_a_weight_is_repeated_rows(name):
     X, y, offset = table(name, ties=False)
     # Copies of an event would be ties.
@@ -71,6 +71,7 @@ def test_a_wide_path_is_optimal_from_lam_max_down(name):
     assert alone.objective == pytest.approx(best, abs=2e-6)
 
 
+@pytest.mark.slow
 def test_a_wide_path_under_jit_and_side_by_side():
     X, y, _ = table("multinomial", n=40, p=300)
     plain = rk.lasso(X, y, GRID, family="multinomial")

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
@@ -50,6 +51,7 @@ def test_four_devices_give_the_predictions_of_one(tmp_path):
     assert_allclose(found["parts"], alone(parts=5), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_two_processes_with_their_own_rows_give_the_predictions_of_one(tmp_path):
     kernel = rk.kernels.Gaussian(rk.kernels.median_distance(X))
     halves = [rk.kernel_ridge(X[r], y[r], LAMS, kernel=kernel) for r in (slice(25), slice(25, 42))]

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import log_ndtr, ndtri
 
+from ...._core import xp
 from ...._parts.families import KnownFamily
 from ...._tables.outcomes import Outcome
 from .targets import Scores, as_response, as_rows, family_of
@@ -85,7 +86,7 @@ class Calibration:
         if (
             outcome.family == "poisson"
         ):  # Counts that vary more say less than their number suggests.
-            rows /= max(1, 2 * float(response.value(level + evidence)))
+            rows /= max(1, 2 * float(response.value(xp.add(level, evidence))))
 
         def cost(theta: np.ndarray) -> tuple[float, np.ndarray]:
             eta, away = theta[0] * centred + level + theta[1:], (theta[0] - 1) / _SLOPE_SPREAD

@@ -155,9 +155,8 @@ class LatentFitter:
             ]
             last[:] = fits, float(amplitude)
             variances = np.array([fit.variances for fit in fits])
-            return Cavities(
-                z - np.hstack([fit.residuals for fit in fits]).T, amplitude * variances + noise
-            )
+            means: Any = z - np.hstack([fit.residuals for fit in fits]).T
+            return Cavities(means, amplitude * variances + noise)
 
         options = {"adapts": self.adapts, "most": _SKETCH_SWEEPS, "tol": 0.1}
         found = propagate(

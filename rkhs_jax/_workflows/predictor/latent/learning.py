@@ -96,7 +96,8 @@ def _cost(
     """`noise` has a factor for the learned variance, and a floor."""
     own, shared = jnp.exp(model.variances)
     kernel = Clustered(model.kernel, shared) if clustered else model.kernel
-    K = kernel.unchecked_gram(block.X, block.X) + INTERCEPT_VARIANCE
+    X = jnp.asarray(block.X)
+    K = kernel.unchecked_gram(X, X) + INTERCEPT_VARIANCE
     K += (noise[0] * own + noise[1]) * jnp.eye(len(K), dtype=K.dtype)
     value, found = log_evidence(K, block.rows, block.present, sites)
     # Separable classes invite a variance so large that rounding would decide the sites.
