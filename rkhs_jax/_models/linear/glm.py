@@ -16,9 +16,9 @@ from ..._solvers.spaces import Primal
 from ..named import takes_frames
 from .data import Data, as_linear_data, shortcuts
 from .fit import GLMFit, on_raw_inputs
-from .generalized import Posed
 from .host import known_moments
 from .matrices import Dense
+from .posed import Posed
 from .problem import Moments, squared_losses
 from .smooth import ByProducts
 from .whitening import in_row_space, whitener

@@ -27,9 +27,9 @@ from ..named import takes_frames
 from ..targets import as_target, is_gaussian
 from .data import Data, as_linear_data, shortcuts
 from .fit import LinearFit, on_raw_inputs
-from .generalized import Posed
 from .host import known_moments
 from .matrices import Dense
+from .posed import Posed
 from .problem import Design, Moments, design
 from .smooth import ridge_problem
 

@@ -6,8 +6,8 @@ from jaxtyping import Array, Float
 from ..._core.linalg import cross_product, divide, dot
 from ..._solvers.smooth import Map, SmoothProblem, Space
 from ..._solvers.spaces import Dual, Primal
-from .generalized import Posed
 from .matrices import Dense, DesignMatrix
+from .posed import Posed
 
 
 class ByProducts(Space):

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, cast
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,30 +11,29 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid, xp
 from ..._core.callables import unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, is_sparse
-from ..._core.control import each, without_derivative
+from ..._core.control import each
 from ..._core.device import routes
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import sqrt
-from ..._core.programs import compiled, driven, fetched, light
+from ..._core.programs import driven, fetched, light
 from ..._core.status import Status, first_failure
-from ..._core.types import BasisLike, Labels, PenaltyLike, Tree
+from ..._core.types import BasisLike, Labels, PenaltyLike
 from ..._parts import penalties
-from ..._parts.families import CustomFamily, FamilyLike, as_family
+from ..._parts.families import FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.newton_path import newton_path
 from ..._solvers.path import SolvedPath, Start, find_start, solve_path
 from ..._solvers.problem import Quadratic
 from ..named import takes_frames
 from ..shortcuts import Options
 from ..targets import is_gaussian
 from .data import Data, as_linear_data, shortcuts, wants_gram
+from .family_path import fit_family
 from .fit import LinearFit, SparseFit, on_raw_inputs
-from .generalized import HostLoss, LinearLoss, Posed
 from .host import Tall, known_moments, sparse_moments
 from .matrices import Gram
 from .problem import Moments, SquaredLoss, Units, like_target, moments, squared_losses
-from .weighted import WeightedPenalty, as_weighted
+from .weighted import WeightedPenalty, as_constants, as_weighted
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
 
@@ -111,7 +109,7 @@ def penalized(
     if not is_gaussian(data.family):
         known = known_moments(data)
         data = data._replace(features=None) if known else data
-        return on_raw_inputs(_fit_family(data, known, weighted, lam, settings), inputs)
+        return on_raw_inputs(fit_family(data, known, weighted, lam, settings), inputs)
     known, lams = None, grid.size(lam)
     if is_sparse(X):
         known = sparse_moments(data, wants_gram(data, lams))
@@ -181,17 +179,11 @@ def adaptive_weights(
     return size ** -as_positive(power, "power", w.dtype)
 
 
-def _without_derivative(inputs: Tree) -> Tree:
-    arrays, rest = eqx.partition(inputs, eqx.is_array)
-    refusal = "Iterative models have no derivative. rk.glm, rk.ridge and rk.kernel_ridge do."
-    return eqx.combine(without_derivative(arrays, refusal), rest)
-
-
 @driven
 def _fit(
     data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
 ) -> SparseFit:
-    data, known, weighted, lam = _without_derivative((data, known, weighted, lam))
+    data, known, weighted, lam = as_constants((data, known, weighted, lam))
     eager, y, (weighted, lam) = not xp.is_traced(data), data.y, fetched((weighted, lam))
     gram = not known and wants_gram(data, grid.size(lam))
     if eager and not known and (weighted.is_custom or not routes(data).numpy):
@@ -241,52 +233,3 @@ def _losses(
     found = known or moments(data)
     losses, units = squared_losses(found, data.intercept, data.standardize, excluded)
     return replace(losses, matrix=Gram(losses.matrix.gram())) if gram else losses, units
-
-
-@driven
-def _fit_family(
-    data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
-) -> SparseFit:
-    data, known, weighted, lam = _without_derivative((data, known, weighted, lam))
-    weighted, k = fetched(weighted), data.family._width
-    is_ours = not (isinstance(data.family, CustomFamily) or weighted.is_custom)
-    in_numpy = (
-        is_ours and not xp.is_traced(data) and routes(data).numpy and settings.driver != "parallel"
-    )
-    in_numpy = in_numpy and (weighted.part is None or weighted.part.convex)
-    if not (in_numpy or known or xp.is_traced(data)):
-        data = data.padded(columns=False)
-    posed, loss = (light if in_numpy else compiled)(_pose)(data, known, xp.isinf(weighted.weights))
-    if in_numpy:
-        loss = HostLoss.of_same(loss)
-    posed = fetched(posed)
-    free = xp.zeros_like(posed.response.level)
-    penalty = weighted.by_class(k).for_solver(lambda: _first_model(loss, free))
-    path, free = newton_path(loss, penalty, lam, settings, free, may_be_free=weighted.given)
-    valid = posed.units.valid & weighted.is_valid() & grid.is_valid(path.lam)
-    w = xp.where(valid[..., None, None], path.w.reshape(*path.lam.shape, -1, k), np.nan)
-    if k > 1 and isinstance(weighted.part, penalties.ElasticNet):
-        # Any median of the classes gives the least L1 norm, so take the middle one, as glmnet does.
-        is_free = (weighted.part.l1_ratio == 1) | (weighted.weights[:, None] == 0)
-        w -= xp.where(is_free, xp.median(w, -1, keepdims=True), 0)
-    intercept = free + posed.response.level
-    return SparseFit(
-        lam=path.lam,
-        status=first_failure((valid, Status.BAD_INPUT), (path.status == 0, path.status)),
-        objective=path.objective,
-        gap=path.gap,
-        steps=path.steps,
-        lam_max=path.lam_max,
-        **posed.restore(w, intercept - (k > 1) * intercept.mean(-1, keepdims=True)),
-    )
-
-
-def _pose(data: Data, known: Moments | None, excluded: Array) -> tuple[Posed, LinearLoss]:
-    posed = Posed.of(data, known, excluded)
-    return posed._replace(matrix=None), LinearLoss.of(posed)
-
-
-@compiled
-def _first_model(loss: LinearLoss, free: Array) -> Quadratic:
-    w = jnp.zeros_like(loss.slope)
-    return loss.model(loss.near(loss.predictors(w, free), free, jnp.ones_like(loss.size)), w)

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 
 from ..._core import xp
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_weights
+from ..._core.control import without_derivative
 from ..._core.errors import InputError
 from ..._core.programs import reachable
-from ..._core.types import PenaltyLike
+from ..._core.types import PenaltyLike, Tree
 from ..._parts import bases, penalties
 from ..._solvers.problem import Penalty, Quadratic
 from .data import Data, Inputs
@@ -93,3 +95,10 @@ def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
         return group[owners]
     of = "column" if inputs.basis is None else "feature of this basis"
     raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")
+
+
+def as_constants(inputs: Tree) -> Tree:
+    """Differentiating a sparse model's inputs raises."""
+    arrays, rest = eqx.partition(inputs, eqx.is_array)
+    refusal = "Iterative models have no derivative. rk.glm, rk.ridge and rk.kernel_ridge do."
+    return eqx.combine(without_derivative(arrays, refusal), rest)

@@ -80,9 +80,10 @@ class LatentTraining(Training):
             mean, means = self._averaged(self._as_if_unseen(fits), scored)
             kernel = kernel.inner if isinstance(kernel, Clustered) else kernel
             about = scored, kernel, fits[0].fits, 1 / fits[0].amplitude, sketch
-            return self._result(
-                mean, means, scored, self._effects(Standardised(mean, self.outcome), 1, *about)
-            )
+            effects = self._effects(Standardised(mean, self.outcome), 1, *about)
+        for member in mean.members[1:]:
+            effects["choices"]["kernel"] += f", averaged with {member.share:.2f} of a tree-like one"
+        return self._result(mean, means, scored, effects)
 
     def _latent_fitter(self) -> tuple[LatentFitter, str | None]:
         table, given, targets = self.table, self.given, as_rows(self.outcome)
