@@ -22,6 +22,7 @@ from .solution import Solution
 
 HELD_ENTRIES = 2**26  # So many features are kept. More are made afresh for each product.
 _ROWS_PER_CENTRE = 40  # With so many, a sample's Hessian is within about a sixth of the whole one.
+_LONGEST_STRIDE = 3  # A sparser sample misses the features' tails, and each miss costs two passes.
 _FEW_ROWS_PER_CENTRE = 2  # For solver="cg", where there are too many centres for that.
 
 
@@ -106,7 +107,8 @@ def solve_sketched(
     """`max_steps` is given where conjugate gradients were chosen."""
     n, m = len(features.source), len(features.gram)
     rows = m * (_ROWS_PER_CENTRE if max_steps is None else _FEW_ROWS_PER_CENTRE)
-    tiled = _Tiled(features, features.whitener(), max(1, n // rows))
+    stride = n // rows if max_steps is not None else min(n // rows, _LONGEST_STRIDE)
+    tiled = _Tiled(features, features.whitener(), max(1, stride))
     is_held = n * m <= HELD_ENTRIES and features.mesh is None and max_steps is None
     smooth = _smooth(tiled.held() if is_held else tiled, features.problem, response)
     found = smooth.solve(lam, max_steps)
