@@ -45,6 +45,7 @@ def as_on_a_gpu(monkeypatch):
     ids=["folds", "halves", "parts"],
 )
 @pytest.mark.filterwarnings("ignore:The best lam")
+@pytest.mark.slow
 def test_the_numbers_are_the_same(work, as_on_a_gpu):
     in_turn = work()
     as_on_a_gpu()

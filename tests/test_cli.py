@@ -25,6 +25,7 @@ def run(capsys):
     return run
 
 
+@pytest.mark.slow
 def test_with_no_file_ozone_gives_the_published_columns(run):
     code, table, notices = run("select", *GRADIENT)
     result = json.loads(run("select", *GRADIENT, "--json")[1])
@@ -113,6 +114,7 @@ def test_a_mistake_exits_2_with_one_line(run, tmp_path, content, options, messag
 @pytest.mark.parametrize(
     ("command", "field"), [("select", "held_out"), ("regress", "lengthscales")]
 )
+@pytest.mark.slow
 def test_a_saved_model_predicts_one_row_for_each(run, tmp_path, command, field):
     frame, target = rk.datasets.load("prostate")
     table, model, picture = (tmp_path / name for name in ("t.csv", "model", "page.png"))

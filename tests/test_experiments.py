@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
-pytestmark = pytest.mark.usefixtures("as_a_script")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("as_a_script")]
 
 
 @pytest.fixture
@@ -24,7 +24,6 @@ def run(name, folder):
     return pd.read_csv(folder / "results.csv")
 
 
-@pytest.mark.slow
 def test_the_selection_study_gives_its_table_and_figure(tmp_path):
     results = run("gradient_learning", tmp_path)
     assert results.exact.sum() >= 2
@@ -48,26 +47,22 @@ def test_the_study_of_families_counts_exact_selections(tmp_path):
     assert run("selection_families", tmp_path).iloc[0].tolist() == ["counts", 1, 0, 0]
 
 
-@pytest.mark.slow
 def test_kappa_finds_the_true_columns_more_often_than_cross_validation(tmp_path):
     shares = run("lasso_stability", tmp_path).groupby("tuner").exact.mean()
     assert shares["kappa"] >= 0.7 > 0.4 >= shares["cross-validation"]
 
 
-@pytest.mark.slow
 def test_parts_keep_the_error_only_if_all_rows_set_lam(tmp_path):
     errors = run("divide_and_conquer", tmp_path).groupby(["lam set by", "parts"]).error.mean()
     assert errors["all rows", 16] < 1.5 * errors["all rows", 1] < errors["one part", 16]
 
 
-@pytest.mark.slow
 def test_only_sampled_centres_fail_on_an_uneven_design(tmp_path):
     errors = run("sketches", tmp_path).groupby("design").mean().drop(columns="n")
     failed = errors.div(errors.exact, axis=0).stack() > 3
     assert list(failed[failed].index) == [("uneven", "Subsample")]
 
 
-@pytest.mark.slow
 def test_the_kernel_ridge_study_draws_its_figure(tmp_path):
     errors = run("kernel_ridge", tmp_path).set_index("method").RMSE
     assert errors["exact"] < errors["in parts, sketched"]
@@ -85,7 +80,6 @@ def test_the_default_selector_sees_an_interaction_that_the_lasso_cannot(tmp_path
     }
 
 
-@pytest.mark.slow
 def test_the_stress_study_shows_what_fdr_is_for(tmp_path):
     missed = run("selection_stress", tmp_path).missed
     assert missed[1] < missed[0]
@@ -106,7 +100,6 @@ def test_reading_is_timed_beside_pandas(tmp_path):
     assert run("reading", tmp_path).table.tolist() == ["mixed, as R writes it"]
 
 
-@pytest.mark.slow
 def test_whole_scripts_are_timed_in_units(tmp_path):
     assert run("first_call", tmp_path).script.tolist() == ["tuning"]
     assert "| ridge |" in (tmp_path / "shapes.md").read_text("utf-8")

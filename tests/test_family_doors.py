@@ -77,6 +77,7 @@ def test_a_command_reports_draws_saves_and_predicts(name, command, measure, run,
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_run_has_the_measures_that_suit_its_family(name, data, rest, column, tmp_path):
     written(name, tmp_path)
     (config := tmp_path / "run.yaml").write_text(

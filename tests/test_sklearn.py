@@ -20,7 +20,9 @@ X, y = TABLE.drop(columns=TARGET), TABLE[TARGET]
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("Auto", "Kernel")))
+        pytest.param(
+            name, marks=[pytest.mark.slow] * name.startswith(("Auto", "Kernel", "Ridge", "Group"))
+        )
         for name in rk.sklearn.__all__
     ],
 )

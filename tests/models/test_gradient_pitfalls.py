@@ -14,6 +14,8 @@ from .test_gradient_learning import KEY, LAM, SKETCHED, S, X, y
 
 both_dtypes = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
+pytestmark = pytest.mark.slow
+
 
 def fit(X=X, y=y, lam=LAM, **options):
     return rk.gradient_learning(X, y, lam, **SKETCHED | options)

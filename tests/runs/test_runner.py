@@ -70,6 +70,7 @@ def test_mapped_batches_give_scikit_learns_errors(run, monkeypatch):
     assert_allclose(run(config=config).train_mse, expected)
 
 
+@pytest.mark.slow
 def test_select_runs_and_a_name_like_a_formula_stays_text(run, tmp_path):
     TABLE.rename(columns={"lcavol": "=cmd()"}).to_csv(tmp_path / "table.csv", index=False)
     results = run(

@@ -53,6 +53,7 @@ def test_cox_pools_its_folds_and_ignores_where_the_columns_are_centred():
     assert np.ptp(np.bincount(tuned.folds, y[:, 1])) <= 1
 
 
+@pytest.mark.slow
 def test_folds_and_halves_share_out_a_rare_class_under_jit_too():
     X = table("binomial")[0]
     y = 1.0 * (np.arange(60) % 12 == 0)
@@ -84,6 +85,7 @@ def test_a_users_own_score_and_the_named_ones():
 @pytest.mark.parametrize(
     ("model", "name"), [(rk.ridge, "poisson"), (rk.kernel_ridge, "multinomial")]
 )
+@pytest.mark.slow
 def test_leave_one_out_is_close_to_refitting(model, name):
     (X, y, offset), grid = table(name), [1, 0.03]
     options = {"family": name, "offset": offset} | (

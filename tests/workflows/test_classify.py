@@ -63,6 +63,7 @@ def test_noise_gives_the_classes_shares_and_says_so():
     assert "no better" in str(model)
 
 
+@pytest.mark.slow
 def test_a_long_table_is_sketched_and_patched(monkeypatch):
     monkeypatch.setattr(training, "EXACT_ROWS", 100)
     monkeypatch.setattr(fitting, "PATCH_ROWS", 128)
@@ -128,6 +129,7 @@ def test_text_is_selected_as_classes_and_whole_numbers_only_if_asked():
     assert rk.encode(X, y).y.tolist() == codes.tolist()
 
 
+@pytest.mark.slow
 def test_two_classes_keep_their_numbers_and_gain_probabilities():
     X, f, rng = columns(N)
     selection = rk.select(X, np.where(rng.random(N) < expit(2 * f), "yes", "no"))

@@ -121,6 +121,7 @@ def test_repr_computes_nothing(monkeypatch):
         str(selection)
 
 
+@pytest.mark.slow
 def test_the_error_allows_for_the_columns_having_been_chosen():
     wide, target = noise(3, 60, 200)
     selection = rk.select(wide, target, level=1, control="fdr")
@@ -143,6 +144,7 @@ def test_an_empty_selection_prints_saves_and_predicts_the_mean(tmp_path):
     assert chosen(X, np.ones(200)) == []
 
 
+@pytest.mark.slow
 def test_a_long_table_finds_what_no_sample_of_it_would():
     X, e = noise(1, 20_000)
     X[:, 19] = X[:, 0] + 0.3 * X[:, 19]

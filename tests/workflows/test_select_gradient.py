@@ -26,6 +26,7 @@ def test_the_published_examples_are_mostly_recovered(problem):
     assert sum((select(X, y).support == truth).all() for X, y, truth in runs) >= 8
 
 
+@pytest.mark.slow
 def test_noise_gives_an_empty_selection_that_prints():
     selections = [select(*simulate(rk.datasets.null, seed)[:2], splits=4) for seed in range(40)]
     empty = [selection for selection in selections if not selection.selected]

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 import rkhs_jax as rk
 from rkhs_jax._core.outliers import tame_range
 
+pytestmark = pytest.mark.slow
+
 
 def wavy(rows, seed):
     rng = np.random.default_rng(seed)
@@ -47,7 +49,6 @@ def test_a_copy_of_a_training_row_gets_its_target_only_where_rows_are_often_copi
     assert error(clean, X, y) > 0.3
 
 
-@pytest.mark.slow
 def test_with_clusters_the_error_and_the_intervals_are_for_new_ones():
     """An error that is measured on 50 clusters is itself noisy, so take four samples of them."""
     rng, new, ratios = np.random.default_rng(0), pd.DataFrame(NEW), []

@@ -6,7 +6,7 @@ import pytest
 
 NAMES = "binomial", "multinomial", "poisson", "gamma", "huber", "cox"
 SOME_SLOW = [
-    pytest.param(name, marks=[pytest.mark.slow] * (name in ("poisson", "gamma", "huber")))
+    pytest.param(name, marks=[pytest.mark.slow] * (name not in ("binomial", "multinomial")))
     for name in NAMES
 ]
 DELTA = 1.345

@@ -33,6 +33,7 @@ def test_exact_fits_agree_with_cvxpy(name):
 
 
 @pytest.mark.parametrize("name", ["multinomial", "cox"])
+@pytest.mark.slow
 def test_a_sketch_agrees_with_cvxpy_whether_its_features_are_held_or_tiled(name):
     X, y, offset = table(name)
     eta, _ = minimised(
@@ -54,6 +55,7 @@ def test_a_grid_is_jit_of_vmap_and_a_weight_is_repeated_rows():
     assert_allclose(jax.jit(fits)(GRID), expected, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_each_part_gets_its_share_of_a_rare_class_and_their_log_odds_are_averaged():
     X, y = table("binomial")[0], np.arange(60) % 20 == 0
     fit = rk.kernel_ridge(X, y, 0.01, kernel=KERNEL, family="binomial", parts=3, key=KEY)
@@ -90,6 +92,7 @@ def test_derivatives_in_the_kernel_and_in_lam(name, sketch):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.slow
 def test_the_whole_default_grid_is_ok_on_separable_classes(dtype):
     X = table("binomial")[0].astype(dtype)
     path = rk.kernel_ridge(X, X[:, 0] > 1, family="binomial")

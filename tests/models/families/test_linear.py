@@ -98,6 +98,7 @@ def test_scad_leaves_large_coefficients_unshrunk_and_a_custom_penalty_is_obeyed(
 
 
 @pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.slow
 def test_ridge_has_derivatives(wide):
     X, y, offset = table("poisson", n=30, p=40 if wide else 4)
 
@@ -110,6 +111,7 @@ def test_ridge_has_derivatives(wide):
     assert_allclose(slopes, np.array([by_lam, by_scale]) / (2 * h), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_sparse_matrix_serves_ridge_least_squares_and_tuning():
     X, y, offset = table("gaussian")
     X, options = np.where(X > 1, X, 0), {"sample_weight": WEIGHTS, "standardize": True}
@@ -156,6 +158,7 @@ def test_nothing_overflows_in_float32(name):
     assert np.isfinite(fit.predict(1e4 + 1e3 * (X - 1e4))).all()
 
 
+@pytest.mark.slow
 def test_under_a_trace_a_bad_value_spoils_only_its_own_fit():
     X, y, _ = table("poisson")
     status = jax.vmap(lambda y, lam: rk.lasso(X, y, lam, family="poisson").status)
