@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 from .._core import weights, xp
 from .._core.frozen import Frozen
 from .._core.linalg import divide, dot, eps, softmax, sqrt
-from .._parts.families import Cox, CustomFamily, KnownFamily, Multinomial
+from .._parts.families import Cox, KnownFamily, Multinomial
 from .curvature import Independent, RowCurvature, Softmax
 from .risk_sets import AmongRisks, RiskSets
 
@@ -83,25 +83,27 @@ class Response(Frozen):
             bend = xp.where(bend > 0, bend, damping * secant)
         return Slopes(share * slope, Independent(share * bend))
 
+    def at_start(self) -> Slopes:
+        return self.slopes(xp.zeros_like(self.offset), 1.0)
+
     def size(self, start: Slopes) -> Float[Array, ""]:
         """What tolerances are relative to: the loss at the start, where `start` was taken."""
         bend = start.curvature.diagonal.sum()
-        if isinstance(self.family, CustomFamily):  # Its loss may hold any constant.
+        if self.family._is_own:  # Its loss may hold any constant.
             return self.unit(start) ** 2 * bend / 2
         rounding = 0 if self.family._is_location else 1e4 * eps(bend) * bend
         return xp.maximum(self.value(xp.zeros_like(self.offset)), rounding)
 
     def unit(self, start: Slopes) -> Float[Array, ""]:
         """A change in a predictor that its row would feel."""
-        if not (self.family._is_location or isinstance(self.family, CustomFamily)):
+        if not (self.family._is_location or self.family._is_own):
             return xp.ones_like(self.rows)
         slopes = divide(start.gradient[:, 0], self.share * start.curvature.diagonal.sum())
         return sqrt(dot(self.share, slopes**2))
 
     def typical_curvature(self) -> Float[Array, ""]:
         """A row's, at the start. A penalty has to be set against this."""
-        start = self.slopes(xp.zeros_like(self.offset), 1.0)
-        return xp.stop_gradient(start.curvature.diagonal.sum(0).mean())
+        return xp.stop_gradient(self.at_start().curvature.diagonal.sum(0).mean())
 
     def identified(self, w: Float[Array, "m k"]) -> Float[Array, "m k"]:
         """Less any part that moves the predictors and not the loss."""

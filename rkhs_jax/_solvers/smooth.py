@@ -143,7 +143,7 @@ class SmoothProblem(Frozen):
         self, start: Unknowns, lam: Array, max_steps: Array | int
     ) -> tuple[Unknowns, Array]:
         response, tol = self.response, eps(lam) ** 0.75
-        at_zero = response.slopes(jnp.zeros_like(response.offset), 1.0)
+        at_zero = response.at_start()
         size, unit = response.size(at_zero), response.unit(at_zero)
         patience = jnp.where(lam > 0, _PENALISED_PATIENCE, PATIENCE)
 

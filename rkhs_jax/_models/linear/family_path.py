@@ -9,7 +9,6 @@ from ..._core.device import routes
 from ..._core.programs import compiled, driven, fetched, light
 from ..._core.status import Status, first_failure
 from ..._parts import penalties
-from ..._parts.families import CustomFamily
 from ..._solvers.descent import Settings
 from ..._solvers.newton_path import newton_path
 from ..._solvers.problem import Quadratic
@@ -27,7 +26,7 @@ def fit_family(
 ) -> SparseFit:
     data, known, weighted, lam = as_constants((data, known, weighted, lam))
     weighted, k = fetched(weighted), data.family._width
-    is_ours = not (isinstance(data.family, CustomFamily) or weighted.is_custom)
+    is_ours = not (data.family._is_own or weighted.is_custom)
     in_numpy = (
         is_ours and not xp.is_traced(data) and routes(data).numpy and settings.driver != "parallel"
     )

@@ -79,7 +79,7 @@ class LinearLoss(Smooth):
     @classmethod
     def of(cls, posed: Posed) -> "LinearLoss":
         response = posed.response
-        start = response.slopes(xp.zeros_like(response.offset), 1.0)
+        start = response.at_start()
         slope = posed.matrix.transposed_times(start.gradient).ravel()
         scale = xp.outer(posed.variances, start.curvature.diagonal.sum(0)).ravel()
         sizes = response.size(start), response.unit(start), slope, xp.where(scale > 0, scale, 1)

@@ -61,10 +61,10 @@ def glm(
     job = f"An unpenalised fit of {p * k:,} coefficients"
     require_memory(6 * (min(n, p) * k) ** 2 + 4 * p * min(n, p), data.y, job, "Use rk.ridge.")
     warn_unless_counts(data.sample_weight, "the standard errors", p + data.intercept)
-    known, gram = known_moments(data), known_moments(data, gram=True)
+    known, gram = known_moments(data), None
     if known:
         require_memory(5 * p**2, data.y, job, "Use rk.ridge.")
-        data = data._replace(features=None)
+        gram, data = known_moments(data, gram=True), data._replace(features=None)
     elif is_eager(data):
         data = data.padded()
     return on_raw_inputs(_fit(data, known, gram), inputs)
