@@ -11,7 +11,7 @@ from .._core.errors import InputError, is_quiet
 from .._core.text import Notices, Remarks, listed, quoted
 from .._parts.families import NAMED, as_family
 from .cells import GAP_WORDS, Cells, is_typed, spelled
-from .meaning import Interpreter, Unusable
+from .meaning import Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
 from .variables import Number
 
@@ -149,8 +149,9 @@ def read_exposure(column: pd.Series, notices: Notices) -> Column:
 
 def has_several_labels(target: pd.Series, date_format: str | None) -> bool:
     """Whether it is text, with more than two values."""
-    cells = Cells.of(target).without(GAP_WORDS)
-    if is_typed(target) or len({text.casefold() for text in cells.filled}) <= 2:
+    if is_typed(target):
+        return False
+    if len({text.casefold() for text in Cells.of(target).without(GAP_WORDS).filled}) <= 2:
         return False
     try:
         return not isinstance(Interpreter(date_format, counted=True).variable(target)[0], Number)
@@ -222,18 +223,17 @@ def _label(cell: Any) -> Label:
 
 
 def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Column:
-    interpreter, cells = (
-        Interpreter(date_format, True, Remarks()),
-        Cells.of(column).without(GAP_WORDS),
-    )
-    _require(column, cells.is_filled[cells.which], "every row needs a value")
+    _require(column, ~is_empty(column), "every row needs a value")
+    interpreter = Interpreter(date_format, True, Remarks())
     try:
         variable, values = interpreter.variable(column)
         values = values if isinstance(variable, Number) else None
     except Unusable:
+        cells = Cells.of(column)
         values = parse_numbers(cells.filled)
         values = None if values is None else cells.by_row(values)
     if values is None:
+        cells = Cells.of(column)
         raise InputError(f"{cells.describe(cells.texts[0])}, where a number is needed.")
     interpreter.remarks.tell(notices)
     return np.asarray(values, float)

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
 from rkhs_jax._core.text import Notices
+from rkhs_jax._tables import cells
 from rkhs_jax._tables.encode import encode
+from rkhs_jax._tables.outcomes import Asked
 
 Y = np.arange(12.0) ** 2
 STEPS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144])
@@ -213,3 +215,15 @@ def test_encode_gives_named_columns_for_a_plain_model():
     assert_allclose(table.X.a, standard(STEPS[1:]))
     pd.testing.assert_series_equal(table.y, frame.y[1:])
     pd.testing.assert_frame_equal(table.transform(frame.iloc[3:5, ::-1]), table.X.loc[["d", "e"]])
+
+
+@pytest.mark.parametrize(
+    "asked", [Asked(None), Asked("gamma"), Asked("poisson", "a"), Asked("cox", event=Y > 9)]
+)
+def test_a_target_of_numbers_is_not_spelled_cell_by_cell(asked, monkeypatch):
+    """On a long table that would take longer than all the rest."""
+    seen, spelled = [], cells.spelled
+    monkeypatch.setattr(cells, "spelled", lambda cell: seen.append(cell) or spelled(cell))
+    frame = pd.DataFrame({"a": STEPS + 0.5, "b": STEPS % 5})
+    encode(frame, Y + 0.25, (), None, Notices(), asked=asked)
+    assert set(seen) <= {True, False}
