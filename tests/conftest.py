@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 from jax.experimental.compilation_cache import compilation_cache
 
+from rkhs_jax._cli import main
+
 # Each worker and each subprocess would else claim three quarters of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_enable_x64", True)
@@ -24,6 +26,18 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside tables are not here")
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """The command line. It gives the exit status, the output and the notices."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([*map(str, arguments)])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

@@ -13,8 +13,6 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 import rkhs_jax as rk
 from rkhs_jax._runs import runner
 
-from .test_cli import run  # noqa: F401
-
 matplotlib.use("agg")
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc"))
@@ -43,23 +41,23 @@ def written(name, folder):
         ("survival", ["select", "--event", "dead"], "held_out_concordance"),
     ],
 )
-def test_a_command_reports_draws_saves_and_predicts(name, command, measure, run, tmp_path):  # noqa: F811
+def test_a_command_reports_draws_saves_and_predicts(name, command, measure, cli, tmp_path):
     file, model, picture = written(name, tmp_path), tmp_path / "model", tmp_path / "page.png"
-    code, out, _ = run(
+    code, out, _ = cli(
         *command, file, "--target", "y", "--json", "--save", model, "--plot", picture
     )
     assert code == 0
     assert 0.7 < json.loads(out)[measure] < 1.5
     assert pd.Series(json.loads(out)["importance"]).idxmax() == "a"
     assert picture.read_bytes().startswith(b"\x89PNG")
-    printed, loaded = pd.read_csv(io.StringIO(run("predict", model, file)[1])), rk.load(model)
+    printed, loaded = pd.read_csv(io.StringIO(cli("predict", model, file)[1])), rk.load(model)
     if name != "classes":
         assert_allclose(printed.prediction, loaded.predict(pd.read_csv(file)))
         return
     assert_allclose(printed[["p(=cmd)", "p(Low)", "p(high)"]], loaded.predict_proba(TABLE))
     assert set(printed.prediction) == {"'=cmd", "Low", "high"}
-    assert run("predict", model, file, "--std")[0] == 2
-    assert "use classify" in run("regress", file, "--target", "y")[2]
+    assert cli("predict", model, file, "--std")[0] == 2
+    assert "use classify" in cli("regress", file, "--target", "y")[2]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
-from rkhs_jax._cli import main
 from rkhs_jax._core.precision import computing_in
 from rkhs_jax._runs.runner import run_config
 from rkhs_jax._storage import records, tree
@@ -144,14 +143,13 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_a_model_of_format_1_reads_a_file_as_it_did(capsys):
+def test_a_model_of_format_1_reads_a_file_as_it_did(cli):
     """Then None was a gap, 3.10 was 3.1, and the year 60 was 2060."""
     model, rows = FORMAT_1 / "spellings" / "model.rkhs", FORMAT_1 / "spellings" / "rows.csv"
     expected = pd.read_csv(rows).expected
     assert_allclose(rk.load(model).predict(rk.read_table(rows)), expected, rtol=1e-7)
-    with pytest.raises(SystemExit):
-        main(["predict", str(model), str(rows)])
-    assert_allclose(np.array(capsys.readouterr().out.split()[1:], float), expected, rtol=1e-7)
+    _, out, _ = cli("predict", model, rows)
+    assert_allclose(np.array(out.split()[1:], float), expected, rtol=1e-7)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs modes and pipes")

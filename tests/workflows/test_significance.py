@@ -8,7 +8,6 @@ from scipy.special import expit
 from statsmodels.stats.multitest import multipletests
 
 import rkhs_jax as rk
-from rkhs_jax._cli import main
 
 RNG = np.random.default_rng(0)
 X, NOISE = RNG.normal(size=(240, 6)), RNG.normal(size=240)
@@ -104,11 +103,11 @@ def test_a_constant_target_depends_on_nothing():
 
 
 @pytest.mark.slow
-def test_the_command_tests_every_column_and_not_only_the_chosen(tmp_path, capsys):
+def test_the_command_tests_every_column_and_not_only_the_chosen(cli, tmp_path):
     FRAME.assign(y=y).to_csv(tmp_path / "t.csv", index=False)
-    with pytest.raises(SystemExit, match=r"^0$"):
-        main(["select", str(tmp_path / "t.csv"), "--target", "y", "--p-values", "--json"])
-    p_values = json.loads(capsys.readouterr().out)["p_values"]
+    code, out, _ = cli("select", tmp_path / "t.csv", "--target", "y", "--p-values", "--json")
+    p_values = json.loads(out)["p_values"]
+    assert code == 0
     assert_allclose([*p_values.values()], rk.significance(FRAME, y).p_values, rtol=1e-3)
 
 
