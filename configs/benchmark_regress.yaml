@@ -1,0 +1,2 @@
+jobs:
+  - {work: regression, settings: {n: 1000000, p: 20}, peers: [catboost], repeats: 0}
