@@ -61,7 +61,8 @@ def numeric(value: Any, name: str) -> Any:
         if array.dtype == object and value is not None:
             array = array.astype(float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of numbers: {error}.") from None
+        hint = " rk.encode turns text into numbers." * (name == "y")
+        raise InputError(f"{name} must be an array of numbers: {error}.{hint}") from None
     if array.dtype == object or array.dtype.kind in "cmMSU":
         raise InputError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     return array
@@ -140,9 +141,11 @@ def as_matrix(
     else:
         X = _cast(X, "X", dtype, to_fit)
     if X.ndim != 2:
+        is_series = hasattr(type(given), "to_frame")
+        column, row = ("X.to_frame()", "X.to_frame().T") if is_series else ("X[:, None]", "X[None]")
         raise InputError(
             f"X must have shape (rows, columns); got {X.shape}. "
-            "Use X[:, None] for one column, or X[None] for one row."
+            f"Use {column} for one column, or {row} for one row."
         )
     if columns is not None and X.shape[1] != columns:
         raise InputError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
@@ -203,7 +206,10 @@ def as_scalar(value: Any, name: str, holds: Callable[[np.ndarray], Any], wanted:
     """One number that belongs to a part, such as a penalty's shape."""
     value = as_parameter(value)
     if value.ndim:
-        raise InputError(f"{name} must be one number; got shape {value.shape}. Use vmap to sweep.")
+        raise InputError(
+            f"{name} must be one number; got shape {value.shape}. "
+            "Use vmap to sweep, or search= in a tuner."
+        )
     require(value, holds, f"{name} must be {wanted}")
     return value
 

@@ -65,7 +65,9 @@ def in_fitted_order(X: Any, fitted: Names | None) -> Any:
         return _columns(X, [place for place in found.values() if place is not None])
     moved = any(place not in (None, own) for own, place in enumerate(found.values()))
     if moved or len(given) != len(fitted):
-        raise InputError(f"X lacks columns that the model was fitted on: {missing}.")
+        is_encoded = any(name.partition("=")[0] in places for name in found.keys() - places)
+        hint = " New rows need the transform of what rk.encode returned." * is_encoded
+        raise InputError(f"X lacks columns that the model was fitted on: {missing}.{hint}")
     if not _are_positions(given):
         warn(f"X has no column named {missing}, so its columns are taken in order.")
     return X

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
+from .._core.checks import as_flag
 from .._core.precision import computing_in
 from .._core.text import Notices
 from . import encode as tables
 from .frames import TableLike, TargetLike, frame_and_target
 from .outcomes import Asked, Label, has_several_labels
 from .schema import Schema
+from .variables import Category
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -20,7 +22,7 @@ class Encoded:
     """Rows with no target are left out. The others keep the index that they had.
 
     Attributes:
-        X: Standardised numbers and centred indicators, under names such as `colour=red`.
+        X: Numbers, and indicators under names such as `colour=red`.
         y: In its own units. Two values are 0 and 1, and more kinds of text are 0, 1, 2 and so on.
         classes: Those kinds of text, in that order.
         groups: For each column of X, a label that those of one variable share.
@@ -32,12 +34,17 @@ class Encoded:
     groups: Int[np.ndarray, " width"]
     notices: tuple[str, ...]
     _schema: Schema
+    _standardized: bool
     classes: tuple[Label, ...] = ()
 
     def transform(self, X: TableLike) -> pd.DataFrame:
         """New rows, encoded as those of `X` were. A frame's columns are found by name."""
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self._schema.encode(X, Notices()), index, self.X.columns, copy=False)
+        columns = self._schema.columns_of(X)
+        encoded = self._schema.encode(columns, Notices(), aligned=True)
+        if not self._standardized:
+            self._schema.unscale(columns, encoded)
+        return _as_frame(encoded, index, self._schema, self._standardized)[0]
 
     def __repr__(self) -> str:
         (rows, width), count = self.X.shape, len(self._schema.variables)
@@ -50,6 +57,7 @@ def encode(
     *,
     categorical: Sequence[str] | str = (),
     date_format: str | None = None,
+    standardize: bool = True,
 ) -> Encoded:
     """A table as `select` and `regress` see it, for any model that takes numbers alone.
 
@@ -58,8 +66,10 @@ def encode(
         y: The target, or the name of its column in X.
         categorical: Columns whose cells are codes, however they look.
         date_format: How to read dates that are ambiguous, such as "%d/%m/%Y".
+        standardize: False keeps numbers in their own units, and gives indicators of 0 and 1 for all
+            levels but the first. A coefficient is then per unit, or a difference from that level.
     """
-    column = frame_and_target(X, y)[1]
+    (given, column), standardize = frame_and_target(X, y), as_flag(standardize, "standardize")
     asked = Asked("classes" if has_several_labels(column, date_format) else "gaussian")
     with computing_in("float64"):
         table = tables.encode(X, y, categorical, date_format, notices := Notices(), asked=asked)
@@ -70,9 +80,23 @@ def encode(
     )
     values = outcome.y if outcome else tables.target_values(column.loc[kept], date_format)
     index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
-    names = [name for variable in schema.variables for name in variable.column_names]
     target = pd.Series(values, index, name=schema.target.name)
-    frame = pd.DataFrame(table.X, index, names, copy=False)
-    return Encoded(
-        frame, target, table.owners, tuple(notices), schema, outcome.classes if outcome else ()
-    )
+    if not standardize:
+        schema.unscale(given.loc[kept], table.X)
+    frame, groups = _as_frame(table.X, index, schema, standardize)
+    classes = outcome.classes if outcome else ()
+    return Encoded(frame, target, groups, tuple(notices), schema, standardize, classes)
+
+
+def _as_frame(
+    X: Float[np.ndarray, "n width"], index: pd.Index | None, schema: Schema, every_level: bool
+) -> tuple[pd.DataFrame, Int[np.ndarray, " columns"]]:
+    """With the variable that each of its columns belongs to."""
+    names = [name for variable in schema.variables for name in variable.column_names]
+    frame, shown = pd.DataFrame(X, index, names, copy=False), np.ones(len(names), bool)
+    if every_level:
+        return frame, schema.owners
+    for variable, first in zip(schema.variables, schema.firsts, strict=True):
+        if isinstance(variable, Category) and variable.reference is not None:
+            shown[first + variable.reference] = False
+    return frame.loc[:, shown], schema.owners[shown]

@@ -108,6 +108,12 @@ class Schema:
                 X[:, first] = variable.mean + variable.sd * X[:, first]
         return X
 
+    def unscale(self, columns: pd.DataFrame, X: Float[np.ndarray, "n width"]) -> None:
+        """Overwrite X, their encoding, with the numbers as they are and indicators of 0 and 1."""
+        for each, first in zip(self.variables, self.firsts, strict=True):
+            reading = each.read(columns.loc[:, each.name], Remarks())
+            each.unscale(reading, X.T[first : first + each.width])
+
     def columns_of(self, X: TableLike) -> pd.DataFrame:
         """The columns that the variables need, under their own names."""
         frame, used = as_frame(X), [variable.name for variable in self.variables]

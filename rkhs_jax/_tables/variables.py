@@ -60,6 +60,11 @@ class Number:
         X[1:, gaps] += _MARK
         return X.T
 
+    def unscale(self, values: Values, X: Transposed) -> None:
+        """Overwrite its encoding with the values themselves, and a mark of 0 or 1."""
+        X[1:] = gaps = np.isnan(values)
+        X[0] = np.where(gaps, self.median, values)
+
 
 @dataclass(frozen=True)
 class Category:
@@ -105,6 +110,16 @@ class Category:
         else:
             codes = np.vstack([self.scores, _MARK * codes])
         return np.pad(codes, ((0, 0), (0, 1))).take(places, 1, out, "wrap").T
+
+    def unscale(self, places: Places, X: Transposed) -> None:
+        """Overwrite its indicators with 0 and 1. Scores have no units, and stay."""
+        for row, place in enumerate(self._indicated, self.scores is not None):
+            X[row] = np.where(places < 0, self.shares[place], places == place)
+
+    @property
+    def reference(self) -> int | None:
+        """The indicator that the others make redundant: the first that is not for empty cells."""
+        return int(not self.levels[0]) if self.scores is None and len(self.levels) > 2 else None
 
     def _place(self, text: str, typed: bool, remarks: Remarks) -> int:
         label = text.casefold() if self.ignore_case else text

@@ -227,3 +227,21 @@ def test_a_target_of_numbers_is_not_spelled_cell_by_cell(asked, monkeypatch):
     frame = pd.DataFrame({"a": STEPS + 0.5, "b": STEPS % 5})
     encode(frame, Y + 0.25, (), None, Notices(), asked=asked)
     assert set(seen) <= {True, False}
+
+
+def test_own_units_keep_gaps_scores_and_new_levels():
+    rng = np.random.default_rng(0)
+    code, size = (
+        rng.integers(70, size=600),
+        np.where(np.arange(600) % 9, rng.normal(size=600), np.nan),
+    )
+    frame = pd.DataFrame({"size": size, "kind": rng.choice(["", "u", "v"], 600), "zip": code})
+    frame["y"] = code % 3 + rng.normal(size=600)
+    own, usual = (rk.encode(frame, "y", categorical="zip", standardize=s) for s in (False, True))
+    assert list(own.X) == ["size", "size=(empty)", "kind=(empty)", "kind=v", "zip"]
+    assert_array_equal(own.groups, [0, 0, 1, 1, 2])
+    assert_array_equal(own.X["size"], frame["size"].fillna(frame["size"].median()))
+    assert_array_equal(own.X.iloc[:, 1:4].T, [np.isnan(size), frame.kind == "", frame.kind == "v"])
+    assert_array_equal(own.X.zip, usual.X.zip)
+    new = own.transform(frame[:1].assign(kind="w"))
+    assert_allclose(new.iloc[0, :4], [*own.X.iloc[0, :2], *own.X.iloc[:, 2:4].mean()])
