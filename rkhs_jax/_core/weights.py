@@ -24,15 +24,20 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
 
 
 def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
-    """For a `result` that depends on the weights' sum, where one that is scaled to 1 misleads."""
+    """For a `result` that depends on the weights' sum, which misleads unless they are counts."""
     if weights is None or is_traced(weights):
         return
     rows, total = np.count_nonzero(np.asarray(weights)), float(np.asarray(weights).sum())
-    if total < rows / 4 or total <= least < rows:
+    if total < rows / 4 or total <= least < rows or (total > 2 * rows and has_fractions(weights)):
         warn(
             f"sample_weight sums to {total:.3g} over {rows:,} rows, and {result} take that as the "
             "number of rows. Unless the weights are counts, scale them to a mean of 1."
         )
+
+
+def has_fractions(values: Array) -> bool:
+    """Beyond rounding, as far as can be seen."""
+    return not is_traced(values) and not np.allclose(values, np.rint(np.asarray(values)), 1e-6)
 
 
 def are_valid(weights: Weights) -> Bool[Array, ""]:

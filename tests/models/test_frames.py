@@ -62,7 +62,7 @@ def test_names_survive_a_trace_and_other_names_are_not_matched_in_silence():
 
 def test_other_labelled_arguments_in_another_order_draw_a_warning():
     with pytest.warns(rk.FitWarning, match="index of sample_weight"):
-        rk.least_squares(X, y, sample_weight=(1 + X.a**2).sort_values())
+        rk.least_squares(X, y, sample_weight=(1 + X.a**2 / 2).sort_values())
     with pytest.warns(rk.FitWarning, match="index of penalty_weights"):
         rk.lasso(X, y, 0.1, penalty_weights=X.std().sort_values(ascending=False)[["c", "a", "b"]])
 

@@ -20,7 +20,7 @@ from .host import known_moments
 from .matrices import Dense
 from .posed import Posed
 from .problem import Moments, squared_losses
-from .sandwich import as_robust, sandwich_errors
+from .sandwich import as_robust, sandwich_errors, warn_unless_rows_repeat
 from .smooth import ByProducts
 from .unpenalised import GLMFit
 from .whitening import in_row_space, whitener
@@ -65,7 +65,10 @@ def glm(
     (n, p), k, kind = inputs.shape, data.family._width, as_robust(robust, data.family)
     job = f"An unpenalised fit of {p * k:,} coefficients"
     require_memory(6 * (min(n, p) * k) ** 2 + 4 * p * min(n, p), data.y, job, "Use rk.ridge.")
-    warn_unless_counts(data.sample_weight, "the standard errors", p + data.intercept)
+    if kind:
+        warn_unless_rows_repeat(data)
+    else:
+        warn_unless_counts(data.sample_weight, "the standard errors", p + data.intercept)
     known, gram = known_moments(data), None
     if known:
         require_memory(5 * p**2, data.y, job, "Use rk.ridge.")

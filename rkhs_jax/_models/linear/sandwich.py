@@ -5,10 +5,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..._core.checks import one_of
-from ..._core.errors import InputError
+from ..._core.errors import InputError, warn
 from ..._core.linalg import divide, einsum, eps, sqrt
-from ..._parts.families import Cox, KnownFamily, Multinomial
+from ..._core.programs import reachable
+from ..._core.weights import has_fractions
+from ..._parts.families import Cox, KnownFamily, Multinomial, Poisson
+from ..._solvers.response import Observed
 from ..._solvers.smooth import SmoothProblem
+from .data import Data
 
 Inverse = Float[Array, "m+1 k m+1 k"]
 # Each squared score is divided by 1 − leverage to this power (MacKinnon and White 1985).
@@ -24,6 +28,20 @@ def as_robust(robust: bool | str, family: KnownFamily) -> str | None:
             f'{robust} needs one leverage for each row, which {family._name} lacks; use "HC1".'
         )
     return robust
+
+
+def warn_unless_rows_repeat(data: Data) -> None:
+    """Exposures and precisions weight the fit as counts do, but not the sandwich."""
+    if data.sample_weight is None:
+        return
+    y = Observed.unpacked(reachable(data.y), data.family).y
+    if isinstance(data.family, Poisson) and has_fractions(y):
+        remedy = "For rates, fit the counts with offset=log(exposure)."
+    elif has_fractions(data.sample_weight):
+        remedy = "They do not hold for precision or sampling weights."
+    else:
+        return
+    warn(f"Robust standard errors take a weight of 2 for two independent rows. {remedy}")
 
 
 def sandwich_errors(

@@ -95,13 +95,13 @@ def test_cox_agrees_with_statsmodels():
 def test_the_sandwich_is_the_infinitesimal_jackknife(name):
     X, y, _ = table(name, n=40)
     weights, step = 1.0 + np.arange(40) % 2, 1e-5 * np.eye(40)
-    options = {"family": name, "robust": True} | ({"strata": X[:, 3] > 1} if name == "cox" else {})
+    options = {"family": name} | ({"strata": X[:, 3] > 1} if name == "cox" else {})
 
-    def fit(weights):
-        return rk.glm(X, y, sample_weight=weights, **options)
+    def fit(weights, robust=False):
+        return rk.glm(X, y, sample_weight=weights, robust=robust, **options)
 
     influence = np.array([fit(weights + h).coef - fit(weights - h).coef for h in step]) / 2e-5
-    assert_allclose(fit(weights).standard_errors, np.sqrt(weights @ influence**2), rtol=1e-4)
+    assert_allclose(fit(weights, True).standard_errors, np.sqrt(weights @ influence**2), rtol=1e-4)
 
 
 @slow
@@ -157,7 +157,8 @@ def test_ten_lines_from_a_file_to_a_group_lasso_with_named_coefficients(shared_d
     houses = rk.read_table(shared_data / "ames.csv.gz")
     new, old = houses[::10], houses.drop(houses.index[::10])
     data = rk.encode(old, "Sale_Price")
-    tuned = rk.cross_validate(rk.group_lasso, data.X, np.log(data.y), groups=data.groups)
+    options = {"groups": data.groups, "standardize": True}
+    tuned = rk.cross_validate(rk.group_lasso, data.X, np.log(data.y), **options)
     coef = tuned.one_se.to_frame().coef
     prices = np.exp(tuned.one_se.predict(data.transform(new)))
 
@@ -166,3 +167,42 @@ def test_ten_lines_from_a_file_to_a_group_lasso_with_named_coefficients(shared_d
     assert set((coef != 0).groupby(data.groups).mean()) == {0, 1}
     errors = np.log(prices / new.Sale_Price.to_numpy())
     assert errors.std() < 0.5 * np.log(new.Sale_Price).std()
+
+
+def test_a_table_in_its_own_units_gives_the_coefficients_of_a_formula():
+    rng = np.random.default_rng(0)
+    frame = X[["lcavol", "age"]].assign(
+        ward=rng.choice(["east", "north", "west"], len(X)),
+        smokes=rng.choice(["no", "yes"], len(X)),
+        lpsa=y,
+    )
+    data = rk.encode(frame, "lpsa", standardize=False)
+    fit = rk.least_squares(data.X, data.y)
+    terms = pd.get_dummies(frame.drop(columns="lpsa"), prefix_sep="=", drop_first=True, dtype=float)
+    pd.testing.assert_frame_equal(data.X, terms.astype(float), check_exact=True)
+    assert_same_table(fit, peer := sm.OLS(y, sm.add_constant(terms)).fit())
+    assert_allclose(fit.predict(data.transform(frame[:5])), peer.fittedvalues[:5])
+    with pytest.raises(ValueError, match="New rows need the transform"):
+        fit.predict(frame[:5].drop(columns="lpsa"))
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "words"),
+    [
+        (y, {"sample_weight": X.age / 7}, "sums to 885 over 97 rows"),
+        (y, {"sample_weight": X.age / X.age.mean(), "robust": True}, "precision or sampling"),
+        (
+            X.gleason / X.age,
+            {"sample_weight": X.age, "robust": True, "family": "poisson"},
+            r"offset=log\(exposure\)",
+        ),
+    ],
+)
+def test_weights_that_cannot_be_repeated_rows_draw_a_warning(target, options, words):
+    with pytest.raises(rk.FitWarning, match=words):  # The suite makes it an error.
+        rk.glm(X[["lcavol"]], target, **options)
+
+
+def test_precisions_with_a_mean_of_one_give_weighted_least_squares():
+    fit = rk.least_squares(X, y, sample_weight=X.age**2 / np.mean(X.age**2))
+    assert_same_table(fit, sm.WLS(y, sm.add_constant(X), X.age**2).fit())
