@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from .._core import xp
 from .._core.checks import one_of
 from .._core.control import each
-from .._core.errors import InputError
+from .._core.errors import InputError, warn
 from .._core.linalg import divide, dot
 from .._core.weights import Weights, shares
 from .._models.targets import is_gaussian
@@ -92,7 +92,13 @@ class Measure(NamedTuple):
     @classmethod
     def of(cls, score: ScoreLike, family: KnownFamily) -> "Measure":
         if callable(score):
-            return cls(getattr(score, "__name__", "score").replace("<lambda>", "score"), score)
+            name = getattr(score, "__name__", "score").replace("<lambda>", "score")
+            if name.endswith("_score") and score.__module__.startswith("sklearn."):
+                warn(
+                    f"A tuner minimises its score, so by {name} it chooses the worst fit. "
+                    f"Pass lambda y, predicted: -{name}(y, predicted)."
+                )
+            return cls(name, score)
         one_of(score, "score", SCORES)
         if score == "deviance":
             return cls("mean squared error" if is_gaussian(family) else "deviance", None)

@@ -36,7 +36,8 @@ def best_of(
     if search is not None and "search" in _parameters(model):
         options, search = options | {"search": search}, None  # It is the model's own option.
     if search is None:
-        report(result := tune(options))
+        with _naming_mistakes(model, options, ()):
+            report(result := tune(options))
         return result
     settings = _settings(search)
     candidates = [_with_setting(model, options, setting) for setting in settings]
@@ -107,9 +108,11 @@ def _naming_mistakes(model: Model, options: dict[str, Any], names: Iterable[str]
     except TypeError as error:
         wrong = [name for name in names if f"keyword argument '{name}'" in str(error)]
         if not wrong:
+            if any(f"keyword argument '{name}'" in str(error) for name in options):
+                error.add_note("A tuner passes keywords that are not its own to the model.")
             raise
         takers = model, *map(type, _parts(model, options).values())
-        known = [name for taker in takers for name in _parameters(taker)]
+        known = [name for taker in takers for name in _parameters(taker) if name != "options"]
         raise InputError(
             f"search names {quoted(wrong[0])}, which neither the model nor its kernel, basis, "
             f"penalty or sketch takes. The nearest is {quoted(nearest(wrong[0], known)[0])}."

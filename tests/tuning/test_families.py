@@ -77,7 +77,9 @@ def test_a_users_own_score_and_the_named_ones():
 
     assert_allclose(2 * score(metrics.log_loss).score, score("deviance").score)
     assert_allclose(score(metrics.brier_score_loss).score, score("mse").score)
-    assert_allclose(score(metrics.roc_auc_score).score, 1 - score("auc").score)
+    with pytest.warns(rk.FitWarning, match="by roc_auc_score it chooses the worst"):
+        areas = score(metrics.roc_auc_score).score
+    assert_allclose(areas, 1 - score("auc").score)
     with pytest.raises(rk.InputError, match="does not suit"):
         score("concordance")
 
@@ -119,3 +121,8 @@ def test_auc_and_concordance_count_pairs_with_their_ties(seed):
         if y[a] and (time[a], 0.5) < (time[b], 1 - y[b])
     ]
     assert measures.concordance(np.c_[time, y], p) == pytest.approx((1 + np.mean(pairs)) / 2)
+
+
+def test_a_keyword_that_nothing_takes_is_traced_to_the_tuner():
+    with pytest.raises(TypeError, match="passes keywords that are not its own"):
+        rk.cross_validate(rk.lasso, *table("binomial")[:2], GRID, cv=5)
