@@ -10,7 +10,7 @@ import typer
 
 from .. import __version__
 from .._core.errors import InputError
-from .._core.text import printable
+from .._core.text import Notices, printable
 from .classify import classify
 from .demo import demo
 from .predict import predict
@@ -42,7 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.addHandler(handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *where: log.warning(printable(str(message)))
+            notices = Notices()  # A run would else repeat a peer's warning at each fit.
+            warnings.showwarning = lambda message, *where: notices.add(printable(str(message)))
             app(arguments, prog_name="rkhs-jax")
     except (InputError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)

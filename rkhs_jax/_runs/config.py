@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +35,7 @@ def read_config(
 
     Args:
         overrides: Settings like "model.sketch.m=30", which replace the file's. One that leads into
-            a list of mappings is set in each.
+            a list of mappings is set in each, unless it picks one, as "data[0].name=a" does.
     """
     path = Path(path)
     if not path.is_file():
@@ -44,9 +45,9 @@ def read_config(
     root = _compose(path.read_bytes(), path.name) or _mapping([])
     for override in overrides:
         key, equals, value = override.partition("=")
-        if not equals:
+        if not (equals and key.strip()) or key.count(".") > MAX_DEPTH:
             raise InputError(f"An override looks like key=value; got {quoted(override)}.")
-        root = _overridden(root, key.strip().split("."), _compose(value, _OVERRIDE) or _NULL)
+        root = _overridden(root, key.strip(), _compose(value, _OVERRIDE) or _NULL)
     document = _Document(root, path.name)
     try:
         return adapter(schema).validate_python(document.data, context=path.parent)
@@ -98,21 +99,33 @@ def _compose(source: str | bytes, name: str) -> Node | None:
         raise InputError(f"{printable(name)} is not text; save it as UTF-8.") from None
 
 
-def _mapping(pairs: list[tuple[Node, Node]]) -> MappingNode:
-    return MappingNode("tag:yaml.org,2002:map", pairs)
+def _mapping(pairs: list[tuple[Node, Node]], mark: Any = None) -> MappingNode:
+    return MappingNode("tag:yaml.org,2002:map", pairs, mark)
 
 
-def _overridden(node: Node | None, keys: list[str], value: Node) -> Node:
-    if not keys:
+def _overridden(node: Node | None, path: str, value: Node) -> Node:
+    """With `value` at `path`, which is like "data[1].name"."""
+    if not path:
         return value
     if isinstance(node, SequenceNode) and {type(each) for each in node.value} == {MappingNode}:
-        return SequenceNode(node.tag, [_overridden(each, keys, value) for each in node.value])
+        if not (only := re.match(r"\[(\d{1,9})\]\.?", path)):
+            return SequenceNode(node.tag, [_overridden(each, path, value) for each in node.value])
+        if (index := int(only[1])) >= len(items := list(node.value)):
+            raise InputError(
+                f"An override picks [{index}], and its list ends at [{len(items) - 1}]."
+            )
+        items[index] = _overridden(items[index], path[only.end() :], value)
+        return SequenceNode(node.tag, items)
     pairs = list(node.value) if isinstance(node, MappingNode) else []
-    index = next((i for i, (key, _) in enumerate(pairs) if key.value == keys[0]), len(pairs))
-    old = pairs[index][1] if index < len(pairs) else None
-    name = ScalarNode("tag:yaml.org,2002:str", keys[0])
-    pairs[index : index + 1] = [(name, _overridden(old, keys[1:], value))]
-    return _mapping(pairs)
+    # A key that is there already may hold dots, as a model's label or a sweep's key does.
+    starts = [path[: end.start()] for end in re.finditer(r"[.\[]|$", path)]
+    keys = [key.value for key, _ in pairs]
+    key = next((each for each in starts if each in keys), path.partition(".")[0])
+    index = keys.index(key) if key in keys else len(pairs)
+    old = pairs[index][1] if key in keys else None
+    name = ScalarNode("tag:yaml.org,2002:str", key)
+    pairs[index : index + 1] = [(name, _overridden(old, path[len(key) :].removeprefix("."), value))]
+    return _mapping(pairs, None if node else value.start_mark)
 
 
 class _Document:

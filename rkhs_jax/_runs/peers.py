@@ -24,8 +24,6 @@ _SCORERS = {
     "gaussian": "neg_mean_squared_error",
     "binomial": "neg_log_loss",
     "multinomial": "neg_log_loss",
-    "poisson": "neg_mean_poisson_deviance",
-    "gamma": "neg_mean_gamma_deviance",
     "mse": "neg_mean_squared_error",
     "mae": "neg_mean_absolute_error",
     "misclassification": "accuracy",
@@ -125,8 +123,21 @@ def _estimator(run: Run, split: Split, repeat: int) -> Any:
     selection = _imported("sklearn.model_selection")
     splitter = selection.StratifiedKFold if split.family in CLASSES else selection.KFold
     folds = splitter(peer.tuning.folds or 5, shuffle=True, random_state=seed)
-    scoring = _SCORERS[split.family if score == "deviance" else score]
+    scoring = _scorer(split.family if score == "deviance" else score)
     return selection.GridSearchCV(estimator, search, scoring=scoring, cv=folds, error_score="raise")
+
+
+def _scorer(name: str) -> Any:
+    if name in _SCORERS:
+        return _SCORERS[name]
+    metrics = _imported("sklearn.metrics")
+
+    # A candidate that predicts a mean of 0 should lose, and not end the search.
+    def deviance(y: np.ndarray, means: np.ndarray, sample_weight: Any = None) -> float:
+        measure = getattr(metrics, f"mean_{name}_deviance")
+        return measure(y, np.maximum(means, scores.LEAST_MEAN), sample_weight=sample_weight)
+
+    return metrics.make_scorer(deviance, greater_is_better=False)
 
 
 def _built(value: Any, seed: int) -> Any:

@@ -121,7 +121,7 @@ def _measures(split: Split) -> list[str]:
 def _notice_failures(results: pd.DataFrame) -> None:
     if "ok" in results and (failed := results["ok"].tolist().count(False)):
         Notices().add(
-            f"{failed:,} of {len(results):,} fits are not ok; see that column of the results."
+            f"{failed:,} of {len(results):,} fits failed; results.csv has False for them under ok."
         )
 
 

@@ -38,7 +38,13 @@ def run_config(path: Path, overrides: list[str], out: Path, *, allow_imports: bo
                 "If you trust the config, pass --allow-imports."
             )
         _check(settings, loader, plan)
-        files = {each.run.data.file for each in settings if each.run.data.file}
+        runs = [each.run for each in settings]
+        if any(getattr(run.model, "clusters", None) and run.data.test_share for run in runs):
+            Notices().add(
+                "Test rows are drawn without regard to clusters, so the test error is that of "
+                "clusters seen in training, and is too low for new ones."
+            )
+        files = {run.data.file for run in runs if run.data.file}
         with claimed(out, plan, files) as folder:
             if folder.finished:
                 return "This run is complete already."

@@ -214,6 +214,7 @@ class ModelConfig(Call):
 
 @dataclass
 class TunerConfig(Call):
+    name: str = "cross_validate"
     folds: int | None = None
     splits: int | None = None
     relative: bool | None = None
@@ -233,8 +234,8 @@ class DataConfig:
     dataset: str | None = None
     simulation: str | None = None
     target: str | None = None
-    drop: list[str] | None = None
-    categorical: list[str] | None = None
+    drop: str | list[str] | None = None
+    categorical: str | list[str] | None = None
     n: int | None = None
     p: int | None = None
     eta: float | None = None
@@ -366,7 +367,7 @@ class Entry(ModelConfig):
         super().__post_init__()
         check_lam(self, grid := as_grid(self.lam), self.tuning)
         if self.has_lam and not self.takes_tables and (grid is None or len(grid) > 1):
-            self.tuning = self.tuning or TunerConfig("cross_validate")
+            self.tuning = self.tuning or TunerConfig()
 
     def given(self) -> dict[str, Any]:
         return {k: v for k, v in super().given().items() if k not in ("lam", "tuning")}

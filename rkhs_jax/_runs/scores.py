@@ -14,7 +14,7 @@ from .data import RunTarget, Split
 from .plan import CLASSES
 
 # A forest's probability can be 0, whose log loss is infinite. scikit-learn has the same floor.
-_LEAST_MEAN = np.finfo(float).eps
+LEAST_MEAN = np.finfo(float).eps
 _LEVEL = 0.9
 
 
@@ -42,7 +42,7 @@ def of_means(family: str, means: Float[np.ndarray, "n *k"], target: RunTarget) -
     """`errors` of predicted numbers, rates, relative hazards, or each class's probability."""
     if family in ("gaussian", "huber"):
         return {"test_mse": float(np.mean((means - target.y) ** 2))}
-    eta: Any = np.log(np.maximum(np.asarray(means, float), _LEAST_MEAN))[None]
+    eta: Any = np.log(np.maximum(np.asarray(means, float), LEAST_MEAN))[None]
     known = Multinomial(eta.shape[2]) if family in CLASSES else as_family(family)
     return {f"test_{name}": float(value[0]) for name, value in errors(known, eta, target).items()}
 

@@ -23,7 +23,7 @@ def label(varied: dict[str, Any]) -> str:
 
 
 def summarise(results: pd.DataFrame, folder: Path) -> str:
-    """Each line of the table is a mean over the repeats."""
+    """Each line of the table is a mean over the repeats, but for lam, which is their median."""
     runs = results.groupby(["setting", "repeat"], sort=False)
     if "lam" not in results:
         _draw_importances(results, folder)
@@ -39,7 +39,8 @@ def summarise(results: pd.DataFrame, folder: Path) -> str:
         if "best" not in results and len(results) > runs.ngroups:
             return "With no tuning, no lam is chosen. results.csv has them all."
         table = chosen.set_index("setting").filter(["lam", "score", *_TESTS, "nonzero", "exact"])
-    means = pd.DataFrame(table.astype(float).groupby("setting", sort=False).mean())
+    how = {name: "median" if name == "lam" else "mean" for name in table}
+    means = pd.DataFrame(table.astype(float).groupby("setting", sort=False).agg(how))
     return means.to_string(
         float_format=lambda value: f"{value:.4g}", max_rows=40, index_names=False
     )

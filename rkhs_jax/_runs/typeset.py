@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._core.text import printable
@@ -16,7 +17,9 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 _LATEX |= {"[": "{[}", "*": "{*}"}  # At the start of a row, they would extend the \\ before it.
-_NOTE = "Means ± standard errors over the repeats. Seconds are the median of one fit's."
+_GREEK = "alpha beta gamma delta varepsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau"
+_LATEX |= {a: f"$\\{name}$" for a, name in zip("αβγδεζηθκλμνξπρστ", _GREEK.split(), strict=True)}
+_LAST_LATIN = "\u017f"  # Past it, pdfLaTeX knows few characters.
 
 
 class Line(NamedTuple):
@@ -71,7 +74,7 @@ def as_text(summary: pd.DataFrame) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pads = [str.ljust] * (len(widths) - 3) + [str.rjust] * 3
     lines = ("  ".join(f(c, w) for f, c, w in zip(pads, row, widths, strict=True)) for row in rows)
-    return "\n".join([*map(str.rstrip, lines), "", _NOTE])
+    return "\n".join([*map(str.rstrip, lines), "", _caption(summary)])
 
 
 def as_markdown(summary: pd.DataFrame) -> str:
@@ -81,7 +84,7 @@ def as_markdown(summary: pd.DataFrame) -> str:
     (header,), *blocks = _blocks(summary, escaped, "**{}**".format)
     rule = ["---"] * (len(header) - 3) + ["---:"] * 3
     rows = header, rule, *(row for block in blocks for row in block)
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{_caption(summary)}\n"
 
 
 def as_latex(summary: pd.DataFrame) -> str:
@@ -89,13 +92,23 @@ def as_latex(summary: pd.DataFrame) -> str:
         return text.translate(str.maketrans(_LATEX))
 
     blocks = _blocks(summary, escaped, "\\textbf{{{}}}".format)
-    body = ("".join(" & ".join(row) + " \\\\\n" for row in block) for block in blocks)
+    body = "\\midrule\n".join(
+        "".join(" & ".join(row) + " \\\\\n" for row in block) for block in blocks
+    )
+    engine = ", and XeLaTeX or LuaLaTeX" * (max(body) > _LAST_LATIN)
     columns = "l" * (len(blocks[0][0]) - 3) + "rrr"
     return (
-        f"% Needs \\usepackage{{booktabs}}.\n\\begin{{tabular}}{{{columns}}}\n\\toprule\n"
-        + "\\midrule\n".join(body)
-        + "\\bottomrule\n\\end{tabular}\n"
+        f"% Needs \\usepackage{{booktabs}}{engine}.\n% {escaped(_caption(summary))}\n"
+        f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}\n"
     )
+
+
+def _caption(summary: pd.DataFrame) -> str:
+    counts = np.unique(summary["repeats"] + summary["failed"])
+    repeats = (
+        " or ".join(f"{count:,}" for count in counts) + " repeat" + "s" * (int(counts[-1]) > 1)
+    )
+    return f"Means ± standard errors over {repeats}. Seconds are the median of one fit's."
 
 
 def _blocks(

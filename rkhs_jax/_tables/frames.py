@@ -130,7 +130,8 @@ def companion(frame: pd.DataFrame, given: Any, role: str) -> pd.Series:
     return as_column(given).rename(role)
 
 
-def without_dropped(frame: pd.DataFrame, target: str, drop: list[str] | None) -> pd.DataFrame:
+def without_dropped(frame: pd.DataFrame, target: str, drop: str | list[str] | None) -> pd.DataFrame:
+    drop = [drop] if isinstance(drop, str) else drop
     dropped = [find_column(name, frame.columns, "column to drop") for name in drop or ()]
     if find_column(target, frame.columns, "target") in dropped:
         raise InputError(f"{quoted(target)} is the target, so it cannot be dropped.")

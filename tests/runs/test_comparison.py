@@ -266,3 +266,53 @@ def test_the_example_survives_a_kill(tmp_path, tmp_path_factory, monkeypatch):
     errors = pd.read_csv(tmp_path / "summary.csv").set_index(["data", "model"]).test_mse
     assert errors.count() == 15
     assert errors["concrete", "regress"] < errors["concrete", "lasso"]
+
+
+def test_a_candidate_that_predicts_no_events_loses_its_search(run):
+    config = """
+        data: {file: table.csv, target: count, exposure: years, drop: kind}
+        models:
+          tree: {name: sklearn.tree.DecisionTreeRegressor, tuning: {search: {max_depth: [null, 1]}}}
+        repeats: 2
+    """
+    results, _ = run(config)
+    assert results.ok.all()
+    assert results.best_max_depth.tolist() == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_category_is_not_penalised_for_its_levels_twice(run, tmp_path):
+    rng = np.random.default_rng(0)
+    level, frame = rng.integers(20, size=400), pd.DataFrame(rng.normal(size=(400, 20)))
+    y = rng.normal(size=20)[level] + frame[0] + rng.normal(size=400)
+    frame.add_prefix("x").assign(c=level, y=y).to_csv(tmp_path / "levels.csv", index=False)
+    config = """
+        data: {file: levels.csv, target: y, categorical: c}
+        models: {default: {name: group_lasso}, raw: {name: group_lasso, standardize: false}}
+        repeats: 3
+    """
+    summary = run(config, "models.raw.tuning.folds=5")[1].set_index("model")
+    assert summary.nonzero["default"] < summary.nonzero["raw"] - 3
+    assert summary.best["default"]
+
+
+def test_a_table_for_a_paper_says_what_it_holds_and_needs(run, tmp_path):
+    run(PEERS.replace("mean:", "at λ 1:"))
+    latex, markdown = (
+        (tmp_path / "out" / f"summary.{e}").read_text("utf-8") for e in ("tex", "md")
+    )
+    assert latex.isascii()
+    assert r"at $\lambda$ 1" in latex
+    assert all("standard errors over 3 repeats" in text for text in (latex, markdown))
+    run(PEERS.replace("mean:", "평균:"), out="other")
+    assert "XeLaTeX" in (tmp_path / "other" / "summary.tex").read_text("utf-8")
+    assert "XeLaTeX" not in latex
+
+
+def test_clusters_that_the_split_ignores_draw_a_notice(run, caplog, monkeypatch):
+    monkeypatch.setattr(runner, "fit_table", lambda *_: pd.DataFrame({"test_mse": [1.0]}))
+    config = f"data: {NUMBERS}\nmodels: {{auto: {{name: regress}}}}"
+    run(config)
+    assert "clusters" not in caplog.text
+    run(config, "models.auto.clusters=x", out="other")
+    assert "without regard to clusters" in caplog.text

@@ -92,3 +92,19 @@ def test_merge_keys_yield_to_own_keys_earlier_merges_and_overrides(read):
         read("lam: 1\n<<: 3")
     with pytest.raises(ValueError, match=r"line 2.*'sketch.mm'"):
         read("lam: 1\nsketch: {<<: {mm: 3}}")
+
+
+def test_an_override_can_pick_one_of_a_list_or_a_key_with_a_dot(tmp_path):
+    @dataclass
+    class Several:
+        listed: list[Sketch]
+        named: dict[str, Sketch]
+        run: Run | None = None
+
+    (path := tmp_path / "c.yaml").write_text("listed: [{m: 1}, {m: 2}]\nnamed: {at 0.5: {m: 3}}")
+    found = rk.read_config(path, Several, ["listed[1].m=7", "named.at 0.5.m=8"])
+    assert found == Several([Sketch(m=1), Sketch(m=7)], {"at 0.5": Sketch(m=8)})
+    with pytest.raises(ValueError, match=r"picks \[2\], and its list ends at \[1\]"):
+        rk.read_config(path, Several, ["listed[2].m=7"])
+    with pytest.raises(ValueError, match=r"as overridden: the key 'run.lam' is missing"):
+        rk.read_config(path, Several, ["run.target=t"])
