@@ -113,7 +113,7 @@ class Category:
 
     def unscale(self, places: Places, X: Transposed) -> None:
         """Overwrite its indicators with 0 and 1. Scores have no units, and stay."""
-        for row, place in enumerate(self._indicated, self.scores is not None):
+        for row, place in enumerate(self._indicated, int(self.scores is not None)):
             X[row] = np.where(places < 0, self.shares[place], places == place)
 
     @property

@@ -93,7 +93,7 @@ class Measure(NamedTuple):
     def of(cls, score: ScoreLike, family: KnownFamily) -> "Measure":
         if callable(score):
             name = getattr(score, "__name__", "score").replace("<lambda>", "score")
-            if name.endswith("_score") and score.__module__.startswith("sklearn."):
+            if name.endswith("_score") and str(score.__module__).startswith("sklearn."):
                 warn(
                     f"A tuner minimises its score, so by {name} it chooses the worst fit. "
                     f"Pass lambda y, predicted: -{name}(y, predicted)."
