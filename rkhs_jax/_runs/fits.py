@@ -57,7 +57,8 @@ class Job(NamedTuple):
                 options["family"] = as_target(options["family"], y, y, None, None, None)[0]
         if run.model.name == "group_lasso":
             options.setdefault("groups", tuple(data.owners.tolist()))
-            if run.is_compared and run.data.standardize:
+            searched = (run.tuning and run.tuning.search) or ()
+            if run.is_compared and run.data.standardize and "standardize" not in searched:
                 # The root of a group's size is a fair weight only if each column has unit variance.
                 options.setdefault("standardize", True)
         tuner = (

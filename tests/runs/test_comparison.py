@@ -316,3 +316,11 @@ def test_clusters_that_the_split_ignores_draw_a_notice(run, caplog, monkeypatch)
     assert "clusters" not in caplog.text
     run(config, "models.auto.clusters=x", out="other")
     assert "without regard to clusters" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_group_lasso_may_search_whether_to_standardise(run):
+    model = "{name: group_lasso, lam: [0.1, 0.01], tuning: {search: {standardize: [true, false]}}}"
+    results, _ = run(f"data: {NUMBERS}\nmodels: {{groups: {model}}}")
+    assert results.ok.all()
+    assert results.best_standardize.notna().all()
