@@ -37,7 +37,7 @@ def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
 
 def has_fractions(values: Array) -> bool:
     """Beyond rounding, as far as can be seen."""
-    return not is_traced(values) and not np.allclose(values, np.rint(np.asarray(values)), 1e-6)
+    return not (is_traced(values) or np.allclose(values, np.rint(np.asarray(values)), 1e-6, atol=0))
 
 
 def are_valid(weights: Weights) -> Bool[Array, ""]:

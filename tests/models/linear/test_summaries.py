@@ -191,6 +191,7 @@ def test_a_table_in_its_own_units_gives_the_coefficients_of_a_formula():
     [
         (y, {"sample_weight": X.age / 7}, "sums to 885 over 97 rows"),
         (y, {"sample_weight": X.age / X.age.mean(), "robust": True}, "precision or sampling"),
+        (y, {"sample_weight": X.age / 1e12, "robust": True}, "precision or sampling"),
         (
             X.gleason / X.age,
             {"sample_weight": X.age, "robust": True, "family": "poisson"},
