@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from .._core.checks import as_flag
 from .._core.precision import computing_in
-from .._core.text import Notices
+from .._core.text import Notices, Pending
 from . import encode as tables
 from .frames import TableLike, TargetLike, frame_and_target
 from .outcomes import Asked, Label, has_several_labels
@@ -41,9 +41,10 @@ class Encoded:
         """New rows, encoded as those of `X` were. A frame's columns are found by name."""
         index = X.index if isinstance(X, pd.DataFrame) else None
         columns = self._schema.columns_of(X)
-        encoded = self._schema.encode(columns, Notices(), aligned=True)
+        readings = self._schema.read(columns, Notices())
+        encoded = self._schema.assemble(readings, len(columns))
         if not self._standardized:
-            self._schema.unscale(columns, encoded)
+            self._schema.unscale(readings, encoded)
         return _as_frame(encoded, index, self._schema, self._standardized)[0]
 
     def __repr__(self) -> str:
@@ -82,7 +83,7 @@ def encode(
     index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
     target = pd.Series(values, index, name=schema.target.name)
     if not standardize:
-        schema.unscale(given.loc[kept], table.X)
+        schema.unscale(schema.read(given.loc[kept], Pending()), table.X)
     frame, groups = _as_frame(table.X, index, schema, standardize)
     classes = outcome.classes if outcome else ()
     return Encoded(frame, target, groups, tuple(notices), schema, standardize, classes)

@@ -85,10 +85,15 @@ class Schema:
         self, X: TableLike, notices: Notices, aligned: bool = False
     ) -> Float[np.ndarray, "n width"]:
         """`aligned` says that X came from `columns_of`."""
-        columns, remarks = as_frame(X) if aligned else self.columns_of(X), Remarks()
+        columns = as_frame(X) if aligned else self.columns_of(X)
+        return self.assemble(self.read(columns, notices), len(columns))
+
+    def read(self, columns: pd.DataFrame, notices: Notices) -> list[np.ndarray]:
+        """Each variable's numbers, or places among its levels, from the column of its name."""
+        remarks = Remarks()
         readings = [each.read(columns.loc[:, each.name], remarks) for each in self.variables]
         remarks.tell(notices)
-        return self.assemble(readings, len(columns))
+        return readings
 
     def assemble(self, readings: list[np.ndarray], rows: int) -> Float[np.ndarray, "rows width"]:
         X = np.empty((rows, len(self.owners)), order="F")  # It is written a column at a time.
@@ -108,10 +113,9 @@ class Schema:
                 X[:, first] = variable.mean + variable.sd * X[:, first]
         return X
 
-    def unscale(self, columns: pd.DataFrame, X: Float[np.ndarray, "n width"]) -> None:
+    def unscale(self, readings: list[np.ndarray], X: Float[np.ndarray, "n width"]) -> None:
         """Overwrite X, their encoding, with the numbers as they are and indicators of 0 and 1."""
-        for each, first in zip(self.variables, self.firsts, strict=True):
-            reading = each.read(columns.loc[:, each.name], Remarks())
+        for each, first, reading in zip(self.variables, self.firsts, readings, strict=True):
             each.unscale(reading, X.T[first : first + each.width])
 
     def columns_of(self, X: TableLike) -> pd.DataFrame:
