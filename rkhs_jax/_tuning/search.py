@@ -112,7 +112,8 @@ def _naming_mistakes(model: Model, options: dict[str, Any], names: Iterable[str]
                 error.add_note("A tuner passes keywords that are not its own to the model.")
             raise
         takers = model, *map(type, _parts(model, options).values())
-        known = [name for taker in takers for name in _parameters(taker) if name != "options"]
+        taken = (each for taker in takers for each in _parameters(taker).values())
+        known = [each.name for each in taken if each.kind is not each.VAR_KEYWORD]
         raise InputError(
             f"search names {quoted(wrong[0])}, which neither the model nor its kernel, basis, "
             f"penalty or sketch takes. The nearest is {quoted(nearest(wrong[0], known)[0])}."
