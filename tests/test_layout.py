@@ -11,7 +11,7 @@ ORDER = """
     _core _parts kernels sketches penalties bases families _solvers _models.targets _models.fit
     _models.left_out _models.named
     _models.shortcuts _models.gaussian_process _models _tuning datasets _tables
-    _workflows.threads _workflows.report _workflows.predictor _workflows _storage plot
+    _workflows.report _workflows.predictor _workflows _storage plot
     _estimators sklearn _runs _cli __main__
 """.split()  # noqa: SIM905
 MODULES = {

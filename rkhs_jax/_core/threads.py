@@ -8,17 +8,22 @@ import functools
 import importlib
 import os
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import jax
 from threadpoolctl import ThreadpoolController
 
+from .device import routes
+from .precision import computing_in
+
 Result = TypeVar("Result")
-MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
-_LONG = 100_000
+_MAX_THREADS = 4  # XLA spreads large products over the cores itself, and each job takes memory.
+_LONG = 100_000  # Rows. The work on a shorter column is over before a thread has started.
+_NAME = "rkhs_jax"
 _lock, _limit = threading.Lock(), ExitStack()
 _users = 0
 
@@ -55,9 +60,40 @@ def one_blas_thread(but_numpys: bool = False) -> Iterator[None]:
                 _limit.close()
 
 
+def in_threads(
+    jobs: Sequence[Callable[[], Result]], on_each: Callable[[], object] = lambda: None
+) -> list[Result]:
+    """Threads overlap compilations, and steps too small to split. A job's own jobs run in turn."""
+    nested = threading.current_thread().name.startswith(_NAME)
+    if len(jobs) <= 1 or nested or routes().side_by_side:
+        return [(job(), on_each())[0] for job in jobs]
+    # These two settings are local to a thread.
+    dtype, device = (
+        jax.dtypes.canonicalize_dtype(float).name,
+        jax.config.values["jax_default_device"],
+    )
+
+    def run(job: Callable[[], Result]) -> Result:
+        with computing_in(dtype), jax.default_device(device):
+            return jax.block_until_ready(job())
+
+    futures = [_pool().submit(run, job) for job in jobs]
+    try:
+        for future in as_completed(futures):
+            future.result()
+            on_each()
+    finally:
+        for future in futures:
+            future.cancel()
+    return [future.result() for future in futures]
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
+
+
 def over_columns(work: Callable[[int], Result], columns: int, rows: int) -> list[Result]:
     """NumPy's work on each column of a table: on several cores, if that is long enough to gain."""
-    if rows < _LONG:
-        return [*map(work, range(columns))]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        return [*pool.map(work, range(columns))]
+    jobs = [functools.partial(work, column) for column in range(columns)]
+    return in_threads(jobs) if rows >= _LONG else [job() for job in jobs]

@@ -12,9 +12,9 @@ from jaxtyping import Array, Float
 from ..._core.device import routes
 from ..._core.linalg import dot
 from ..._core.programs import compiled
+from ..._core.threads import in_threads
 from ..._core.tiles import map_tiles
 from ..._parts.kernels import Kernel
-from ..threads import in_threads
 from .conditioning import BRIEF_ROWS, Clustered
 from .partition import Partition
 

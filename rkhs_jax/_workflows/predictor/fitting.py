@@ -15,11 +15,10 @@ from jaxtyping import Bool, Float, Int
 
 from ..._core.errors import FitWarning, InputError
 from ..._core.status import Status
-from ..._core.threads import one_blas_thread
+from ..._core.threads import in_threads, one_blas_thread
 from ..._core.types import SketchLike
 from ..._parts import kernels
 from ..._parts.tabular import Tabular
-from ..threads import in_threads
 from .conditioning import Clustered, Conditioned, exactly, sketched
 from .expansion import Expansion, Patched, for_new_rows
 from .partition import Partition

@@ -14,9 +14,9 @@ from jaxtyping import Array, Float
 from scipy.special import ndtri
 
 from ..._core.programs import compiled
+from ..._core.threads import in_threads
 from ..._models.gaussian_process.posterior import ExactPosterior, posterior_variance
 from ..._parts.kernels import Kernel
-from ..threads import in_threads
 from .conditioning import exactly
 from .expansion import Expansion
 

@@ -11,10 +11,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import softmax
 
-from ..._core.threads import one_blas_thread
+from ..._core.threads import in_threads, one_blas_thread
 from ..._parts.kernels import Kernel
 from ..._tables.table import Table
-from ..threads import in_threads
 from .learning import Learned, Learner, dealt
 from .rows import folds_to_test
 

@@ -14,6 +14,7 @@ from ..._core.device import routes
 from ..._core.errors import InputError, quietly
 from ..._core.progress import counting
 from ..._core.text import Notices
+from ..._core.threads import in_threads
 from ..._core.types import SketchLike
 from ..._models.fit import reported
 from ..._models.gradient_learning import GradientFit, adaptive_gradient_learning
@@ -22,7 +23,6 @@ from ..._parts import kernels, sketches
 from ..._tables.table import Table
 from ..._tuning.stability import fit_halves, judge
 from ..._tuning.trial import as_trial
-from ..threads import in_threads
 from .dependence import independence_p_value
 from .options import GradientOptions
 

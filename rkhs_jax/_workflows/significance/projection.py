@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from ..._core.threads import in_threads
 from ..._core.triangular import whitening
 from ..._models.gaussian_process.lengthscales import covariance, unit_gram
 from ..selection.sufficient.conditional import Conditional
@@ -20,7 +21,6 @@ from ..selection.sufficient.effects import ranked
 from ..selection.sufficient.prices import Prices
 from ..selection.sufficient.screens import Screen
 from ..selection.sufficient.stages import searched
-from ..threads import in_threads
 from .adjustment import adjusted_for_others, predictors_of
 
 _SEARCH_LEVEL = 0.2  # An idle column in a regression costs little, and a missing one biases it.

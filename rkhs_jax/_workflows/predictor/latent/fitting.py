@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from ...._core.device import require_memory
 from ...._core.errors import InputError
 from ...._core.programs import compiled
-from ...._core.threads import one_blas_thread
+from ...._core.threads import in_threads, one_blas_thread
 from ...._core.types import SketchLike
 from ...._models.gaussian_process.propagation import (
     Cavities,
@@ -27,7 +27,6 @@ from ...._models.gaussian_process.propagation import (
 )
 from ...._parts.kernels import Kernel
 from ...._parts.tabular import Tabular
-from ...threads import in_threads
 from ..conditioning import Clustered, padded_length, sketched
 from ..expansion import Expansion, Patched, for_new_rows
 from ..fitting import PATCH_ROWS

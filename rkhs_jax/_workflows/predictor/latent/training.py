@@ -15,14 +15,13 @@ from scipy.special import gammaln, softmax
 from ...._core.precision import computing_in
 from ...._core.progress import stages
 from ...._core.text import Notices
-from ...._core.threads import one_blas_thread
+from ...._core.threads import in_threads, one_blas_thread
 from ...._models.gaussian_process.propagation import Cavities
 from ...._parts import kernels
 from ...._parts.tabular import Tabular
 from ...._tables.outcomes import Outcome
 from ...._tables.table import Table
 from ...._tuning.measures import auc, concordance, misclassification
-from ...threads import in_threads
 from .. import uncertainty
 from ..conditioning import Clustered
 from ..fitting import EXACT_ROWS

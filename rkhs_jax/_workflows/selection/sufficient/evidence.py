@@ -15,10 +15,10 @@ from ...._core.device import routes
 from ...._core.jobs import batch_size
 from ...._core.padding import padded_size, resized
 from ...._core.programs import compiled
+from ...._core.threads import in_threads
 from ...._models.gaussian_process.lengthscales import BlockedTarget, most_likely
 from ...._models.gaussian_process.likelihood import padded_rows
 from ...._solvers.scoring import Precision
-from ...threads import in_threads
 from .blocks import sampled
 from .design import NOISE_FLOOR, Columns, Design
 

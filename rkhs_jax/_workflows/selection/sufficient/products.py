@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from jaxtyping import Float, Int
 
-from ...threads import in_threads
+from ...._core.threads import in_threads
 from .design import Design
 from .effects import Effect, Shape
 

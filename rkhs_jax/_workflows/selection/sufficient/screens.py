@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import chdtrc
 
+from ...._core.threads import in_threads
 from ...._models.gaussian_process.lengthscales import unit_gram
-from ...threads import in_threads
 from .design import MOST_DEGREE, Design
 from .effects import CURVES, LINE, PAIRS, TRIPLES, Effect, Nominee, log_chances, log_tail
 from .products import TILE, Indices, Tuples, best_products, tuples_of, within_budget
