@@ -15,8 +15,6 @@ import rkhs_jax as rk
 from rkhs_jax._core import device
 from rkhs_jax._runs.runner import run_config
 from rkhs_jax._solvers import path
-from rkhs_jax._workflows.selection.sufficient import evidence
-from rkhs_jax._workflows.selection.sufficient.design import Design
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((90, 5))
@@ -111,19 +109,6 @@ def test_nested_batches_use_much_of_a_16_gb_card_and_no_more(
     tune = jax.jit(lambda X, y: rk.cross_validate(model, X, y, folds=folds).score)
     memory = tune.lower(np.zeros((n, p)), np.zeros(n)).compile().memory_analysis()
     assert 4e8 < memory.temp_size_in_bytes < 6e9
-
-
-def test_candidate_sets_fit_in_one_batch_as_they_do_in_turn(as_on_a_gpu):
-    sets, design = [(0,), (1, 2), (0, 1)], Design(X, X, X.T, np.arange(5), np.arange(90) // 3)
-
-    def deviances():
-        scorer = evidence.Scorer(design, y)
-        scorer.fit(sets)
-        return [scorer[each].deviance for each in sets]
-
-    in_turn = deviances()
-    as_on_a_gpu()
-    assert_allclose(deviances(), in_turn, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

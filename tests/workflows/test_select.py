@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
+from rkhs_jax._models.sufficient_set import evidence
+from rkhs_jax._models.sufficient_set.design import Design
 from rkhs_jax._workflows.predictor.training import Training
-from rkhs_jax._workflows.selection.sufficient import evidence
-from rkhs_jax._workflows.selection.sufficient.design import Design
 
 
 def noise(seed, n=200, p=20):

@@ -1,125 +1,120 @@
-"""The most likely lengthscales of a Gaussian kernel on blocks of rows, in a handful of steps.
+"""Maximum-likelihood lengthscales of a Gaussian kernel on independent blocks of rows, in NumPy.
 
-The average information (Gilmour, Thompson and Cullis 1995) stands in for the Hessian, at the cost
-of a few thin products. The host's arrays are worked on in NumPy, which compiles nothing.
+In each block y ~ N(0, σ² C), with C = I + (K + v Z) / r. K is the kernel matrix, Z is 1 for two
+rows of one cluster, and r and v are the variances of the noise and the clusters over the kernel's.
+The method is Fisher's scoring with the average information (Gilmour, Thompson and Cullis 1995).
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Float, Int
 
-from ..._core import xp
-from ..._core.control import each
-from ..._core.linalg import cross_product, dot
 from ..._core.triangular import whitening
-from ..._core.types import AnyArray
-from ..._solvers.scoring import Evaluation, Precision, minimise
 from .likelihood import Likelihood
 
+# The least σ², for y of variance 1. With no noise, any column could absorb the kernel's misfit.
+NOISE_FLOOR = 1e-5
+MAX_STEPS = 30  # A guard for this and for the stepwise searches, which seldom take more than five.
 _LOG_SCALES = -7, 2.5  # Past these a column is absent, or makes every row unique.
 _MOST_LOG_VARIANCE = 5  # Past this the kernel is nothing beside it.
+_OF_THE_EXCESS = 0.03  # A fit that is far behind its rival needs no more precision than this.
+_LONGEST_MOVE = 2  # A factor of 7, beyond which the quadratic model says little.
+
+Clusters = Int[np.ndarray, " n"] | None
+Rows = tuple[Float[np.ndarray, "n width"], Float[np.ndarray, " n"], Clusters]  # X, y and clusters.
 
 
-class BlockedTarget(NamedTuple):
-    """Each block is padded with zeros, in rows that are not `real`."""
-
-    y: Float[AnyArray, "blocks size"]
-    real: Bool[AnyArray, "blocks size"]
-    clusters: Int[AnyArray, "blocks size"] | None
-
-
-def unit_gram(A: Float[Any, "n p"], B: Float[Any, "m p"]) -> Float[Any, "n m"]:
-    """The Gaussian kernel on centred rows that are already scaled, by one product."""
-    a, b = (-xp.square(rows).sum(1)[:, None] / 2 for rows in (A, B))
-    return xp.exp(dot(xp.hstack([A, a, xp.ones_like(a)]), xp.hstack([B, xp.ones_like(b), b]).T))
+class Evaluation(NamedTuple):
+    theta: Float[np.ndarray, " parameters"]
+    deviance: float
+    slope: Float[np.ndarray, " parameters"]
+    information: Float[np.ndarray, "parameters parameters"]
+    residuals: Float[np.ndarray, " rows"]  # Leave-one-out, in one block after another.
 
 
-def covariance(
-    K: Float[Any, "n n"], same_cluster: Bool[Any, "n n"] | None, log_variances: Float[Any, " 2"]
-) -> Float[Any, "n n"]:
-    """The kernel, the noise and the clusters' intercepts, over the variance of the noise."""
-    noise, shared = xp.exp(log_variances)
-    if same_cluster is not None:
-        K = K + shared * same_cluster
-    return xp.with_added_diagonal(K / noise, 1)
+def unit_gram(A: Float[np.ndarray, "n p"], B: Float[np.ndarray, "m p"]) -> Float[np.ndarray, "n m"]:
+    """exp(−‖a − b‖² / 2) for centred rows, by one product."""
+    a, b = (-np.square(rows).sum(1)[:, None] / 2 for rows in (A, B))
+    return np.exp(np.hstack([A, a, np.ones_like(a)]) @ np.hstack([B, np.ones_like(b), b]).T)
+
+
+def whitener(
+    K: Float[np.ndarray, "n n"], clusters: Clusters, log_variances: Float[np.ndarray, " 2"]
+) -> tuple[Any, Any]:
+    """W with WᵀW = C⁻¹, and log det C, given log r and log v."""
+    noise, shared = np.exp(log_variances)
+    C = (K if clusters is None else K + shared * (clusters[:, None] == clusters)) / noise
+    C[np.diag_indices(len(C))] += 1
+    return whitening(C)
 
 
 def most_likely(
-    target: BlockedTarget,
-    floor: float,
-    X: Float[Any, "blocks size width"],
-    slots: Int[Any, " width"],
-    theta: Float[Any, " width+2"],
-    precision: Precision,
-) -> tuple[Float[Array, " width+2"], Float[Array, ""], Float[Array, "blocks size"]]:
-    """The best theta from this start, its deviance, and its leave-one-out residuals.
-
-    Column j is scaled by exp(theta[slots[j]]). The last two of theta are the logarithms of the
-    noise's and the clusters' variances, over the kernel's. The variance of the noise is at least
-    `floor`. There is no intercept.
-    """
-    variances = np.log(np.finfo(theta.dtype).eps) / 2, _MOST_LOG_VARIANCE
-    low, high = np.array([_LOG_SCALES] * len(slots) + [variances] * 2, theta.dtype).T
-    zeros = xp.zeros_like(theta)
-    unknown = Evaluation(
-        theta, zeros[0] + np.inf, zeros, xp.outer(zeros, zeros), xp.zeros_like(target.y)
-    )
-    best = minimise(partial(_evaluate, target, floor, X, slots), unknown, (low, high), precision)
-    return best.theta, best.deviance, best.residuals
-
-
-class _Sums(NamedTuple):
-    """With C the covariance, Ċ its derivative in each parameter, and α = C⁻¹y."""
-
-    likelihood: Likelihood
-    traces: Float[Array, " parameters"]  # Of C⁻¹Ċ.
-    forms: Float[Array, " parameters"]  # αᵀĊα.
-    information: Float[Array, "parameters parameters"]  # (Ċα)ᵀC⁻¹(Ċα).
-
-
-def _evaluate(
-    target: BlockedTarget, floor: float, X: Array, slots: Array, theta: Array
+    blocks: list[Rows], slots: np.ndarray, theta: np.ndarray, tol: float, rival: float
 ) -> Evaluation:
-    by_block, residuals = each(partial(_on_block, slots, theta), (target, X))
-    likelihood, traces, forms, information = jax.tree.map(lambda part: part.sum(0), by_block)
-    is_free = likelihood.misfit > floor * likelihood.rows
-    noise = xp.maximum(likelihood.misfit / likelihood.rows, floor)
-    information -= is_free * xp.outer(forms, forms) / xp.maximum(likelihood.misfit, floor)
-    slope = traces - forms / noise
-    return Evaluation(theta, likelihood.deviance(noise), slope, information / noise, residuals)
+    """Minimise the deviance from the start `theta`, with σ² at its best value.
+
+    Args:
+        slots: Column j is multiplied by exp(theta[slots[j]]). theta ends with log r and log v.
+        tol: Stop once a step would lower the deviance by less.
+        rival: The deviance that the result will be compared with, or infinity.
+    """
+    variances = np.log(np.finfo(float).eps) / 2, _MOST_LOG_VARIANCE
+    low, high = np.array([_LOG_SCALES] * (len(theta) - 2) + [variances] * 2).T
+    y = np.hstack([block[1] for block in blocks])
+    best = Evaluation(theta, np.inf, 0 * theta, np.diag(0 * theta), y)
+    proposal, caution = np.clip(theta, low, high), 1.0
+    for _ in range(MAX_STEPS):
+        with np.errstate(all="ignore"):
+            tried = _evaluate(blocks, slots, proposal)
+        caution = max(caution / 2, 0.5) if tried.deviance < best.deviance else 4 * caution
+        best = tried if tried.deviance < best.deviance else best
+        pinned = np.where(best.slope > 0, best.theta <= low, best.theta >= high)
+        # Damping each parameter by its own slope bounds its step, however flat the cost is in it.
+        damping = np.where(pinned, 1e12, caution * (np.abs(best.slope) + 0.01))
+        move = np.linalg.solve(best.information + np.diag(damping), -best.slope)
+        proposal = np.clip(best.theta + np.clip(move, -_LONGEST_MOVE, _LONGEST_MOVE), low, high)
+        expected_fall = abs(best.slope @ (best.theta - proposal))
+        if not expected_fall > max(tol, _OF_THE_EXCESS * (best.deviance - rival)):
+            break
+    return best
 
 
-def _on_block(slots: Array, theta: Array, block: tuple[Any, Array]) -> tuple[_Sums, Array]:
-    (y, real, clusters), X = block
-    A, (noise, shared) = X * xp.exp(theta[slots]), xp.exp(theta[-2:])
+def _evaluate(blocks: list[Rows], slots: np.ndarray, theta: np.ndarray) -> Evaluation:
+    by_block, *terms = zip(*(_on_block(*block, slots, theta) for block in blocks), strict=True)
+    misfit, log_det, traces, forms, information = (np.sum(term, 0) for term in terms)
+    residuals = np.hstack(by_block)
+    noise = max(misfit / len(residuals), NOISE_FLOOR)
+    if noise > NOISE_FLOOR:  # Estimating σ² takes some of the information.
+        information -= np.outer(forms, forms) / misfit
+    deviance = float(Likelihood(len(residuals), misfit, log_det).deviance(noise))
+    return Evaluation(theta, deviance, traces - forms / noise, information / noise, residuals)
+
+
+def _on_block(
+    X: np.ndarray, y: np.ndarray, clusters: Clusters, slots: np.ndarray, theta: np.ndarray
+) -> tuple[Any, ...]:
+    """The residuals, yᵀα, log det C, tr C⁻¹Ċ, αᵀĊα and (Ċα)ᵀC⁻¹(Ċα).
+
+    α = C⁻¹y, and Ċ is the derivative of C in each parameter.
+    """
+    A, (noise, shared) = X * np.exp(theta[slots]), np.exp(theta[-2:])
     K = unit_gram(A, A)
-    same = None if clusters is None else clusters[:, None] == clusters
-    if not (xp.on_host(real) and real.all()):
-        both = real[:, None] & real
-        K, same = K * both, None if same is None else same & both
-    W, log_det = whitening(covariance(K, same, theta[-2:]))
-    inverse = cross_product(W)
-    alpha = dot(inverse, y)[:, None]
+    W, log_det = whitener(K, clusters, theta[-2:])
+    inverse = W.T @ W
+    alpha, weighted = inverse @ y, inverse * K
 
-    smoothed, of_A, of_squares = xp.split(
-        dot(K, xp.hstack([alpha, alpha * A, alpha * A**2])), [1, 1 + len(slots)], axis=1
-    )
-    weighted = inverse * K
+    moments = K @ (alpha[:, None] * np.hstack([np.ones((len(y), 1)), A, A**2]))
+    smoothed, of_A, of_squares = np.split(moments, [1, 1 + len(slots)], axis=1)
     products = (2 * A * of_A - A**2 * smoothed - of_squares) / noise
-    traces = 2 * ((A * dot(weighted, A)).sum(0) - dot(weighted.sum(1), A**2)) / noise
-    # More noise shrinks all of C but its identity.
-    of_noise, of_clusters = alpha[:, 0] - y, xp.zeros_like(y)
-    trace_of_noise, trace_of_clusters = xp.trace(inverse) - len(y), 0 * noise
-    if same is not None:
-        part = shared / noise * same
-        of_clusters, trace_of_clusters = dot(part, alpha[:, 0]), (inverse * part).sum()
+    traces = 2 * ((A * (weighted @ A)).sum(0) - weighted.sum(1) @ A**2) / noise
+    of_clusters, trace_of_clusters = np.zeros_like(y), 0.0
+    if clusters is not None:
+        part = shared / noise * (clusters[:, None] == clusters)
+        of_clusters, trace_of_clusters = part @ alpha, (inverse * part).sum()
 
-    by_slot = (slots[:, None] == np.arange(len(slots))).astype(X.dtype)
-    products = xp.column_stack([dot(products, by_slot), of_noise, of_clusters])
-    traces = xp.hstack([dot(traces, by_slot), trace_of_noise, trace_of_clusters])
-    likelihood = Likelihood(real.sum().astype(X.dtype), dot(y, alpha[:, 0]), log_det)
-    sums = _Sums(likelihood, traces, dot(alpha[:, 0], products), cross_product(dot(W, products)))
-    return sums, alpha[:, 0] / xp.diag(inverse)
+    by_slot = np.eye(len(theta) - 2)[slots]
+    products = np.column_stack([products @ by_slot, alpha - y, of_clusters])  # In log r, Ċ = I − C.
+    traces = np.hstack([traces @ by_slot, np.trace(inverse) - len(y), trace_of_clusters])
+    white = W @ products
+    return alpha / np.diag(inverse), y @ alpha, log_det, traces, alpha @ products, white.T @ white

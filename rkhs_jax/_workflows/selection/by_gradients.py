@@ -2,10 +2,10 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 from jaxtyping import PRNGKeyArray
 
 from ..._core import grid
@@ -18,36 +18,31 @@ from ..._core.threads import in_threads
 from ..._core.types import SketchLike
 from ..._models.fit import reported
 from ..._models.gradient_learning import GradientFit, adaptive_gradient_learning
+from ..._models.gradient_learning.fit import lam_max_for
 from ..._models.gradient_learning.model import as_task
 from ..._parts import kernels, sketches
 from ..._tables.table import Table
 from ..._tuning.stability import fit_halves, judge
 from ..._tuning.trial import as_trial
-from .dependence import independence_p_value
-from .options import GradientOptions
+from .study import GradientOptions, Verdict
 
-_FRACTIONS = np.logspace(-0.02, -4, 25)
-_TOL = 1e-4  # Only the zeros matter here, and they settle long before the objective does.
+_FRACTIONS = np.logspace(-0.02, -4, 25)  # Of lam_max: about six to a decade, as each is costly.
 _ALL_PAIRS_ROWS, _NEIGHBORS = 2000, 50  # All pairs cost n², which is seconds up to here.
 _LARGEST_SKETCH = 50  # Larger ones choose the same columns.
 # Half samples see a weak column less often than all rows do, so the published 0.9 misses columns
 # far more often than it adds them. Any share from 0.7 to 0.85 does better, and about equally so.
 _KAPPA_SHARE = 0.85
+_SHUFFLES = 200  # In one call, which is enough for a level of 0.01.
 
 
 def select_by_gradients(
     table: Table, given: GradientOptions, seed: int, notices: Notices, progress: bool
-) -> dict[str, Any]:
-    """The fields of a verdict."""
+) -> Verdict:
     level, lam, splits, rng = given.level, given.lam, given.splits, np.random.default_rng(seed)
     X, y = _sampled(table, given.max_rows, rng, notices)
     n, count = len(y), len(table.variables)
-
-    def verdict(importance: np.ndarray, **fields: Any) -> dict[str, Any]:
-        return {"support": importance > 0, "importance": importance, "rows": n} | fields
-
     if np.ptp(y) == 0:
-        return verdict(np.zeros(count))
+        return Verdict(np.zeros(count, bool), n, np.zeros(count))
 
     # One median serves every half, so that all of them estimate the same thing.
     bandwidth = kernels.median_distance(X)
@@ -62,13 +57,15 @@ def select_by_gradients(
     choices = {"sketch": sketches.describe(task.sketch), "neighbors": task.neighbors}
     # Summing over `membership` takes encoded columns back to variables.
     membership = table.owners[:, None] == np.arange(count)
+    # Only the zeros matter here, and they settle long before the objective does.
+    options["tol"] = float(_FRACTIONS.min())
 
     if lam is not None:
-        fit = adaptive_gradient_learning(X, y, lam, key=for_fit, tol=_TOL, **options)
+        fit = adaptive_gradient_learning(X, y, lam, key=for_fit, **options)
         importance = np.sqrt(np.square(np.asarray(fit.importance, float)) @ membership)
-        return verdict(importance, choices=choices | {"lam": float(lam)})
+        return Verdict(importance > 0, n, importance, choices=choices | {"lam": float(lam)})
 
-    trial = as_trial(adaptive_gradient_learning, X, y, options | {"tol": _TOL}, min_rows=4)
+    trial = as_trial(adaptive_gradient_learning, X, y, options, min_rows=4)
     fractions = grid.as_lam(grid.Fractions(_FRACTIONS), task.X.dtype)
     together = splits if routes().side_by_side else 1
     orders = rng.permuted(np.tile(np.arange(n), (splits // together, together, 1)), axis=2)
@@ -77,7 +74,7 @@ def select_by_gradients(
     def on_all_rows() -> tuple[GradientFit, float]:
         with quietly():  # One notice covers every lam that fails.
             path = trial.fit(fractions, for_fit)
-        return path, independence_p_value(path, y, level, rng)
+        return path, _independence_p_value(path, y, level, rng)
 
     with counting("Selecting", len(halves) + 1, progress) as advance:
         (path, p_value), *results = jax.device_get(in_threads([on_all_rows, *halves], advance))
@@ -106,7 +103,24 @@ def select_by_gradients(
             f"Halves of the rows agree poorly on the columns (kappa {kappa:.2f}), "
             "so read this selection as one of several that would do."
         )
-    return verdict(importance, frequency=np.asarray(tuning.frequency, float)[best], choices=choices)
+    frequency = np.asarray(tuning.frequency, float)[best]
+    return Verdict(importance > 0, n, importance, frequency, choices=choices)
+
+
+def _independence_p_value(
+    fit: GradientFit, y: np.ndarray, level: float, rng: np.random.Generator
+) -> float:
+    """A permutation test by lam_max, since stability picks some columns even in pure noise.
+
+    The target is ranked first. Otherwise one outlier, shuffled to the centre, can hide any effect.
+    """
+    ranks, batches = np.asarray(pd.Series(y).rank(), fit.lam.dtype), []
+    for batch in range(math.ceil(2 / level / _SHUFFLES)):
+        targets = rng.permuted(np.tile(ranks, (_SHUFFLES, 1)), axis=1)
+        if batch == 0:
+            targets[0] = ranks
+        batches.append(np.asarray(lam_max_for(fit, targets)))
+    return float(np.mean(np.concatenate(batches) >= batches[0][0]))
 
 
 def _keys(rng: np.random.Generator, shape: tuple[int, ...]) -> PRNGKeyArray:

@@ -23,10 +23,8 @@ from ..._tables.outcomes import Asked
 from ..._tables.table import MIN_ROWS, Table
 from ..predictor.ahead import compile_ahead
 from ..predictor.training import Choice, Given, Training
-from . import sufficient
-from .options import GradientOptions
 from .result import FRAGILE, Selection
-from .study import Study
+from .study import GradientOptions, Options, Study
 
 MAX_DECOYS, MAX_RESAMPLES = 100_000, 10_000
 
@@ -134,7 +132,7 @@ def select(
             table, GradientOptions(float(level), kernel, sketch, lam, *sizes), seed, dtype
         )
     else:
-        options = sufficient.Options(float(level), control, _kept(wanted, table), ranks)
+        options = Options(float(level), control, _kept(wanted, table), ranks)
         study = Study(distinct_rows(table, notices), options, seed, dtype)
 
     note_dependent_rows(study.table, notices)

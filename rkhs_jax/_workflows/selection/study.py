@@ -8,10 +8,36 @@ from jaxtyping import Bool, Float
 from ..._core.precision import computing_in
 from ..._core.text import Notices, Pending
 from ..._core.threads import one_blas_thread
+from ..._core.types import KernelLike, SketchLike
+from ..._models.sufficient_set.criteria import Thresholds
+from ..._models.sufficient_set.design import Design, Variables, standardised, with_
+from ..._models.sufficient_set.selector import sufficient_set, sufficient_set_for_classes
+from ..._tables.ranks import quantiles_of, shuffled
 from ..._tables.table import Table
 from ..report import Choices
-from . import sufficient
-from .options import GradientOptions
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `select(method="auto")` was given."""
+
+    level: float
+    control: str
+    keep: Variables
+    ranks: bool
+
+
+@dataclass(frozen=True)
+class GradientOptions:
+    """What `select(method="gradient")` was given."""
+
+    level: float
+    kernel: KernelLike | None
+    sketch: SketchLike | str | None
+    lam: float | None
+    neighbors: int | str | None
+    splits: int
+    max_rows: int | None
 
 
 @dataclass(frozen=True)
@@ -31,21 +57,17 @@ class Verdict:
 @dataclass(frozen=True)
 class Study:
     table: Table
-    options: sufficient.Options | GradientOptions
+    options: Options | GradientOptions
     seed: int
     dtype: str
 
     def run(self, notices: Notices, progress: bool = False) -> Verdict:
-        table, options = self.table, self.options
         with computing_in(self.dtype), one_blas_thread():
-            if isinstance(options, GradientOptions):
-                from .by_gradients import select_by_gradients  # Slow to import.
+            if isinstance(self.options, Options):
+                return _by_search(shuffled(self.table, self.seed), self.options)
+            from .by_gradients import select_by_gradients  # Slow to import.
 
-                return Verdict(**select_by_gradients(table, options, self.seed, notices, progress))
-            found = sufficient.select_sufficient(table, options, self.seed)
-        support = np.isin(np.arange(len(table.variables)), list(found.evidence))
-        choices = {"level": options.level, "control": options.control, "ranks": options.ranks}
-        return Verdict(support, len(table.y), choices=choices, **found._asdict())
+            return select_by_gradients(self.table, self.options, self.seed, notices, progress)
 
     def support_on(
         self, rows: np.ndarray, among: Table | None = None
@@ -57,9 +79,8 @@ class Study:
     def frequency(self, resamples: int) -> Float[np.ndarray, " variables"]:
         """How often each variable is chosen from two thirds of the rows, as a bootstrap holds."""
         rng = np.random.default_rng([self.seed, 1])
-        return np.mean(
-            [self.support_on(self.table.random_folds(3, rng) > 0) for _ in range(resamples)], axis=0
-        )
+        samples = (self.table.random_folds(3, rng) > 0 for _ in range(resamples))
+        return np.mean([self.support_on(rows) for rows in samples], axis=0)
 
     def decoys_kept(self, decoys: int) -> int:
         """Run again beside shuffled copies of the variables, and count the copies chosen."""
@@ -71,3 +92,34 @@ class Study:
         schema = replace(table.schema, variables=variables)
         padded = replace(table, X=np.hstack([table.X, *copies]), schema=schema)
         return int(replace(self, table=padded).run(Pending()).support[count:].sum())
+
+
+def design_of(table: Table, ranks: bool) -> Design:
+    """An exposure is one more variable, so that no column is chosen as a proxy for it."""
+    X, owners, is_ordered = table.X, table.owners, table.schema.is_graded
+    if table.outcome and table.outcome.exposure is not None:
+        X = np.c_[X, standardised(np.log(table.outcome.exposure))]
+        owners, is_ordered = np.r_[owners, owners[-1] + 1], np.r_[is_ordered, True]
+    quantiles = quantiles_of(X)
+    design = Design.of(X, quantiles, owners, table.clusters)
+    return design.with_short_tails(quantiles, is_ordered) if ranks else design
+
+
+def _by_search(table: Table, options: Options) -> Verdict:
+    design, outcome, count = design_of(table, options.ranks), table.outcome, len(table.variables)
+    keep = with_(options.keep, *range(count, design.count))
+    thresholds = Thresholds(options.level, design.count - len(keep), options.control == "fdr")
+    if outcome and (classes := len(outcome.classes)) > 2:
+        found = sufficient_set_for_classes(design, outcome.y.astype(int), classes, thresholds, keep)
+    else:
+        # Survival times and counts with an exposure are scores already.
+        is_scored = outcome and not (outcome.exposure is None and outcome.event is None)
+        quantiles = quantiles_of(table.y) if options.ranks and not is_scored else None
+        found = sufficient_set(design, table.y, thresholds, keep, quantiles)
+    fields = {
+        name: {index: value for index, value in part.items() if index < count}
+        for name, part in found._asdict().items()
+    }
+    choices = {"level": options.level, "control": options.control, "ranks": options.ranks}
+    support = np.isin(np.arange(count), list(found.evidence))
+    return Verdict(support, len(table.y), choices=choices, **fields)

@@ -6,8 +6,8 @@ from typing import Any
 from ..._core.errors import InputError
 from ..._core.text import quoted
 from ..._core.types import Labels
+from ..._models.sufficient_set.design import Variables
 from ..._tables.table import Table
-from ..selection.sufficient.design import Columns
 
 Members = Iterable[str | int]
 Groups = Mapping[str, Members] | Sequence[Members] | Labels
@@ -15,9 +15,9 @@ Groups = Mapping[str, Members] | Sequence[Members] | Labels
 _EXAMPLE = 'lists of columns, such as [["a", "b"]]'
 
 
-def named_groups(groups: Groups | None, table: Table) -> dict[str, Columns]:
+def named_groups(groups: Groups | None, table: Table) -> dict[str, Variables]:
     """Each group's variables. Columns that were set aside are left out."""
-    schema, named, seen = table.schema, dict[str, Columns](), set[str]()
+    schema, named, seen = table.schema, dict[str, Variables](), set[str]()
     place = {variable.name: index for index, variable in enumerate(table.variables)}
     for key, members in _as_lists({} if groups is None else groups, len(schema.names)):
         members = members if _is_a_list(members) else [members]
@@ -31,9 +31,8 @@ def named_groups(groups: Groups | None, table: Table) -> dict[str, Columns]:
 
 
 def _is_a_list(value: Any) -> bool:
-    return (
-        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
-    )
+    is_single = isinstance(value, str) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not is_single
 
 
 def _as_lists(groups: Any, columns: int) -> list[tuple[Any, Any]]:

@@ -11,7 +11,7 @@ from ..._core.text import listed
 from ..._tables.schema import Schema
 from .. import report
 
-_SHOWN = 40
+_SHOWN = 40  # Rows of the report, which then fits on a screen.
 _ADJUSTMENTS = {"fwer": "Holm's method", "fdr": "Benjamini and Hochberg's method"}
 
 

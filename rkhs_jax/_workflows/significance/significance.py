@@ -13,6 +13,8 @@ from ..._core.progress import stages
 from ..._core.text import Notices
 from ..._core.threads import one_blas_thread
 from ..._core.types import Labels, Numbers
+from ..._models.projected_covariance import covariances
+from ..._models.sufficient_set.design import Variables
 from ..._parts.families import FamilyLike
 from ..._tables.copies import distinct_rows
 from ..._tables.encode import encode
@@ -20,14 +22,13 @@ from ..._tables.frames import TableLike, TargetLike
 from ..._tables.independence import note_dependent_rows
 from ..._tables.outcomes import Asked
 from ..._tables.ranks import shuffled
-from ..._tables.table import Table
-from ..selection.sufficient.design import Columns, Design
+from ..._tables.table import MIN_ROWS, Table
+from ..selection.study import design_of
 from .groups import Groups, named_groups
-from .projection import covariances
 from .result import Significance
 
-MIN_ROWS, MIN_CLUSTERS = 40, 10  # Each half needs enough to estimate a variance.
-MAX_SPLITS, MAX_VARIABLES = 100, 5000
+_FEWEST_ROWS = 40  # Each half needs enough for a regression and a variance.
+MAX_SPLITS, MAX_VARIABLES = 100, 5000  # The time grows with each, so more is likely a slip.
 
 
 def significance(
@@ -85,11 +86,8 @@ def significance(
     p_values, test_of = stdtr(table.units // 2 - 1, -statistic), np.zeros(count, int)
     for index, members in enumerate(tested):
         test_of[list(members)] = index
-    by_test = {
-        "statistic": statistic,
-        "p_values": p_values,
-        "adjusted": _adjusted(p_values, control),
-    }
+    adjusted = _adjusted(p_values, control)
+    by_test = {"statistic": statistic, "p_values": p_values, "adjusted": adjusted}
     return Significance(
         **{key: table.schema.over_all_columns(v[test_of], np.nan) for key, v in by_test.items()},
         groups={key: [table.variables[i].name for i in members] for key, members in named.items()},
@@ -102,23 +100,19 @@ def significance(
 
 
 def _checked(table: Table) -> Table:
-    if len(table.y) < MIN_ROWS:
-        raise InputError(f"Too few rows for p-values: {len(table.y)}, and {MIN_ROWS} are needed.")
-    if table.units < MIN_CLUSTERS:
-        raise InputError(
-            f"Too few clusters for p-values: {table.units}, and {MIN_CLUSTERS} are needed."
-        )
-    if len(table.variables) > MAX_VARIABLES:
-        raise InputError(
-            f"{len(table.variables):,} columns are past the limit of {MAX_VARIABLES:,}."
-        )
+    sizes = {"rows": (len(table.y), _FEWEST_ROWS), "clusters": (table.units, MIN_ROWS)}
+    for name, (count, least) in sizes.items():
+        if count < least:
+            raise InputError(f"Too few {name} for p-values: {count}, and {least} are needed.")
+    if (count := len(table.variables)) > MAX_VARIABLES:
+        raise InputError(f"{count:,} columns are past the limit of {MAX_VARIABLES:,}.")
     return table
 
 
-def _statistics(table: Table, groups: list[Columns], splits: int, seed: int) -> np.ndarray:
-    design, rng = Design.of(table, shortens_tails=True), np.random.default_rng([seed, 1])
+def _statistics(table: Table, groups: list[Variables], splits: int, seed: int) -> np.ndarray:
+    design, rng = design_of(table, ranks=True), np.random.default_rng([seed, 1])
     folds = [table.random_folds(2, rng) for _ in range(splits)]
-    halves = [(np.flatnonzero(fold == 0), np.flatnonzero(fold == 1)) for fold in folds]
+    halves = [np.flatnonzero(fold == half) for fold in folds for half in (0, 1)]
     exposure = tuple(range(len(table.variables), design.count))
     found = [covariances(design, y, groups, halves, exposure) for y in _targets(table)]
     # Errors add up at worst, and those of a table's classes are far from independent.
