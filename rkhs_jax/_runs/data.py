@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import datasets
 from .._core.checks import as_labels
+from .._core.splits import stratified
 from .._core.text import Notices, Pending, silenced
 from .._tables.encode import encode, missing_targets, target_values
 from .._tables.files.read import read_table
@@ -124,9 +125,8 @@ def encoded(run: Run, split: Split) -> Arrays:
 
 def _stratified(order: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """So that the first `count` rows have their share of each label."""
-    order = order[np.argsort(labels[order], kind="stable")]
-    is_first = np.diff(np.arange(len(order) + 1) * count // len(order)) > 0
-    return np.r_[order[is_first], order[~is_first]]
+    is_later = np.diff(np.arange(len(order) + 1) * count // len(order)) == 0
+    return np.asarray(stratified(order, labels, is_later))
 
 
 def _read(data: DataConfig, asked: Asked) -> tuple[pd.DataFrame, RunTarget, str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from .._core.splits import stratified
 from .outcomes import Outcome
 from .schema import Schema
 from .variables import Variable
@@ -50,7 +51,8 @@ class Table:
         With no clusters, each fold gets its share of each class, and of the events.
         """
         if self.clusters is None and self.outcome:
-            return np.argsort(np.lexsort((rng.random(len(self.y)), self.outcome.labels))) % folds
+            order = np.argsort(rng.random(len(self.y)), kind="stable")
+            return np.argsort(stratified(order, self.outcome.labels)) % folds
         if self.clusters is None:
             return rng.permutation(len(self.y)) % folds
         units = pd.factorize(self.clusters)[0]  # By their first rows, so that labels do not matter.

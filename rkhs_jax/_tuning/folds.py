@@ -10,6 +10,7 @@ from .._core import xp
 from .._core.checks import as_count, as_labels, require
 from .._core.draws import permutations
 from .._core.errors import InputError
+from .._core.splits import stratified
 from .._core.types import AnyArray, Labels
 
 
@@ -29,18 +30,14 @@ class Folds(NamedTuple):
 
     def stratified(self, labels: AnyArray) -> "Folds":
         """Of random folds: the same sizes, with each label's rows dealt out in turn."""
-        rows = self.tested[xp.argsort(labels[self.tested], stable=True)]
-        places = np.argsort(np.arange(len(rows)) % len(self.sizes), kind="stable")
-        return self._replace(tested=rows[places])
+        in_turn = np.arange(len(self.tested)) % len(self.sizes)
+        return self._replace(tested=stratified(self.tested, labels, in_turn))
 
     def fitted_runs(self) -> tuple[Int[AnyArray, " rows"], np.ndarray, np.ndarray]:
         """Rows, with where each fold's run of them starts and how long it is."""
         if self.fitted is None:
-            return (
-                xp.tile(self.tested, 2),
-                np.cumsum(self.sizes),
-                sum(self.sizes) - np.array(self.sizes),
-            )
+            others = sum(self.sizes) - np.array(self.sizes)
+            return xp.tile(self.tested, 2), np.cumsum(self.sizes), others
         return self.fitted, starts(self.fitted_sizes), np.array(self.fitted_sizes)
 
 

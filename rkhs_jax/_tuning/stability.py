@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import grid, xp
@@ -13,6 +14,7 @@ from .._core.draws import permutations, split_in_three
 from .._core.errors import InputError
 from .._core.grid import LamLike
 from .._core.programs import derived, driven, light, placed, reachable
+from .._core.splits import stratified
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .._models.targets import labels_of
@@ -87,17 +89,12 @@ def _tune(
     lams = lams if given is None else given
     orders = permutations(for_rows, len(trial.y), splits)
     if (labels := labels_of(*trial.target(path)[:2])) is not None:
-        orders = _stratified(orders, labels)
+        halves = np.arange(len(labels)) % 2
+        halves[len(labels) // 2 * 2 :] = 2  # An odd row comes after both.
+        orders = stratified(orders, labels, halves)
     keys = jax.random.split(for_halves, (splits, 2))
     supports, ok = fit_halves(trial, grid.Fractions(lams) if relative else lams, orders, keys)
     return judge(lams, path, supports, ok)
-
-
-def _stratified(orders: Int[Array, "splits n"], labels: Array) -> Int[Array, "splits n"]:
-    """Each label's rows go to the two halves in turn."""
-    orders = xp.take_along_axis(orders, xp.argsort(labels[orders], axis=1, stable=True), 1)
-    even = len(labels) - len(labels) % 2
-    return xp.concatenate([orders[:, :even:2], orders[:, 1::2], orders[:, even:]], 1)
 
 
 @driven

@@ -12,6 +12,7 @@ from ..._core.draws import Count, shuffled
 from ..._core.jobs import map_jobs
 from ..._core.linalg import einsum
 from ..._core.sharding import map_shards
+from ..._core.splits import stratified
 from ..._core.types import AnyArray
 from .solution import Solution
 
@@ -36,8 +37,7 @@ def split(
     places = np.arange(len(X) + -len(X) % parts, dtype=np.int32).reshape(-1, parts).T
     order = shuffled(key, len(X), n)[0]
     if labels is not None:
-        classes = jnp.where(order < n, jnp.asarray(labels)[order], jnp.inf)
-        order = order[jnp.argsort(classes, stable=True)]
+        order = stratified(order, jnp.where(jnp.arange(len(X)) < n, labels, jnp.inf))
     rows = order[jnp.where(places < n, places, places[:, :1])]
     real = jnp.asarray(places < n, X.dtype)
     real *= 1 if weights is None else jnp.asarray(weights)[rows]
