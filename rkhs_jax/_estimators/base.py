@@ -1,13 +1,19 @@
-"""What the estimators share: checking their input."""
+"""What the estimators share: their parameters, and checking their input.
+
+Parameters are dataclass fields. The constructor then only stores them, as scikit-learn requires.
+"""
 
 # scikit-learn has no annotations, and what pyright infers for it is often wrong.
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
 # pyright: reportIncompatibleMethodOverride=false
 
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from datetime import date, time, timedelta
 from numbers import Real
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -16,14 +22,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.errors import InputError
 from .._core.frames import warn_if_misaligned
+from .._core.precision import computing_in
 from .._core.text import Notices
-from .._core.types import Numbers
+from .._core.types import KernelLike, Numbers, SketchLike
+from .._models.kernel_ridge import kernel_ridge
+from .._parts.families import FamilyLike
 from .._parts.kernels import counts_columns
 from .._tables.encode import encode
 from .._tables.frames import in_pandas, with_gaps
 from .._tables.table import MIN_ROWS
 
 Seed = int | np.random.RandomState | None
+_TextOrTime = str | date | time | timedelta | pd.Period | pd.Interval
 
 
 def as_seed(random_state: Seed) -> int:
@@ -36,19 +46,13 @@ def has_text(X: Any) -> bool:
     """Or dates, or anything else that a frame can hold and an array of floats cannot."""
     if isinstance(X, pd.DataFrame):
         return any(dtype.kind not in "biuf" for dtype in X.dtypes) and has_text(X.to_numpy(object))
-    if (
-        not isinstance(X, np.ndarray | list)
-        or np.ndim(X := np.asarray(X)) != 2
-        or X.dtype.kind not in "OU"
-    ):
+    cells = np.asarray(X) if isinstance(X, list) else X
+    if not isinstance(cells, np.ndarray) or cells.ndim != 2 or cells.dtype.kind not in "OU":
         return False
     try:
-        X.astype(float)
+        cells.astype(float)
     except (TypeError, ValueError):
-        return any(
-            isinstance(cell, str | date | time | timedelta | pd.Period | pd.Interval)
-            for cell in X.flat
-        )
+        return any(isinstance(cell, _TextOrTime) for cell in np.asarray(cells).flat)
     return False
 
 
@@ -62,18 +66,29 @@ def _row_weights(weights: Numbers | None, rows: int) -> np.ndarray:
         weights = np.full(rows, 1 if weights is None else weights)
     found = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
     if found.shape != (rows,):
-        raise InputError(
-            f"sample_weight needs one value per row, {rows} in all; got {found.shape}."
-        )
+        wanted = f"one value per row, {rows} in all"
+        raise InputError(f"sample_weight needs {wanted}; got {found.shape}.")
     if not found.any():
         raise InputError("sample_weight is zero for every row; one weight must be non-zero.")
     return found
 
 
+@dataclass(repr=False, eq=False)
 class OnArrays(BaseEstimator):
-    """A table with text is encoded first, with its numbers in their own units."""
+    """A plain model at one lam. A table with text is encoded, with numbers in their own units."""
 
-    _sparse: ClassVar[str | bool] = False
+    lam: float = 0.01
+    _: KW_ONLY
+    fit_intercept: bool = True
+    _sparse: ClassVar[str | bool] = False  # The format of sparse matrix that the model takes.
+
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def _fitted(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, family: FamilyLike) -> Any:
+        options = {"family": family, "intercept": self.fit_intercept, "sample_weight": weights}
+        with computing_in("float64"):
+            return jax.device_get(self._solve(X, y, **options))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,24 +114,34 @@ class OnArrays(BaseEstimator):
 
     def _new(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        X = unmasked(X)
         if (schema := getattr(self, "_schema", None)) is None:
-            return validate_data(
-                self, unmasked(X), dtype=float, accept_sparse=self._sparse, reset=False
-            )
-        X = validate_data(self, unmasked(X), skip_check_array=True, reset=False)
+            return validate_data(self, X, dtype=float, accept_sparse=self._sparse, reset=False)
+        X = validate_data(self, X, skip_check_array=True, reset=False)
         return schema.in_own_units(schema.encode(X, Notices()))
 
-    @property
-    def _owners(self) -> np.ndarray:
-        """For each column that is fitted, the column given that it comes from."""
-        if self._schema is None:
-            return np.arange(self.n_features_in_)
-        places = [self._schema.names.index(each.name) for each in self._schema.variables]
-        return np.array(places)[self._schema.owners]
+
+@dataclass(repr=False, eq=False)
+class KernelEstimator(OnArrays):
+    lam: float = 1e-3
+    _: KW_ONLY
+    kernel: KernelLike | None = None
+    sketch: SketchLike | None = None
+    parts: int = 1
+    random_state: Seed = 0
+
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
+        options |= {"kernel": self.kernel, "sketch": self.sketch, "parts": self.parts}
+        key = jax.random.key(as_seed(self.random_state))
+        return kernel_ridge(X, y, self.lam, key=key, **options)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class OnTables(BaseEstimator):
     """Data frames pass through as they are, with their text, dates and gaps."""
+
+    categorical: Sequence[str] | str = ()
+    random_state: Seed = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,9 +4,9 @@
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
 # pyright: reportIncompatibleMethodOverride=false
 
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
-import jax
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,18 +16,14 @@ from .._core.errors import InputError, quietly
 from .._core.frames import warn_if_misaligned
 from .._core.linalg import softmax
 from .._core.precision import computing_in
-from .._core.types import KernelLike, Numbers, SketchLike
+from .._core.types import Numbers
 from .._models import linear
 from .._models.fit import reported
-from .._models.kernel_ridge import kernel_ridge
-from .base import OnArrays, Seed, as_seed, unmasked
+from .base import KernelEstimator, OnArrays, unmasked
 
 
 class _Classifier(ClassifierMixin, OnArrays):
     """Binomial for two classes, and multinomial for more. The fit is in `fit_`."""
-
-    def _solve(self, X: np.ndarray, codes: np.ndarray, **options: Any) -> Any:
-        raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         warn_if_misaligned(X, y=y)
@@ -39,10 +35,9 @@ class _Classifier(ClassifierMixin, OnArrays):
         if self._weighed.sum() == 1:
             raise InputError("y has only one class, and at least two are needed.")
         codes = np.maximum(np.cumsum(self._weighed) - 1, 0)[codes]
-        options = {"family": "multinomial" if self._weighed.sum() > 2 else "binomial"}
-        options |= {"intercept": self.fit_intercept, "sample_weight": weights}
-        with computing_in("float64"), quietly():  # A search's fold may leave a class with one row.
-            fit = jax.device_get(self._solve(X, codes, **options))
+        family = "multinomial" if self._weighed.sum() > 2 else "binomial"
+        with quietly():  # A search's fold may leave a class with one row.
+            fit = self._fitted(X, codes, weights, family)
         self.fit_ = reported(fit)
         return self
 
@@ -67,23 +62,15 @@ class _Classifier(ClassifierMixin, OnArrays):
         return eta
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class LinearClassifier(_Classifier):
     """`rk.elastic_net` on classes. An `l1_ratio` of 1 is the LASSO, and one of 0 is ridge."""
 
-    _sparse: ClassVar[str | bool] = "csr"
-
-    def __init__(
-        self,
-        lam: float = 0.01,
-        *,
-        l1_ratio: float = 1.0,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        tol: float = 1e-6,
-        max_steps: int = 10_000,
-    ) -> None:
-        self.lam, self.l1_ratio, self.fit_intercept = lam, l1_ratio, fit_intercept
-        self.standardize, self.tol, self.max_steps = standardize, tol, max_steps
+    l1_ratio: float = 1.0
+    standardize: bool = False
+    tol: float = 1e-6
+    max_steps: int = 10_000
+    _sparse = "csr"
 
     def fit(self, X: Any, y: Any, sample_weight: Numbers | None = None) -> Self:
         fit = super().fit(X, y, sample_weight).fit_
@@ -91,28 +78,10 @@ class LinearClassifier(_Classifier):
         self.n_iter_ = max(int(fit.steps), 1)
         return self
 
-    def _solve(self, X: np.ndarray, codes: np.ndarray, **options: Any) -> Any:
+    def _solve(self, X: np.ndarray, y: np.ndarray, **options: Any) -> Any:
         options |= {"standardize": self.standardize, "tol": self.tol, "max_steps": self.max_steps}
-        return linear.elastic_net(X, codes, self.lam, l1_ratio=self.l1_ratio, **options)
+        return linear.elastic_net(X, y, self.lam, l1_ratio=self.l1_ratio, **options)
 
 
-class KernelClassifier(_Classifier):
+class KernelClassifier(_Classifier, KernelEstimator):
     """`rk.kernel_ridge` on classes."""
-
-    def __init__(
-        self,
-        lam: float = 1e-3,
-        *,
-        kernel: KernelLike | None = None,
-        sketch: SketchLike | None = None,
-        parts: int = 1,
-        fit_intercept: bool = True,
-        random_state: Seed = 0,
-    ) -> None:
-        self.lam, self.kernel, self.sketch, self.parts = lam, kernel, sketch, parts
-        self.fit_intercept, self.random_state = fit_intercept, random_state
-
-    def _solve(self, X: np.ndarray, codes: np.ndarray, **options: Any) -> Any:
-        options |= {"kernel": self.kernel, "sketch": self.sketch, "parts": self.parts}
-        key = jax.random.key(as_seed(self.random_state))
-        return kernel_ridge(X, codes, self.lam, key=key, **options)

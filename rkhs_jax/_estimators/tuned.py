@@ -4,8 +4,8 @@
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportReturnType=false
 # pyright: reportIncompatibleMethodOverride=false
 
-from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -21,24 +21,21 @@ from .._tables.frames import as_column
 from .._workflows.predictor.classify import classify
 from .._workflows.predictor.regress import regress
 from .._workflows.selection.select import select
-from .base import OnTables, Seed
+from .base import OnTables
 
 
-class AutoRegressor(RegressorMixin, OnTables):
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Auto(OnTables):
+    kernel: KernelLike | None = None
+    sketch: SketchLike | Literal["auto"] | None = "auto"
+    lam: float | None = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AutoRegressor(RegressorMixin, _Auto):
     """`rk.regress`. The result is in `regressor_`."""
 
-    def __init__(
-        self,
-        *,
-        family: FamilyLike | None = None,
-        kernel: KernelLike | None = None,
-        sketch: SketchLike | None = "auto",
-        lam: float | None = None,
-        categorical: Sequence[str] | str = (),
-        random_state: Seed = 0,
-    ) -> None:
-        self.family, self.kernel, self.sketch, self.lam = family, kernel, sketch, lam
-        self.categorical, self.random_state = categorical, random_state
+    family: FamilyLike | None = None
 
     def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
         X, y = self._training(X, y)
@@ -47,11 +44,8 @@ class AutoRegressor(RegressorMixin, OnTables):
         # `regress` fits two values as 0 and 1.
         values = np.unique(np.asarray(pd.to_numeric(as_column(y).astype(object), "coerce"), float))
         values = values[np.isfinite(values)]
-        self._low, self._span = (
-            (values.min(), np.ptp(values))
-            if len(values) == 2 and self.regressor_.family == "gaussian"
-            else (0, 1)
-        )
+        is_binary = len(values) == 2 and self.regressor_.family == "gaussian"
+        self._low, self._span = (values.min(), np.ptp(values)) if is_binary else (0, 1)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -62,20 +56,8 @@ class AutoRegressor(RegressorMixin, OnTables):
         return self._low + self._span * mean, self._span * std
 
 
-class AutoClassifier(ClassifierMixin, OnTables):
+class AutoClassifier(ClassifierMixin, _Auto):
     """`rk.classify`. The result is in `classifier_`."""
-
-    def __init__(
-        self,
-        *,
-        kernel: KernelLike | None = None,
-        sketch: SketchLike | None = "auto",
-        lam: float | None = None,
-        categorical: Sequence[str] | str = (),
-        random_state: Seed = 0,
-    ) -> None:
-        self.kernel, self.sketch, self.lam = kernel, sketch, lam
-        self.categorical, self.random_state = categorical, random_state
 
     def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
         X, y = self._training(X, y)
@@ -96,24 +78,17 @@ class AutoClassifier(ClassifierMixin, OnTables):
         return self.classes_[likeliest]
 
 
+@dataclass(repr=False, eq=False)
 class Selector(SelectorMixin, OnTables):
     """`rk.select`, as a feature selector. The result is in `selection_`."""
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        family: FamilyLike | None = None,
-        level: float = 0.05,
-        control: str = "fwer",
-        keep: Any = (),
-        ranks: bool = True,
-        categorical: Sequence[str] | str = (),
-        random_state: Seed = 0,
-    ) -> None:
-        self.method, self.level, self.control, self.keep = method, level, control, keep
-        self.family = family
-        self.ranks, self.categorical, self.random_state = ranks, categorical, random_state
+    method: str = "auto"
+    _: KW_ONLY
+    family: FamilyLike | None = None
+    level: float = 0.05
+    control: str = "fwer"
+    keep: Any = ()
+    ranks: bool = True
 
     def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
         self.selection_ = select(*self._training(X, y), clusters=clusters, **self._keywords())
