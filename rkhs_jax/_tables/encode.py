@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
 from .._core.device import require_memory
 from .._core.errors import InputError
@@ -29,7 +29,7 @@ from .frames import (
 from .level_effects import with_level_effects
 from .meaning import Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
-from .outcomes import Asked, has_several_labels, read_outcome
+from .outcomes import Asked, Column, has_several_labels, read_outcome
 from .schema import Schema, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
@@ -64,20 +64,15 @@ def encode(
     roles = {} if labels is None else {labels: "the clusters' labels"}
     given_with = {"exposure": asked.exposure, "event": asked.event}
     companions = {k: companion(frame, v, k) for k, v in given_with.items() if v is not None}
-    roles |= {
-        str(c.name): f"the {k}" for k, c in companions.items() if isinstance(given_with[k], str)
-    }
+    named = {k: str(c.name) for k, c in companions.items() if isinstance(given_with[k], str)}
+    roles |= {name: f"the {role}" for role, name in named.items()}
     missing = missing_targets(target, asked, date_format)
-    if len(frame) - missing.sum() < MIN_ROWS:
-        raise InputError(
-            f"Too few rows: {len(frame) - missing.sum()} have a target, "
-            f"and at least {MIN_ROWS} are needed."
-        )
+    if (rows := len(frame) - missing.sum()) < MIN_ROWS:
+        raise InputError(f"Too few rows: {rows} have a target, and at least {MIN_ROWS} are needed.")
     given = clusters if labels is None else frame[labels]
     codes = None if given is None else _cluster_codes(given, missing)
-    said = Pending(
-        misaligned(X, y=y, clusters=clusters, **given_with)
-    )  # A later mistake is the only message.
+    # Notices wait for the end, so that a mistake on the way is the only message.
+    said = Pending(misaligned(X, y=y, clusters=clusters, **given_with))
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
         if asked.family is None and not is_empty(target, classes=True)[missing].all():
@@ -86,21 +81,19 @@ def encode(
     columns = asked._replace(**{role: column.loc[~missing] for role, column in companions.items()})
     outcome = read_outcome(target, columns, date_format, said)
     if outcome is None or (outcome.family == "binomial" and asked.family != "classes"):
-        y, meaning = encode_target(target, date_format, said)
+        _, y, meaning = _numeric_target(target, date_format, said)
     else:
-        name = next((name for name, role in roles.items() if role == "the exposure"), None)
-        outcome, number = replace(outcome, exposure_name=name), outcome.as_number()
+        outcome = replace(outcome, exposure_name=named.get("exposure"))
+        number = outcome.as_number()
         y = (number - number.mean()) / (number.std() or 1)
         meaning = Target(str(target.name), float(outcome.y.mean()), float(outcome.y.std()))
 
-    interpreter = Interpreter(date_format, counted)
-    found, set_aside = _variables(frame, coded, roles, interpreter, said)
+    found, set_aside = _variables(frame, coded, roles, Interpreter(date_format, counted), said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
     schema = Schema(tuple(names), variables, meaning, set_aside, column_names(X) is not None)
-    job = f"A table of {len(frame):,} rows by {len(schema.owners):,} encoded columns"
-    require_memory(
-        3 * len(y) * len(schema.owners), y, job, "Drop the columns with the most levels."
-    )
+    width = len(schema.owners)
+    job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
+    require_memory(3 * len(y) * width, y, job, "Drop the columns with the most levels.")
     table = replace(_scored(schema, readings, y, codes, said), outcome=outcome)
     if jax.dtypes.canonicalize_dtype(float) == np.float32:
         lost = np.unique(table.owners[lost_in_float32(table.X)])
@@ -139,11 +132,9 @@ def _variables(
         except Unusable as reason:
             return str(reason)
 
-    results = over_columns(interpreted, len(columns), len(frame))
-    found = [each for each in results if not isinstance(each, str)]
-    set_aside = {
-        name: why for (name, _), why in zip(columns, results, strict=True) if isinstance(why, str)
-    }
+    results = dict(zip(frame, over_columns(interpreted, len(columns), len(frame)), strict=True))
+    found = [each for each in results.values() if not isinstance(each, str)]
+    set_aside = {str(name): why for name, why in results.items() if isinstance(why, str)}
     reasons = listed([f"{quoted(name)} ({reason})" for name, reason in set_aside.items()])
     if not found:
         raise InputError(f"No column is left to use beside the target. Set aside: {reasons}.")
@@ -177,9 +168,8 @@ def _scored(
 
 def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
     if np.shape(given) != dropped.shape:
-        raise InputError(
-            f"clusters needs one label per row, {len(dropped)} in all; got {np.shape(given)}."
-        )
+        wanted = f"one label per row, {len(dropped)} in all"
+        raise InputError(f"clusters needs {wanted}; got {np.shape(given)}.")
     cells = Cells.of(as_column(given).loc[~dropped])
     bare = cells.without(GAP_WORDS)
     cells = cells if parse_numbers(bare.filled) is None else bare
@@ -193,9 +183,10 @@ def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarra
     return cells.which
 
 
-def encode_target(
+def _numeric_target(
     column: pd.Series, date_format: str | None, notices: Notices
-) -> tuple[Float[np.ndarray, " n"], Target]:
+) -> tuple[Column, Column, Target]:
+    """Its values, of which just two are 0 and 1; the same standardised; and their mean and sd."""
     name, interpreter = str(column.name), Interpreter(date_format, counted=True)
     try:
         variable, values = interpreter.variable(column)
@@ -204,7 +195,8 @@ def encode_target(
             notices.add(f"The target {quoted(name)} is constant.")
             value = parse_numbers(Cells.of(column).filled)
             value = column.iloc[0] if column.dtype.kind == "b" else 0 if value is None else value[0]
-            return np.zeros(len(column)), Target(name, float(value), 0.0)
+            zeros = np.zeros(len(column))
+            return zeros + float(value), zeros, Target(name, float(value), 0.0)
         variable = values = None
     if values is None or variable is None or len(getattr(variable, "levels", ())) > 2:
         raise InputError(
@@ -214,16 +206,13 @@ def encode_target(
     interpreter.remarks.tell(notices)
     y, is_high = variable.encode(values)[:, 0], values == values.max()
     if isinstance(variable, Number) and not (is_high | (values == values.min())).all():
-        return y, Target(name, variable.mean, variable.sd)
+        return np.asarray(values, float), y, Target(name, variable.mean, variable.sd)
     low, high = (quoted(column.iloc[row]) for row in (is_high.argmin(), is_high.argmax()))
     notices.add(f"The target {quoted(name)} has two values, fitted as 0 ({low}) and 1 ({high}).")
     share = float(is_high.mean())
-    return y, Target(name, share, (share * (1 - share)) ** 0.5)
+    return 1.0 * is_high, y, Target(name, share, (share * (1 - share)) ** 0.5)
 
 
-def target_values(column: pd.Series, date_format: str | None) -> Float[np.ndarray, " n"]:
+def target_values(column: pd.Series, date_format: str | None) -> Column:
     """Exactly as the column has them, since a count of −1e-16 would be refused. Two are 0 and 1."""
-    scaled, target = encode_target(column, date_format, Pending())
-    if not target.sd or len(np.unique(scaled)) == 2:
-        return 1.0 * (scaled > 0) if target.sd else np.full(len(column), target.mean)
-    return np.asarray(Interpreter(date_format, counted=True).variable(column)[1], float)
+    return _numeric_target(column, date_format, Pending())[0]

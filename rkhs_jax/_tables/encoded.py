@@ -74,11 +74,8 @@ def encode(
     asked = Asked("classes" if has_several_labels(column, date_format) else "gaussian")
     with computing_in("float64"):
         table = tables.encode(X, y, categorical, date_format, notices := Notices(), asked=asked)
-    kept, schema, outcome = (
-        ~tables.missing_targets(column, asked, date_format),
-        table.schema,
-        table.outcome,
-    )
+    schema, outcome = table.schema, table.outcome
+    kept = ~tables.missing_targets(column, asked, date_format)
     values = outcome.y if outcome else tables.target_values(column.loc[kept], date_format)
     index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
     target = pd.Series(values, index, name=schema.target.name)

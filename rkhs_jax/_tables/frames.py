@@ -30,10 +30,8 @@ def find_column(wanted: object, names: Iterable[str], role: str) -> str:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise InputError(
-            f"The {role} {quoted(wanted)} could be {listed([*map(quoted, matches)])}; "
-            "give its exact name."
-        )
+        either = listed([*map(quoted, matches)])
+        raise InputError(f"The {role} {quoted(wanted)} could be {either}; give its exact name.")
     suggestions = listed([quoted(name) for name in nearest(wanted, names)])
     raise InputError(f"Unknown {role} {quoted(wanted)}. The nearest names are {suggestions}.")
 

@@ -29,14 +29,11 @@ def note_dependent_rows(table: Table, notices: Notices) -> None:
         return
     rng = np.random.default_rng(0)
     columns = np.sort(rng.permutation(len(table.variables))[:_MOST_COLUMNS])
-    names, X = (
-        [table.variables[each].name for each in columns],
-        table.X[:_MOST_ROWS, table.firsts[columns]],
-    )
+    X = table.X[:_MOST_ROWS, table.firsts[columns]]
     U, target = quantiles_of(X) - 0.5, quantiles_of(table.y[:_MOST_ROWS]) - 0.5
 
-    def shown(columns: list[int]) -> str:
-        return listed([quoted(names[each]) for each in columns], 4)
+    def shown(places: list[int]) -> str:
+        return listed([quoted(table.variables[each].name) for each in columns[places]], 4)
 
     if shared := _constant_together(X, U, target):
         notices.add(
@@ -91,9 +88,8 @@ def _near_copies(
     def clumped(U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distances = cdist(U[probes], U) + 1e-9
         distances[np.arange(len(probes)), probes] = np.inf
-        near, middle, far = np.partition(distances, [0, k - 1, 2 * k - 1], axis=1)[
-            :, [0, k - 1, 2 * k - 1]
-        ].T
+        places = [0, k - 1, 2 * k - 1]
+        near, middle, far = np.partition(distances, places, axis=1)[:, places].T
         # The count of rows within a distance grows as its power: the table's own dimension.
         dimension = min(np.log(2) / max(np.median(np.log(far / middle)), 1e-3), U.shape[1])
         is_near = (k * (near / middle) ** dimension < _LONELY_CHANCE) & (near < middle / 2)

@@ -115,9 +115,8 @@ def _cubics(X: Float[np.ndarray, "n others"], y: Column, levels: list[Places]) -
             A -= (shrinkage[:, None] * (members @ A))[level]
         # This ridge expects the columns to explain about as much as they leave.
         gram, noise = A.T @ A, np.square(A @ np.r_[weights, -1]).mean() + 1e-9
-        weights = np.linalg.solve(
-            gram[:-1, :-1] + len(weights) * noise * np.eye(len(weights)), gram[:-1, -1]
-        )
+        ridge = len(weights) * noise * np.eye(len(weights))
+        weights = np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1])
     cubics = np.zeros((3, X.shape[1]))
     cubics[:, strongest] = (weights / scale).reshape(3, -1)
     return X @ cubics[0] + (squares := X * X) @ cubics[1] + (squares * X) @ cubics[2]

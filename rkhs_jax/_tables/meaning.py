@@ -42,9 +42,8 @@ class Interpreter:
             return self._category(Cells.of(column), ignore_case=False)
         if is_typed(column) and not self._may_spell_dates(column):
             kind, values = typed_values(column)
-            return self._number(
-                column, Quantity(kind, self.date_format if kind == "date" else None), values
-            )
+            form = self.date_format if kind == "date" else None
+            return self._number(column, Quantity(kind, form), values)
         cells = Cells.of(column)
         bare = cells.without(GAP_WORDS)
         if not bare.filled:
@@ -70,10 +69,8 @@ class Interpreter:
         present = values[~gaps] if (count := int(gaps.sum())) else values
         if not present.size:
             raise Unusable("empty")
-        marked, (low, high) = (
-            count >= _FEWEST_GAPS and not self.counted,
-            (present.min(), present.max()),
-        )
+        low, high = present.min(), present.max()
+        marked = count >= _FEWEST_GAPS and not self.counted
         if low == high and marked:
             return self._category(Cells.of(column).without(GAP_WORDS), ignore_case=False)
         if low == high:
@@ -100,10 +97,8 @@ class Interpreter:
         if len(folded.filled) > MAX_INDICATORS and self.counted:
             raise Unusable(f"text with over {MAX_INDICATORS} levels")
         if len(folded.texts) < len(cells.texts):
-            self.remarks.add(
-                "Levels that differ only in case count as one, unless named as categorical",
-                quoted(cells.name),
-            )
+            topic = "Levels that differ only in case count as one, unless named as categorical"
+            self.remarks.add(topic, quoted(cells.name))
         return self._category(folded, ignore_case=True)
 
     def _category(self, cells: Cells, ignore_case: bool) -> tuple[Category, Places]:

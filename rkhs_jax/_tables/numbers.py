@@ -12,9 +12,7 @@ from .._core.text import quoted
 from .cells import Cells, option
 
 # A number in any country's spelling, with or without a currency, a bound or a percent sign.
-NUMBER = re.compile(
-    r"[-+−(<>~$€£¥'=\"\s]*[.,]?\d[\d.,'’_\s]*([eEdD][-+]?\d+)?[-%‰$€£¥)*\"\s]*",
-)
+NUMBER = re.compile(r"[-+−(<>~$€£¥'=\"\s]*[.,]?\d[\d.,'’_\s]*([eEdD][-+]?\d+)?[-%‰$€£¥)*\"\s]*")
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _COMMA_DECIMAL = re.compile(r"[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*([.,]\d+)?")
@@ -36,9 +34,8 @@ def parse_numbers(
     """None unless every text is a number. A thousands mark counts only between groups of digits."""
     point, digits = re.escape(decimal), r"\d+"
     if thousands:
-        digits = (
-            rf"(?:\d{{1,3}}(?:{re.escape(thousands)}\d{{2,3}})*{re.escape(thousands)}\d{{3}}|\d+)"
-        )
+        mark = re.escape(thousands)
+        digits = rf"(?:\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}|\d+)"
     number = rf"[-+−]?(?:(?:{digits}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf(?:inity)?)"
     lines = "\n".join([*texts, ""])  # One match and one split are far quicker than one per cell.
     if not re.fullmatch(rf"(?:{number}\n)*+", lines, re.ASCII | re.IGNORECASE):

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from .._core.errors import InputError, is_quiet
-from .._core.text import Notices, Remarks, listed, quoted
+from .._core.text import Notices, listed, quoted
 from .._parts.families import NAMED, as_family
 from .cells import GAP_WORDS, Cells, is_typed, spelled
 from .meaning import Interpreter, Unusable, is_empty
@@ -83,9 +83,8 @@ class Outcome:
             return self.y
         # Anscombe's transform for a negative binomial as spread as these counts are.
         expected = self.expected()
-        excess = max(
-            (np.square(self.y - expected) - expected).sum() / np.square(expected).sum(), 1e-6
-        )
+        excess = (np.square(self.y - expected) - expected).sum() / np.square(expected).sum()
+        excess = max(excess, 1e-6)
         seen, due = (np.arcsinh(np.sqrt(excess * (c + 3 / 8))) for c in (self.y, expected))
         powers = np.vander(np.log(self.exposure) - np.log(self.exposure).mean(), 3)
         return seen - due - powers @ np.linalg.lstsq(powers, seen - due)[0]
@@ -107,9 +106,8 @@ class Outcome:
         from scipy.special import ndtri  # Slow to import.
 
         place, alive = self._hazards()[0], self.survival()
-        high, low = np.where(
-            self.labels, [alive[place], alive[place + 1]], [alive[place + 1], 0 * place]
-        )
+        before, after = alive[place], alive[place + 1]
+        high, low = np.where(self.labels, [before, after], [after, 0 * place])
         above, below = (np.exp(-np.square(ndtri(each)) / 2) for each in (high, low))
         return (below - above) / np.maximum(high - low, 1e-300) / (2 * np.pi) ** 0.5
 
@@ -119,10 +117,10 @@ def read_outcome(
 ) -> Outcome | None:
     """None for a target of plain numbers. `asked` holds its exposure and event as columns."""
     name = f"The target {quoted(target.name)}"
-    if asked.wants_classes:
+    if asked.wants_classes or (asked.family is None and has_several_labels(target, date_format)):
         return _classes(target, asked.family == "binomial", notices)
     if asked.family is None:
-        return _implied_classes(target, date_format, notices)
+        return _two_classes(target, notices)
     if asked.family in ("gaussian", "huber"):
         return None
     y = _numbers(target, date_format, notices)
@@ -159,11 +157,8 @@ def has_several_labels(target: pd.Series, date_format: str | None) -> bool:
         return True
 
 
-def _implied_classes(
-    target: pd.Series, date_format: str | None, notices: Notices
-) -> Outcome | None:
-    if has_several_labels(target, date_format):
-        return _classes(target, False, notices)
+def _two_classes(target: pd.Series, notices: Notices) -> Outcome | None:
+    """If it has two values, each in more than one row."""
     if is_typed(target) and target.nunique() != 2:
         return None
     counts = _labelled(target).counts
@@ -187,15 +182,15 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
         )
     if count < len(Cells.of(target).texts):
         notices.add("Classes that differ only in letter case count as one.")
-    labels = [
-        _label(target.loc[cells.which == each].value_counts().index[0]) for each in range(count)
-    ]
-    values = parse_numbers(cells.texts)  # So that two values are in the order that regress has.
-    order = sorted(range(count), key=lambda each: _sort_key(labels, each, values))
-    classes, shown = (
-        tuple(labels[each] for each in order),
-        [quoted(spelled(labels[i])) for i in order],
-    )
+    spellings = (target.loc[cells.which == each].value_counts() for each in range(count))
+    labels = [_label(counts.index[0]) for counts in spellings]
+    keys: Any = labels
+    if len({isinstance(label, str) for label in labels}) > 1:  # Text and numbers have no order.
+        values = parse_numbers(cells.texts)
+        keys = [*map(spelled, labels)] if values is None else values
+    order = sorted(range(count), key=keys.__getitem__)
+    classes = tuple(labels[each] for each in order)
+    shown = [quoted(spelled(label)) for label in classes]
     if count == 1:
         raise InputError(f"{name} has only one class, {shown[0]}, and at least two are needed.")
     if only_two and count > 2:
@@ -210,13 +205,6 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
     return Outcome(family, np.argsort(order)[cells.which].astype(float), classes=classes)
 
 
-def _sort_key(labels: list[Label], place: int, values: np.ndarray | None) -> Any:
-    is_uniform = len({isinstance(label, str) for label in labels}) == 1
-    return (
-        labels[place] if is_uniform else spelled(labels[place]) if values is None else values[place]
-    )
-
-
 def _label(cell: Any) -> Label:
     cell = cell.item() if isinstance(cell, np.generic) else cell
     return cell if isinstance(cell, Label) else str(cell)
@@ -224,7 +212,7 @@ def _label(cell: Any) -> Label:
 
 def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Column:
     _require(column, ~is_empty(column), "every row needs a value")
-    interpreter = Interpreter(date_format, True, Remarks())
+    interpreter = Interpreter(date_format, counted=True)
     try:
         variable, values = interpreter.variable(column)
         values = values if isinstance(variable, Number) else None
@@ -242,9 +230,8 @@ def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Co
 def _events(column: pd.Series) -> Column:
     cells = _labelled(column)
     known = np.array([_EVENTS.get(text, np.nan) for text in cells.texts], float)[cells.which]
-    _require(
-        column, ~np.isnan(known), "an event must be 1, yes or true, and censoring 0, no or false"
-    )
+    cause = "an event must be 1, yes or true, and censoring 0, no or false"
+    _require(column, ~np.isnan(known), cause)
     return known
 
 

@@ -63,9 +63,8 @@ def typed_values(column: pd.Series) -> tuple[Kind, Values]:
     kind = _KINDS.get(column.dtype.kind, "number")
     if kind == "date":
         return kind, times.seconds_since_1970(column)
-    values = (column.dt.total_seconds() if kind == "duration" else column).to_numpy(
-        float, na_value=np.nan
-    )
+    column_of_numbers = column.dt.total_seconds() if kind == "duration" else column
+    values = column_of_numbers.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         cells = Cells.of(column.loc[np.isinf(values)])
         _finite(cells, np.array(cells.filled, float))

@@ -88,10 +88,8 @@ def dates(texts: Sequence[str], form: str, first_year: int = POSIX_FIRST_YEAR) -
     if form == ISO and found.isna().any():
         found = _parsed([*map(_first_day, texts)], form)
     if "%y" in form:
-        for shift, wrong in (
-            (-100, found.dt.year > first_year + 99),
-            (100, found.dt.year < first_year),
-        ):
+        late, early = found.dt.year > first_year + 99, found.dt.year < first_year
+        for shift, wrong in (-100, late), (100, early):
             found = found.mask(wrong, found + pd.DateOffset(years=shift))
     return seconds_since_1970(found)
 

@@ -97,9 +97,8 @@ class Category:
 
     def read(self, column: pd.Series, remarks: Remarks) -> Places:
         cells, typed = Cells.of(column), is_typed(column)
-        return np.array([self._place(text, typed, remarks) for text in cells.texts], int)[
-            cells.which
-        ]
+        places = [self._place(text, typed, remarks) for text in cells.texts]
+        return np.array(places, int)[cells.which]
 
     def encode(self, places: Places, out: Transposed | None = None) -> Float[np.ndarray, "n width"]:
         marked = np.array(self._indicated, int)

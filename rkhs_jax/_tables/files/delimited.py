@@ -6,10 +6,10 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -93,9 +93,8 @@ class _File:
                 with suppress(ValueError, pd.errors.ParserWarning):
                     warnings.simplefilter("error", pd.errors.ParserWarning)
                     options = {"skiprows": self.layout.header_end, "compression": None}
-                    spaced = any(
-                        f"{self.layout.separator} " in row.lines[0] for row in self.layout.head
-                    )
+                    lines = (row.lines[0] for row in self.layout.head)
+                    spaced = any(f"{self.layout.separator} " in line for line in lines)
                     frame = self._parsed(self.source, typed, spaced, **options)
                     if self._tallies(frame):
                         return frame
@@ -137,11 +136,13 @@ class _File:
     def _tallies(self, frame: pd.DataFrame) -> bool:
         """Whether each separator stands between two cells, or inside a cell of one line."""
         separator, count, quotes = self.layout.separator, 0, False
-        for block in self._blocks():
-            count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
-            quotes |= b'"' in block
-            if b"\0" in block:
-                return False
+        assert isinstance(self.source, Path)
+        with self.source.open("rb") as file:
+            while block := file.read(_BLOCK):
+                count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
+                quotes |= b'"' in block
+                if b"\0" in block:
+                    return False
         count -= len(frame) * (frame.shape[1] - 1) + (self._preamble or "").count(separator)
         for _, column in frame.select_dtypes(exclude="number").items() if quotes else ():
             for cell, times in column.value_counts(sort=False).items():
@@ -160,13 +161,6 @@ class _File:
     def _gaps(self) -> list[str]:
         return [*GAP_MARKS, *GAP_WORDS, *self.notation.gaps]
 
-    def _blocks(self) -> Iterator[bytes]:
-        assert isinstance(self.source, Path)
-        with self.source.open("rb") as file:
-            yield from iter(partial(file.read, _BLOCK), b"")
-
     def _text(self) -> TextIO:
-        source = self.source
-        return io.TextIOWrapper(
-            source.open("rb") if isinstance(source, Path) else io.BytesIO(source), self.encoding
-        )
+        file = self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source)
+        return io.TextIOWrapper(file, self.encoding)

@@ -32,9 +32,8 @@ class Layout(NamedTuple):
 
 
 def inspect_head(file: Iterator[str], skipped: int) -> Layout:
-    first = [
-        line.removeprefix("\ufeff") for line in itertools.islice(file, skipped, skipped + HEAD)
-    ]
+    lines = itertools.islice(file, skipped, skipped + HEAD)
+    first = [line.removeprefix("\ufeff") for line in lines]
     separator = _separator(first)
     head = list(itertools.islice(_records(itertools.chain(first, file), separator, skipped), HEAD))
     header, rows = header_of(head), head[1:]
@@ -132,9 +131,8 @@ def _separator(lines: list[str]) -> str:
             widths = Counter(len(row.cells) for row in _records(iter(lines), separator))
         except InputError:
             return 0
-        return max(
-            (count / widths.total() for size, count in widths.items() if size > 1), default=0
-        )
+        alike = max((count for size, count in widths.items() if size > 1), default=0)
+        return alike and alike / widths.total()
 
     best = max("\t;|,", key=agreement)
     return " " if agreement(best) < 0.5 < agreement(" ") else best

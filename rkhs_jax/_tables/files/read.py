@@ -12,13 +12,13 @@ import pandas as pd
 
 from ..._core.checks import as_count
 from ..._core.errors import InputError
-from ..._core.text import Notices, quoted
+from ..._core.text import Notices, listed, quoted
 from ..cells import option, spelled
 from ..frames import refuse_repeated_names
+from . import layout
 from .delimited import MAX_BYTES, read_delimited
 from .retype import Notation, as_text, retyped
 from .totals import without_totals
-from .typed_formats import notice_ignored, read_parquet, read_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -61,11 +61,11 @@ def read_table(
     notation = Notation(decimal, thousands, _as_texts(na_values), _as_texts(categorical))
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
-            notice_ignored("Parquet", skip_rows=skip_rows, encoding=encoding != "utf-8")
-            return _tidied(read_parquet(path, notation), notation, retype=False)
+            _notice_ignored("Parquet", skip_rows=skip_rows, encoding=encoding != "utf-8")
+            return _tidied(_read_parquet(path, notation), notation, retype=False)
         if path.suffix.lower() in _WORKBOOKS:
-            notice_ignored("a workbook", encoding=encoding != "utf-8")
-            return _tidied(read_workbook(path, skip_rows, notation), notation)
+            _notice_ignored("a workbook", encoding=encoding != "utf-8")
+            return _tidied(_read_workbook(path, skip_rows, notation), notation)
         return _tidied(read_delimited(path, skip_rows, encoding, notation), notation)
     except ImportError as error:
         extra = "For Parquet and .xlsx files, install pyarrow and openpyxl."
@@ -82,6 +82,54 @@ def read_table(
 def _as_texts(given: object) -> list[str]:
     values: Any = [] if given is None else [given] if np.isscalar(given) else given
     return [*filter(None, map(spelled, values))]
+
+
+def _read_workbook(path: Path, skip_rows: int, notation: Notation) -> pd.DataFrame:
+    with pd.ExcelFile(path) as book:
+        if len(book.sheet_names) > 1:
+            Notices().add(f"Read only the first sheet, {quoted(book.sheet_names[0])}.")
+        options: dict[str, Any] = {"dtype": object, "keep_default_na": False, "na_values": [""]}
+        sheet = pd.read_excel(book, header=None, skiprows=skip_rows, **options)
+    head = sheet.iloc[: layout.HEAD].map(str, na_action="ignore").astype(object)
+    rows = enumerate(head.where(head.notna(), "").to_numpy().tolist(), skip_rows + 1)
+    header = layout.header_of([layout.Record(n, n, cells) for n, cells in rows if any(cells)])
+    frame = sheet.iloc[header.last - skip_rows :].infer_objects().set_axis(header.cells, axis=1)
+    _notice_unused_marks(frame, notation)
+    return frame
+
+
+def _read_parquet(path: Path, notation: Notation) -> pd.DataFrame:
+    """Its columns have types, which stay unless an option says that text is something else."""
+    frame = pd.read_parquet(path)
+    if labels := [quoted(name) for name in frame.index.names if name is not None]:
+        Notices().add(f"The file's index is no column, so it is left out: {listed(labels)}.")
+    _notice_unused_marks(frame, notation)
+    coded = notation.coded([*map(str, frame.columns)])
+    may_be_numbers = notation.decimal or notation.thousands or notation.gaps
+    for index, (name, column) in enumerate(frame.items()):
+        is_text = pd.api.types.infer_dtype(column) == "string"
+        if column.dtype.kind in "iuf":
+            frame.isetitem(index, notation.without_gap_codes(column))
+        elif is_text and name not in coded and may_be_numbers:
+            frame.isetitem(index, retyped(column, notation))
+        elif notation.gaps and (is_text or column.dtype == "category"):
+            frame.isetitem(index, as_text(column, notation))
+    return frame
+
+
+def _notice_unused_marks(frame: pd.DataFrame, notation: Notation) -> None:
+    texts = frame.select_dtypes(exclude=["number", "bool", "datetime", "timedelta"])
+    for name, mark in {"decimal": notation.decimal, "thousands": notation.thousands}.items():
+        cells = (cell for _, column in texts.items() for cell in column if isinstance(cell, str))
+        marked = (spelled(cell) for cell in cells if mark and mark in cell)
+        if mark and all(notation.numbers([cell]) is None for cell in marked):
+            _notice_ignored("this file, where no text is a number with that mark", **{name: True})
+
+
+def _notice_ignored(kind: str, **given: object) -> None:
+    for name, is_given in given.items():
+        if is_given:
+            Notices().add(f"--{name.replace('_', '-')} ({name}=) does not apply to {kind}.")
 
 
 def _tidied(frame: pd.DataFrame, notation: Notation, retype: bool = True) -> pd.DataFrame:

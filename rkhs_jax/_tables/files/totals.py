@@ -57,10 +57,8 @@ def _floats(numbers: pd.DataFrame) -> Numbers:
 
 def _notice(topic: str, labels: pd.Series) -> None:
     if len(labels):
-        rows = [
-            f"{quoted(label)} in data row {row + 1}"
-            for row, label in zip(labels.index, labels, strict=True)
-        ]
+        numbered = zip(labels.index + 1, labels, strict=True)
+        rows = [f"{quoted(label)} in data row {row}" for row, label in numbered]
         Notices().add(f"{topic}: {listed(rows, 4)}.")
 
 
@@ -69,12 +67,9 @@ def _labels(texts: pd.DataFrame) -> pd.Series:
     found = [pd.Series([], pd.Index([], dtype=int), object)]
     for _, column in texts.items():
         if pd.api.types.infer_dtype(column) in ("string", "mixed-integer", "categorical"):
-            distinct = [
-                c
-                for c in column.unique().tolist()
-                if isinstance(c, str) and len(c) <= _LONGEST_LABEL
-            ]
-            if chosen := [cell for cell in distinct if _TOTAL.search(cell) or _MEAN.search(cell)]:
+            cells = column.unique().tolist()
+            short = [c for c in cells if isinstance(c, str) and len(c) <= _LONGEST_LABEL]
+            if chosen := [cell for cell in short if _TOTAL.search(cell) or _MEAN.search(cell)]:
                 found.append(column.loc[column.isin(chosen)].astype(object).str.strip())
     labels = pd.concat(found).sort_index(kind="stable")
     return labels.loc[~labels.index.duplicated()]
@@ -90,10 +85,8 @@ def _are_totals(X: Numbers, labels: pd.Series) -> Bool[np.ndarray, " labels"]:
     detail = np.pad(np.isfinite(X), ((0, 1), (0, 0)))
     detail[rows] = False
     cells = np.where(detail, np.pad(X, ((0, 1), (0, 0))), 0)
-    sums, sizes = (
-        np.add.reduceat(part, edges[:-1], dtype=float).cumsum(0) for part in (cells, detail)
-    )
-    sums, sizes = (np.pad(part, ((1, 0), (0, 0))) for part in (sums, sizes))
+    runs = (np.add.reduceat(part, edges[:-1], dtype=float) for part in (cells, detail))
+    sums, sizes = (np.pad(part.cumsum(0), ((1, 0), (0, 0))) for part in runs)
     own, found = np.arange(1, count + 1), np.zeros(count, bool)
     spread = np.sqrt(np.square(cells).sum(0) / np.maximum(detail.sum(0), 1))
     for reach in (*range(-_NESTED, 0), *range(1, _NESTED + 1), -count, count):
