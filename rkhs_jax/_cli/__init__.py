@@ -11,15 +11,13 @@ import typer
 from .. import __version__
 from .._core.errors import InputError
 from .._core.text import Notices, printable
-from .classify import classify
 from .demo import demo
+from .fit import Classify, Regress, Select
 from .predict import predict
-from .regress import regress
 from .run import run
-from .select import select
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in select, regress, classify, predict, run, demo:
+for command in Select, Regress, Classify, predict, run, demo:
     app.command()(command)
 
 

@@ -29,17 +29,15 @@ def demo() -> None:
         by_gradients, default = select(frame, target, "gradient", progress=True), begun.result()
     importance, evidence = by_gradients.to_frame().importance, default.evidence
     chosen = list(dict.fromkeys(default.selected + by_gradients.selected))
+    slopes = [f"{importance[name]:.3f}" if importance[name] else "-" for name in chosen]
     table = {
         "column": chosen,
         "meaning": [_MEANINGS[name] for name in chosen],
-        "gradient learning": [
-            f"{importance[name]:.3f}" if importance[name] else "-" for name in chosen
-        ],
+        "gradient learning": slopes,
         "default": [report.number(evidence[default.names.index(name)], ".1f") for name in chosen],
     }
-    above = [
-        f"What drives ozone in Los Angeles? {len(frame)} days of 1976 (Breiman and Friedman 1985)."
-    ]
+    source = f"{len(frame)} days of 1976 (Breiman and Friedman 1985)"
+    above = [f"What drives ozone in Los Angeles? {source}."]
     below = [
         f"Chosen by neither: {listed([name for name in default.names if name not in chosen])}",
         "Gradient learning gives a column's typical slope, in standard deviations. The default",

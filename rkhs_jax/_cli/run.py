@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from .._core.text import printable
 
+_IMPORTS = "Import the scikit-learn estimators that the config names. That runs their code."
+
 
 def run(
     config: Annotated[Path, Argument(help="A YAML file; see docs/configs.md.")],
@@ -14,13 +16,7 @@ def run(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="By default, runs/ and the config's name.")
     ] = None,
-    allow_imports: Annotated[
-        bool,
-        Option(
-            "--allow-imports",
-            help="Import the scikit-learn estimators that the config names. That runs their code.",
-        ),
-    ] = False,
+    allow_imports: Annotated[bool, Option("--allow-imports", help=_IMPORTS)] = False,
 ) -> None:
     """Run the experiment in CONFIG, or resume it."""
     from .._runs.runner import run_config  # It draws, and matplotlib is slow to import.

@@ -1,0 +1,180 @@
+"""`rkhs-jax select`, `regress` and `classify`.
+
+typer makes a command's options from its signature. Each command here is a dataclass, so that it
+inherits the options that it shares, and it runs when typer constructs it.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from typer import Argument, Option
+
+from .. import datasets, sketches
+from .._core.errors import InputError
+from .._core.files import require_writable
+from .._core.text import Notices, listed, quoted, silenced
+from .._tables.frames import without_dropped
+from .._workflows.predictor.classify import classify
+from .._workflows.predictor.regress import regress
+from .._workflows.selection.select import select
+from . import options, output
+from .options import option
+
+_FORMATS = "CSV, TSV, gzip, Parquet or Excel."
+_Names = list[str] | None
+# Options that go to these functions as they are.
+_OF_SIGNIFICANCE = "family", "exposure", "control"
+_OF_SELECT = "event", "method", "level", "ranks", "resamples", "decoys", "splits", "max_rows"
+
+
+@dataclass(kw_only=True)
+class _Command:
+    file: Annotated[Path | None, Argument(help=_FORMATS)]
+    target: Annotated[str | None, option("The column to explain.", "COL")] = None
+    drop: Annotated[_Names, option("Leave a column out. Repeatable.", "COL")] = None
+    json: Annotated[bool, Option("--json", help="Print one JSON object in place of the table.")] = (
+        False
+    )
+    save: Annotated[Path | None, option("Store the result, for predict.", "FILE")] = None
+    plot: Annotated[Path | None, option("Draw a summary: .png, .pdf or .svg.", "FILE")] = None
+    seed: Annotated[int, option("The same seed gives the same answer.")] = 0
+    clusters: Annotated[str | None, option("The labels of repeated measures.", "COL")] = None
+    sketch_size: Annotated[
+        int | None, option("How many centres to sample. By default none up to 6,000 rows.")
+    ] = None
+    lam: Annotated[float | None, option("Fit at this penalty, with no tuning.")] = None
+    dtype: Annotated[str, option("float64, or float32 for a GPU that is slow at it.")] = "float64"
+    categorical: Annotated[_Names, option("A column whose cells are codes. Repeatable.", "COL")] = (
+        None
+    )
+    decimal: options.Decimal = None
+    thousands: options.Thousands = None
+    skip_rows: options.SkipRows = 0
+    na_values: options.NaValues = None
+    encoding: options.Encoding = "utf-8"
+    date_format: Annotated[
+        str | None, option("How to read ambiguous dates, such as %d/%m/%Y.", "FORMAT")
+    ] = None
+
+    def check_outputs(self) -> None:
+        """Before the work, so that neither it nor the table is lost."""
+        if self.plot and self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError(f"--plot writes .png, .pdf or .svg; got {quoted(self.plot)}.")
+        taken = [self.file.resolve()] if self.file else []
+        for path in filter(None, (self.save, self.plot)):
+            require_writable(path)
+            if path.resolve() in taken:
+                raise InputError(f"{quoted(path)} is named twice, and would be overwritten.")
+            taken.append(path.resolve())
+
+    def table(self) -> tuple[pd.DataFrame, str]:
+        """The table less the dropped columns, and the name of its target."""
+        if self.file is None:
+            frame, usual_target = datasets.load("ozone")
+            target = self.target or usual_target
+        else:
+            how = self.decimal, self.thousands, self.skip_rows, self.na_values, self.encoding
+            frame = options.read(self.file, *how, *(self.categorical or ()), self.clusters)
+            target = self.target
+        if target is None:
+            names = listed([*map(quoted, frame)])
+            raise InputError(f"Name the column to explain with --target: {names}.")
+        return without_dropped(frame, target, self.drop), target
+
+    def keywords(self, *names: str) -> dict[str, Any]:
+        """The options of these names, and those that every function of a table takes."""
+        given = {name: getattr(self, name) for name in ("seed", "clusters", "date_format", *names)}
+        return given | {"categorical": self.categorical or (), "progress": True}
+
+    def sketch(self, kind: Any = sketches.Subsample) -> Any:
+        return "auto" if self.sketch_size is None else kind(self.sketch_size)
+
+    def fit_predictor(self, function: Any, *names: str) -> None:
+        self.check_outputs()
+        frame, target = self.table()
+        keywords = self.keywords("lam", "dtype", *names)
+        model = function(frame, target, sketch=self.sketch(), **keywords)
+        output.show(model, ("importance", "lengthscales", "interactions"), self.json)
+        output.store(model, frame, self.save, self.plot, keywords.get("event"))
+
+
+@dataclass(kw_only=True)
+class Classify(_Command):
+    """Fit a tuned classifier of the target, and report its held-out log loss."""
+
+    def __post_init__(self) -> None:
+        self.fit_predictor(classify)
+
+
+@dataclass(kw_only=True)
+class Regress(_Command):
+    """Fit a tuned predictor of the target, and report its held-out error."""
+
+    family: Annotated[
+        str | None,
+        option("The kind of target: poisson for counts, say, or cox for survival.", "NAME"),
+    ] = None
+    exposure: Annotated[str | None, option("For counts: how much was at risk.", "COL")] = None
+    event: Annotated[
+        str | None, option("For survival: 1 if the time ended in the event, else 0.", "COL")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.fit_predictor(regress, "family", "exposure", "event")
+
+
+@dataclass(kw_only=True)
+class Select(Regress):
+    """Say which columns of FILE drive the target."""
+
+    file: Annotated[Path | None, Argument(help=f"{_FORMATS} Without one, the ozone data.")] = None
+    sketch_size: Annotated[
+        int | None, option("The sketch size of gradient learning, or of the predictor.")
+    ] = None
+    method: Annotated[str, option("auto or gradient.")] = "auto"
+    level: Annotated[float, option("The chance of keeping a false column.")] = 0.05
+    control: Annotated[str, option("fwer, or fdr to find many weak effects.")] = "fwer"
+    keep: Annotated[_Names, option("A column that must stay. Repeatable.", "COL")] = None
+    p_values: Annotated[
+        bool, Option("--p-values", help="Also test each column, given all the others.")
+    ] = False
+    ranks: Annotated[bool, option("Search on ranks, which resists outliers.")] = True
+    resamples: Annotated[int, option("Count how often each column is chosen.")] = 0
+    decoys: Annotated[int, option("Try this many shuffled copies of the columns.")] = 0
+    neighbors: Annotated[
+        int | None, option("gradient: pairs per row. By default all, or 50 if long.")
+    ] = None
+    splits: Annotated[int, option("gradient: how many times to halve the rows.")] = 20
+    max_rows: Annotated[int, option("gradient: sample longer tables down to this.")] = 5000
+
+    def __post_init__(self) -> None:
+        self.check_outputs()
+        if self.p_values and self.event is not None:
+            raise InputError("--p-values is not for survival, so leave out that or --event.")
+        frame, target = self.table()
+        if self.file is None:
+            source = "the Los Angeles ozone data (Breiman and Friedman 1985)"
+            Notices().add(f"No file given: using {source}.")
+        sketch = sketches.Gaussian if self.method == "gradient" else sketches.Subsample
+        selection = select(
+            frame,
+            target,
+            keep=self.keep or (),
+            sketch=self.sketch(sketch),
+            neighbors="auto" if self.neighbors is None else self.neighbors,
+            _will_predict=self.method == "auto",
+            **self.keywords("lam", "dtype", *_OF_SELECT, *_OF_SIGNIFICANCE),
+        )
+        tests = None
+        if self.p_values:
+            from .._workflows.significance.significance import significance
+
+            with silenced():
+                tests = significance(frame, target, **self.keywords(*_OF_SIGNIFICANCE))
+        fields = ["selected", "importance", "frequency", "method", "decoys", "decoys_kept"]
+        if self.method == "auto":
+            fields += ["evidence", "stand_ins", "near_misses", "interactions", "held_out"]
+        output.show(selection, fields, self.json, tests)
+        output.store(selection, frame, self.save, self.plot, self.event)
