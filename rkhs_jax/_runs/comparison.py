@@ -1,6 +1,6 @@
 """Means over repeats, their standard errors, and paired differences from the best."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,28 +8,13 @@ import pandas as pd
 from .plan import LOSSES, MEASURES
 
 _WITH_ERRORS = *(f"test_{name}" for name in MEASURES), "exact", "coverage"
-_ORDER = (
+COLUMNS = (
     *("train_rows", "test_rows", "repeats", "failed"),
     *(name for each in _WITH_ERRORS for name in (each, f"{each}_se")),
     *("measure", "best", "difference", "difference_se", "lam", "nonzero"),
     *(f"stated_{name}" for name in MEASURES),
     *("seconds", "compile_seconds"),
 )
-
-
-class Repeats(NamedTuple):
-    """The results of one model on one table."""
-
-    labels: dict[str, Any]
-    sizes: dict[str, int]
-    rows: pd.DataFrame  # One for each repeat.
-    measure: str | None  # The column that ranks it.
-    overlap: float
-
-    def of(self, column: str | None) -> pd.Series:
-        """In the repeats that are `ok`."""
-        ok = self.rows.loc[self.rows["ok"]]
-        return ok[column].astype(float).dropna() if column in ok else pd.Series([], dtype=float)
 
 
 def overlap(test_rows: int, table_rows: int | None) -> float:
@@ -51,44 +36,33 @@ def standard_error(values: pd.Series, overlap: float) -> float:
     return float(np.sqrt(np.var(values.to_numpy(), ddof=1) * (1 / len(values) + overlap)))
 
 
-def compared(groups: list[list[Repeats]]) -> pd.DataFrame:
-    """A row for each model. Those of one group come from the same splits."""
-    rows = []
-    for group in groups:
-        best = _best(group)
-        rows += [_described(each) | _against(each, best) for each in group]
-    labels = pd.DataFrame(each.labels for group in groups for each in group)
-    return labels.join(pd.DataFrame(rows).filter(_ORDER))
+def compared(models: list[pd.DataFrame], measure: str | None, overlap: float) -> list[dict]:
+    """A row of the summary for each model, from its row of results in each of the same splits."""
+    values = [_where_ok(rows, measure) for rows in models]
+    sign = 1 if str(measure).removeprefix("test_") in LOSSES else -1
+    # A model that failed on the hardest splits would look better than it is, so it comes last.
+    best = min(values, key=lambda own: (-len(own), sign * own.mean()))
+    summary = []
+    for rows, own in zip(models, values, strict=True):
+        paired = (own - best).dropna()
+        row = _described(rows, overlap) | {"measure": measure, "best": own is best and len(own) > 0}
+        row |= {"difference": paired.mean(), "difference_se": standard_error(paired, overlap)}
+        summary.append(row)
+    return summary
 
 
-def label_columns(summary: pd.DataFrame) -> list[str]:
-    return [name for name in summary if name not in _ORDER]
+def _where_ok(rows: pd.DataFrame, column: str | None) -> pd.Series:
+    ok = rows.loc[rows["ok"]]
+    return ok[column].astype(float).dropna() if column in ok else pd.Series([], dtype=float)
 
 
-def _described(model: Repeats) -> dict[str, Any]:
-    count = int(np.sum(model.rows["ok"]))
-    row: dict[str, Any] = model.sizes | {"repeats": count, "failed": len(model.rows) - count}
-    for name in (name for name in _ORDER if name in model.rows):
-        values = model.of(name)
+def _described(rows: pd.DataFrame, overlap: float) -> dict[str, Any]:
+    count = int(np.sum(rows["ok"]))
+    row: dict[str, Any] = {"repeats": count, "failed": len(rows) - count}
+    for name in (name for name in COLUMNS if name in rows):
+        values = _where_ok(rows, name)
         # A first fit also imports and loads what it needs, and values of lam span decades.
         row[name] = values.median() if name in ("seconds", "lam") else values.mean()
         if name in _WITH_ERRORS:
-            row[f"{name}_se"] = standard_error(values, model.overlap)
-    return row | {"compile_seconds": model.of("compile_seconds").sum()}
-
-
-def _best(group: list[Repeats]) -> Repeats | None:
-    """A model that failed on the hardest splits would look better than it is, so it comes last."""
-
-    def rank(model: Repeats) -> tuple[int, float]:
-        values, is_loss = model.of(model.measure), str(model.measure)[5:] in LOSSES
-        return -len(values), float(np.mean(values)) * (1 if is_loss else -1)
-
-    return min((each for each in group if len(each.of(each.measure))), key=rank, default=None)
-
-
-def _against(model: Repeats, best: Repeats | None) -> dict[str, Any]:
-    row = {"measure": model.measure, "best": model is best}
-    paired = (model.of(model.measure) - (best or model).of(model.measure)).dropna()
-    error = standard_error(paired, model.overlap)
-    return row | {"difference": paired.mean(), "difference_se": error}
+            row[f"{name}_se"] = standard_error(values, overlap)
+    return row | {"compile_seconds": _where_ok(rows, "compile_seconds").sum()}

@@ -1,6 +1,5 @@
 """Read a YAML file into a dataclass, checking all of it before any work starts."""
 
-import functools
 import itertools
 import os
 import re
@@ -9,19 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from .._core.errors import InputError
 from .._core.text import printable, quoted
-from .meanings import UnknownKey, adapter, expected
+from .conversion import Mistake, Place, converted, dotted
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 2**20, 20, 100_000
 _OVERRIDE, _NULL = "override", ScalarNode("tag:yaml.org,2002:null", "")
 _MERGE, _TOO_VAST = "tag:yaml.org,2002:merge", f"expands past the limit of {MAX_VALUES:,} values."
 Config = TypeVar("Config")
-Place = tuple[str | int, ...]
 
 
 def read_config(
@@ -50,9 +46,9 @@ def read_config(
         root = _overridden(root, key.strip(), _compose(value, _OVERRIDE) or _NULL)
     document = _Document(root, path.name)
     try:
-        return adapter(schema).validate_python(document.data, context=path.parent)
-    except ValidationError as error:
-        raise document.mistake(error.errors()) from None
+        return converted(document.data, schema, path.parent)
+    except Mistake as mistake:
+        raise document.error(mistake) from None
 
 
 class _Merging(yaml.SafeLoader):
@@ -69,11 +65,8 @@ class _Merging(yaml.SafeLoader):
             if not isinstance(source, MappingNode):
                 raise yaml.MarkedYAMLError(None, None, "<< takes mappings", source.start_mark)
             own = {key.value for key, _ in node.value if isinstance(key, ScalarNode)}
-            node.value += [
-                (k, v)
-                for k, v in source.value
-                if not isinstance(k, ScalarNode) or k.value not in own
-            ]
+            is_new = [not isinstance(k, ScalarNode) or k.value not in own for k, _ in source.value]
+            node.value += itertools.compress(source.value, is_new)
             self.copied += len(node.value) + len(source.value)
             if self.copied > MAX_VALUES:
                 raise InputError(f"{printable(self.name)} {_TOO_VAST}")
@@ -111,9 +104,8 @@ def _overridden(node: Node | None, path: str, value: Node) -> Node:
         if not (only := re.match(r"\[(\d{1,9})\]\.?", path)):
             return SequenceNode(node.tag, [_overridden(each, path, value) for each in node.value])
         if (index := int(only[1])) >= len(items := list(node.value)):
-            raise InputError(
-                f"An override picks [{index}], and its list ends at [{len(items) - 1}]."
-            )
+            last = len(items) - 1
+            raise InputError(f"An override picks [{index}], and its list ends at [{last}].")
         items[index] = _overridden(items[index], path[only.end() :], value)
         return SequenceNode(node.tag, items)
     pairs = list(node.value) if isinstance(node, MappingNode) else []
@@ -149,35 +141,19 @@ class _Document:
             if not isinstance(key, ScalarNode):
                 raise self._at(key, "a key must be a plain name.")
             if key.value in entries:
-                raise self._at(key, f"the key {quoted(_key(*place, key.value))} is repeated.")
+                raise self._at(key, f"the key {quoted(dotted(*place, key.value))} is repeated.")
             entries[key.value] = self._plain(value, (*place, key.value))
         return entries
 
-    def mistake(self, errors: list[ErrorDetails]) -> InputError:
-        """The first mistake. Within a union, it is that of the member that got furthest."""
-        places = [functools.reduce(self._follow, error["loc"], ()) for error in errors]
-        place = max((each for each in places if each[: len(places[0])] == places[0]), key=len)
-        errors = [error for error, at in zip(errors, places, strict=True) if at == place]
-        node, key = self.nodes[place], _key(*place)
-        for error in errors:
-            cause = error.get("ctx", {}).get("error")
-            if isinstance(cause, UnknownKey):
-                unknown, meant = (quoted(_key(*place, name)) for name in cause.args)
-                node = next(name for name, _ in node.value if name.value == cause.args[0])
-                return self._at(node, f"unknown key {unknown}; the nearest valid one is {meant}.")
-            if error["type"] == "missing":
-                return self._at(
-                    node, f"the key {quoted(_key(*place, error['loc'][-1]))} is missing."
-                )
-            if cause is not None:
-                return self._at(node, f"{key}: {cause}" if key else str(cause))
+    def error(self, mistake: Mistake) -> InputError:
+        place, node = mistake.place, self.nodes[mistake.place]
+        if mistake.is_in_key:
+            node = next(key for key, _ in self.nodes[place[:-1]].value if key.value == place[-1])
+        if mistake.problem:
+            return self._at(node, mistake.problem)
         got = {SequenceNode: "a list", MappingNode: "a mapping"}.get(type(node), quoted(node.value))
-        wanted = " or ".join(dict.fromkeys(map(expected, errors)))
-        return self._at(node, f"{key or 'the config'} must be {wanted}; got {got}.")
-
-    def _follow(self, place: Place, step: str | int) -> Place:
-        """pydantic also lists the members of unions, which are no part of the document."""
-        return (*place, step) if (*place, step) in self.nodes else place
+        wanted = " or ".join(mistake.wanted)
+        return self._at(node, f"{dotted(*place) or 'the config'} must be {wanted}; got {got}.")
 
     def _at(self, node: Node, problem: str) -> InputError:
         mark: yaml.Mark | None = node.start_mark
@@ -185,7 +161,3 @@ class _Document:
             return InputError(f"{self.name}: {problem}")
         where = "as overridden" if mark.name == _OVERRIDE else f"line {mark.line + 1}"
         return InputError(f"{self.name}, {where}: {problem}")
-
-
-def _key(*place: str | int) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).removeprefix(".")

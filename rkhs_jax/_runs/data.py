@@ -1,6 +1,5 @@
 """The training and test rows of one repeat."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -34,15 +33,16 @@ class RunTarget(NamedTuple):
 
 
 class Split(NamedTuple):
-    train: pd.DataFrame
-    test: pd.DataFrame
+    train: Any  # A data frame, or once it is `encoded` an array.
+    test: Any
     y_train: RunTarget
     y_test: RunTarget
-    truth: np.ndarray | None
-    family: str = "gaussian"
+    family: str
+    truth: np.ndarray | None = None  # Which columns matter, in a simulation.
     table_rows: int | None = None  # Of the table that it was drawn from, if it was.
+    owners: Any = None  # For each encoded column, its variable.
 
-    def for_front_door(self) -> dict[str, Any]:
+    def target_keywords(self) -> dict[str, Any]:
         """The training target, as `encode`, `select` and `regress` take it."""
         y, offset, _ = self.y_train
         if self.family == "cox":
@@ -50,111 +50,88 @@ class Split(NamedTuple):
         return {"y": y} if offset is None else {"y": y, "exposure": np.exp(offset)}
 
 
-class Arrays(NamedTuple):
-    X: np.ndarray
-    y: RunTarget
-    X_test: np.ndarray
-    y_test: RunTarget
-    owners: np.ndarray
-    truth: np.ndarray | None
-    family: str
-
-
-@dataclass
 class Loader:
     """Reads each table once. Every setting of a sweep sees the same rows in a given repeat."""
 
-    seed: int
-    _tables: dict[str, tuple[pd.DataFrame, RunTarget, str]] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._tables: dict[str, tuple[pd.DataFrame, RunTarget, str]] = {}
 
     def split(self, run: Run, repeat: int) -> Split:
         data, asked = run.data, run.asked()
         if data.simulation:
-            return self._simulated(data, repeat)._replace(family=asked.family or "gaussian")
-        X, y, family = self._table(data, asked)
-        order = np.random.default_rng([self.seed, repeat]).permutation(len(X))
+            return _simulated(data, run.plan.seed, repeat, asked.family or "gaussian")
+        if (name := repr((data, asked))) not in self._tables:
+            self._tables[name] = _read(data, asked)
+        X, y, family = self._tables[name]
+        order = np.random.default_rng([run.plan.seed, repeat]).permutation(len(X))
         count = min(round(data.test_share * len(X)), data.test_rows or len(X))
         kept = min(len(X) - count, data.train_rows or len(X))
         count = min(len(X) - kept, data.test_rows or count)
         if family in (*CLASSES, "poisson", "cox"):
             labels = y.y if family in CLASSES else y.y.reshape(len(X), -1)[:, -1] > 0
-            order = _stratified(order, labels, count)
-            order[count:] = _stratified(order[count:], labels, kept)
+            for start, size in (0, count), (count, kept):  # The test rows, then the training rows.
+                n = len(X) - start
+                is_later = np.diff(np.arange(n + 1) * size // n) == 0
+                order[start:] = stratified(order[start:], labels, is_later)
         test, train, _ = map(np.sort, np.split(order, [count, count + kept]))
         rows = X.iloc[train], X.iloc[test], y.on_rows(train), y.on_rows(test)
-        return Split(*rows, None, family, len(X))
-
-    def holds_classes(self, data: DataConfig) -> bool:
-        """Whether the target is text, or has two values."""
-        if data.simulation:
-            return False
-        with silenced():
-            _, y, family = _read(data, Asked(None))
-        return family != "gaussian" or len(np.unique(y.y)) == 2
-
-    def _table(self, data: DataConfig, asked: Asked) -> tuple[pd.DataFrame, RunTarget, str]:
-        if (name := repr((data, asked))) not in self._tables:
-            self._tables[name] = _read(data, asked)
-        return self._tables[name]
-
-    def _simulated(self, data: DataConfig, repeat: int) -> Split:
-        """`n` counts the training rows. The test rows are drawn beside them."""
-        assert data.simulation and data.n
-        n, key = data.n, jax.random.fold_in(jax.random.key(self.seed), repeat)
-        extra = {} if data.eta is None else {"eta": data.eta}
-        simulate = getattr(datasets, data.simulation)
-        X, y, truth = jax.device_get(
-            simulate(key, round(n / (1 - data.test_share)), data.p, **extra)
-        )
-        X, y = pd.DataFrame(X).add_prefix("x"), np.asarray(y)
-        return Split(X.iloc[:n], X.iloc[n:], RunTarget(y[:n]), RunTarget(y[n:]), truth)
+        return Split(*rows, family, table_rows=len(X))
 
 
-def encoded(run: Run, split: Split) -> Arrays:
+def family_of_target(data: DataConfig) -> str:
+    """Classes if it is text, or has two values."""
+    if data.simulation:
+        return "gaussian"
+    with silenced():
+        _, y, family = _read(data, Asked(None))
+    return "classes" if family != "gaussian" or len(np.unique(y.y)) == 2 else "gaussian"
+
+
+def _simulated(data: DataConfig, seed: int, repeat: int, family: str) -> Split:
+    """`n` counts the training rows. The test rows are drawn beside them."""
+    assert data.simulation and data.n
+    n, key = data.n, jax.random.fold_in(jax.random.key(seed), repeat)
+    extra = {} if data.eta is None else {"eta": data.eta}
+    simulate = getattr(datasets, data.simulation)
+    X, y, truth = jax.device_get(simulate(key, round(n / (1 - data.test_share)), data.p, **extra))
+    X = pd.DataFrame(X).add_prefix("x")
+    return Split(X.iloc[:n], X.iloc[n:], RunTarget(y[:n]), RunTarget(y[n:]), family, truth)
+
+
+def encoded(run: Run, split: Split) -> Split:
     """The encoding is learned from the training rows alone."""
     data = run.data
     options = data.categorical or (), data.date_format, Pending()
-    target = split.for_front_door()
+    target = split.target_keywords()
     y, asked = target.pop("y"), Asked(split.family if target else "gaussian", **target)
     table = encode(split.train, y, *options, counted=run.model.counts_columns, asked=asked)
     X, X_test = table.X, table.schema.encode(split.test, Pending())
     if not data.standardize:
         X, X_test = map(table.schema.in_own_units, (X, X_test))
-    return Arrays(X, split.y_train, X_test, split.y_test, table.owners, split.truth, split.family)
-
-
-def _stratified(order: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """So that the first `count` rows have their share of each label."""
-    is_later = np.diff(np.arange(len(order) + 1) * count // len(order)) == 0
-    return np.asarray(stratified(order, labels, is_later))
+    return split._replace(train=X, test=X_test, owners=table.owners, table_rows=None)
 
 
 def _read(data: DataConfig, asked: Asked) -> tuple[pd.DataFrame, RunTarget, str]:
     """The columns, the target and its family."""
+    coded = data.categorical or ()
     if data.file is None:
         frame, target = datasets.load(str(data.dataset))
     else:
         names = "decimal", "thousands", "skip_rows", "na_values", "encoding"
         options = {key: getattr(data, key) for key in names}
-        frame, target = read_table(data.file, categorical=data.categorical or (), **options), ""
+        frame, target = read_table(data.file, categorical=coded, **options), ""
     target = find_column(data.target or target, frame.columns, "target")
-    frame = without_dropped(frame, target, data.drop).reset_index(drop=True)
-    strata = (
-        None if data.strata is None else frame.pop(find_column(data.strata, frame, "strata column"))
-    )
+    frame, strata = without_dropped(frame, target, data.drop).reset_index(drop=True), None
+    if data.strata is not None:
+        strata = frame.pop(find_column(data.strata, frame, "strata column"))
     # Encoding all of it now finds any mistake, and gives each notice once.
-    outcome = encode(
-        frame, target, data.categorical or (), data.date_format, Notices(), asked=asked
-    ).outcome
+    outcome = encode(frame, target, coded, data.date_format, Notices(), asked=asked).outcome
     kept = ~missing_targets(frame.loc[:, target], asked, data.date_format)
     used = [target, *(find_column(name, frame, "column") for name in asked[1:] if name)]
     X = frame.loc[kept].drop(columns=used)
     if outcome is None or (asked.family is None and outcome.family == "binomial"):
-        return (
-            X,
-            RunTarget(target_values(frame.loc[kept, target], data.date_format)),
-            asked.family or "gaussian",
-        )
+        y = target_values(frame.loc[kept, target], data.date_format)
+        return X, RunTarget(y), asked.family or "gaussian"
     y = outcome.y if outcome.event is None else np.c_[outcome.y, outcome.event]
     offset = None if outcome.exposure is None else np.log(outcome.exposure)
     strata = None if strata is None else as_labels(strata[kept], "strata")

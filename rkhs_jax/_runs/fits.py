@@ -20,11 +20,11 @@ from .._parts.families import GAUSSIAN
 from .._tuning.result import described
 from .._tuning.trial import as_trial
 from . import scores
-from .data import Arrays, Split
+from .data import Split
 from .plan import CLASSES, MEASURES, Run
-from .schema import MODELS, TUNERS, ModelConfig
+from .schema import MODELS, TUNERS, Entry
+from .scores import stopwatch
 from .search import tuner_options
-from .timing import stopwatch
 
 _LONGEST_BATCH = 64  # A killed run resumes from the end of a batch, so none may be long.
 
@@ -37,45 +37,42 @@ class Job(NamedTuple):
     tuner: str | None
     tuner_options: dict[str, Any]
     lam: np.ndarray | None
-    data: Arrays
+    data: Split  # Encoded.
     seed: Any
     by_squares: bool  # Whether its means are judged by their squared error, whatever its family.
 
     @classmethod
-    def of(cls, run: Run, data: Arrays, repeat: int) -> "Job":
-        assert isinstance(run.model, ModelConfig)
-        options = run.model.options()
+    def of(cls, run: Run, data: Split, repeat: int) -> "Job":
+        model, tuning = run.model, run.tuning
+        assert isinstance(model, Entry)
+        options = model.options()
         for key, value in options.items():
-            if isinstance(value, float | list):
-                options[key] = (
-                    tuple(np.ravel(value).tolist()) if key == "groups" else numeric(value, key)
-                )
-        if (family := run.model.family or data.family) != "gaussian":
-            options.setdefault("family", family)
-            y: Any = np.concatenate([data.y.y, data.y_test.y])  # A trace could not check it.
+            if isinstance(value, float | list):  # Groups fix shapes, so they cannot be an array.
+                options[key] = tuple(options[key]) if key == "groups" else numeric(value, key)
+        if (family := model.family or data.family) != "gaussian":
+            family = options.get("family", family)
+            y: Any = np.concatenate([data.y_train.y, data.y_test.y])  # A trace could not check it.
             with quietly():
-                options["family"] = as_target(options["family"], y, y, None, None, None)[0]
-        if run.model.name == "group_lasso":
+                options["family"] = as_target(family, y, y, None, None, None)[0]
+        if model.name == "group_lasso":
             options.setdefault("groups", tuple(data.owners.tolist()))
-            searched = (run.tuning and run.tuning.search) or ()
-            if run.is_compared and run.data.standardize and "standardize" not in searched:
+            searched = (tuning and tuning.search) or ()
+            if run.plan.is_comparison and run.data.standardize and "standardize" not in searched:
                 # The root of a group's size is a fair weight only if each column has unit variance.
                 options.setdefault("standardize", True)
-        tuner = (
-            (run.tuning.name, tuner_options(run.model, run.tuning)) if run.tuning else (None, {})
-        )
-        seed = np.random.SeedSequence([run.seed, repeat]).generate_state(2)
+        tuner = (tuning.name, tuner_options(model, tuning)) if tuning else (None, {})
+        seed = np.random.SeedSequence([run.plan.seed, repeat]).generate_state(2)
         by_squares = run.data.family == "gaussian"
-        return cls(run.model.name, options, *tuner, run.grid(), data, seed, by_squares)
+        return cls(model.name, options, *tuner, model.grid(), data, seed, by_squares)
 
     def shape(self) -> Any:
         leaves, structure = jax.tree.flatten(self)
         return structure, *(np.shape(leaf) if eqx.is_array(leaf) else leaf for leaf in leaves)
 
     def batch_size(self) -> int:
-        n, p = self.data.X.shape
-        entries = Shortcuts.of(MODELS[self.model]).workspace(n, p, self.options)
-        return min(_LONGEST_BATCH, jobs_at_once(entries, self.data.X))
+        X = self.data.train
+        entries = Shortcuts.of(MODELS[self.model]).workspace(len(X), X.shape[1], self.options)
+        return min(_LONGEST_BATCH, jobs_at_once(entries, X))
 
     def check(self) -> None:
         """Raise whatever the fit would, without running it."""
@@ -84,11 +81,11 @@ class Job(NamedTuple):
 
 def _measure(job: Job) -> dict[str, Any]:
     model, data, key = MODELS[job.model], job.data, jax.random.wrap_key_data(job.seed)
-    y, options = data.y.y, job.options | data.y.options()
+    X, y, options = data.train, data.y_train.y, job.options | data.y_train.options()
     if job.tuner is None:
-        path, columns = as_trial(model, data.X, y, options, min_rows=2).fit(job.lam, key), {}
+        path, columns = as_trial(model, X, y, options, min_rows=2).fit(job.lam, key), {}
     else:
-        tuned = TUNERS[job.tuner](model, data.X, y, job.lam, key=key, **options | job.tuner_options)
+        tuned = TUNERS[job.tuner](model, X, y, job.lam, key=key, **options | job.tuner_options)
         best = (jnp.arange(len(tuned.lam)) == tuned.best_index) & ~jnp.isnan(tuned.score)
         path, columns = tuned.path, {"score": tuned.score, "score_se": tuned.score_se, "best": best}
         for name, value in tuned.best_setting.items():
@@ -96,16 +93,13 @@ def _measure(job: Job) -> dict[str, Any]:
             shown = value if isinstance(value, float | int | str) else text
             columns[f"best_{name}"] = [shown] * len(path.lam)
     columns |= {"lam": path.lam, "ok": path.ok}
-    for name, X, target in ("train", data.X, data.y), ("test", data.X_test, data.y_test):
-        if len(X):
-            family, eta = path.family, path.linear_predictor(X)
+    for name, rows, target in ("train", X, data.y_train), ("test", data.test, data.y_test):
+        if len(rows):
+            family, eta = path.family, path.linear_predictor(rows)
             if job.by_squares:
                 family, eta = GAUSSIAN, family.mean(eta)
-            errors = scores.errors(family, eta, target)
-            columns |= {
-                f"{name}_{key}": v
-                for key, v in list(errors.items())[: 1 if name == "train" else None]
-            }
+            errors = list(scores.errors(family, eta, target).items())
+            columns |= {f"{name}_{k}": v for k, v in (errors[:1] if name == "train" else errors)}
     if hasattr(path, "support") and job.model not in ("ridge", "least_squares", "glm"):
         columns["nonzero"] = path.support.reshape(len(path.lam), -1).sum(1)
         if data.truth is not None and "basis" not in job.options:
@@ -116,11 +110,7 @@ def _measure(job: Job) -> dict[str, Any]:
 @compiled
 def _measure_each(jobs: Job, size: int) -> dict[str, Array]:
     arrays, rest = eqx.partition(jobs, eqx.is_array)
-
-    def measure(arrays: Job) -> dict[str, Array]:
-        return _measure(eqx.combine(arrays, rest))
-
-    return map_jobs(measure, arrays, size)
+    return map_jobs(lambda one: _measure(eqx.combine(one, rest)), arrays, size)
 
 
 def fit_batch(jobs: list[Job], size: int) -> list[pd.DataFrame]:
@@ -148,22 +138,23 @@ def _frame(columns: dict[str, Any]) -> pd.DataFrame:
 
 def fit_table(run: Run, split: Split, repeat: int) -> pd.DataFrame:
     """A row for each column of the table, from `select`, `regress` or `classify`."""
-    model, lam, data = run.model, run.grid(), run.data
-    assert isinstance(model, ModelConfig)
-    options = model.options() | {"lam": None if lam is None else lam[0], "dtype": run.dtype}
+    model, plan, data = run.model, run.plan, run.data
+    assert isinstance(model, Entry)
+    lam = model.grid()
+    options = model.options() | {"lam": None if lam is None else lam[0], "dtype": plan.dtype}
     options |= {"categorical": data.categorical or (), "date_format": data.date_format}
     if model.name != "classify" and (data.family or split.family == "multinomial"):
         options.setdefault("family", split.family)  # Classes and counts come as plain numbers.
     with silenced():
         with stopwatch() as times:
-            seed = run.seed * 2**17 + repeat
-            result = MODELS[model.name](split.train, seed=seed, **options | split.for_front_door())
+            seed = plan.seed * 2**17 + repeat
+            result = MODELS[model.name](split.train, seed=seed, **options | split.target_keywords())
             frame = result.to_frame().drop(columns="stand_ins", errors="ignore").reset_index()
             predict = "predict_proba" if split.family in CLASSES else "predict"
             means = getattr(result, predict)(split.test) if len(split.test) else None
         if means is not None:
             frame = frame.assign(**scores.of_means(split.family, means, split.y_test))
-        if means is not None and run.is_compared and model.name != "select":
+        if means is not None and plan.is_comparison and model.name != "select":
             frame = frame.assign(**scores.of_claims(result, split, means))
     if split.truth is not None:
         frame["truth"] = split.truth

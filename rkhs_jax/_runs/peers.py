@@ -16,7 +16,6 @@ from . import scores
 from .data import RunTarget, Split, encoded
 from .plan import CLASSES, Run
 from .schema import PeerConfig, names_estimator
-from .timing import stopwatch
 
 _METHODS = "fit", "get_params", "set_params"
 _TRIAL_ROWS = 50
@@ -31,7 +30,7 @@ _SCORERS = {
 }
 
 
-def check_peer(run: Run, split: Split, measure: str | None) -> None:
+def check_peer(run: Run, split: Split) -> None:
     """Raise if it cannot be built, or does not suit the table."""
     estimator, name = _estimator(run, split, 0), quoted(run.model.name)
     table, is_classes = quoted(run.data.label), split.family in CLASSES
@@ -45,7 +44,7 @@ def check_peer(run: Run, split: Split, measure: str | None) -> None:
             f"{name} is a {kind}, and the family of {table} is {run.data.family}. "
             "data.family can be gaussian or classes."
         )
-    if is_classes and not hasattr(estimator, "predict_proba") and measure != "accuracy":
+    if is_classes and not hasattr(estimator, "predict_proba") and run.plan.measure != "accuracy":
         raise InputError(f"{name} gives no probabilities; compare by measure: accuracy.")
     if split.y_train.offset is not None and not _takes(estimator.fit, "sample_weight"):
         raise InputError(f"{name} takes no sample_weight, which an exposure needs.")
@@ -70,7 +69,7 @@ def fit_peer(run: Run, split: Split, repeat: int) -> pd.DataFrame:
     y_test, is_classes = split.y_test, split.family in CLASSES
     predict = "predict_proba" if is_classes and hasattr(estimator, "predict_proba") else "predict"
     try:
-        with stopwatch() as times:
+        with scores.stopwatch() as times:
             _fit(estimator, X, split.y_train, is_classes)
             predicted = np.asarray(getattr(estimator, predict)(X_test)) if len(X_test) else None
     except Exception as error:
@@ -92,8 +91,7 @@ def fit_peer(run: Run, split: Split, repeat: int) -> pd.DataFrame:
 def _rows(run: Run, split: Split) -> tuple[Any, Any]:
     if run.model.takes_tables:
         return split.train.copy(), split.test.copy()
-    arrays = encoded(run, split)
-    return arrays.X, arrays.X_test
+    return encoded(run, split)[:2]
 
 
 def _fit(estimator: Any, X: Any, target: RunTarget, is_classes: bool) -> None:
@@ -105,10 +103,8 @@ def _fit(estimator: Any, X: Any, target: RunTarget, is_classes: bool) -> None:
 
 
 def _estimator(run: Run, split: Split, repeat: int) -> Any:
-    peer, seed = (
-        run.model,
-        int(np.random.SeedSequence([run.seed, repeat]).generate_state(1)[0] // 2),
-    )
+    peer = run.model
+    seed = int(np.random.SeedSequence([run.plan.seed, repeat]).generate_state(1)[0] // 2)
     assert isinstance(peer, PeerConfig)
     estimator = _built({"name": peer.name} | peer.keywords, seed)
     if not (peer.tuning and peer.tuning.search):
@@ -152,11 +148,8 @@ def _built(value: Any, seed: int) -> Any:
     kind = _estimator_class(path := keywords.pop("name"))
     parameters = inspect.signature(kind).parameters
     if unknown := [key for key in keywords if not _takes(kind, key)]:
-        hint = (
-            f"; the nearest is {quoted(nearest(unknown[0], parameters, 1)[0])}"
-            if parameters
-            else ""
-        )
+        meant = nearest(unknown[0], parameters, 1)
+        hint = f"; the nearest is {quoted(meant[0])}" if meant else ""
         raise InputError(f"{quoted(path)} has no option {quoted(unknown[0])}{hint}.")
     if "random_state" in parameters and "random_seed" not in keywords:
         keywords.setdefault("random_state", seed)
@@ -176,9 +169,8 @@ def _estimator_class(path: str) -> type:
         raise InputError(f"{quoted(module)} has no {quoted(name)}; the nearest is {meant}.")
     kind = getattr(members, name)
     if not (isinstance(kind, type) and all(callable(getattr(kind, m, None)) for m in _METHODS)):
-        raise InputError(
-            f"{quoted(path)} is not a scikit-learn estimator: a class with {', '.join(_METHODS)}."
-        )
+        wanted = f"a class with {', '.join(_METHODS)}"
+        raise InputError(f"{quoted(path)} is not a scikit-learn estimator: {wanted}.")
     return kind
 
 

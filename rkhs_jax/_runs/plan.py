@@ -1,27 +1,14 @@
 """A whole config, and the runs of one model on one table that it stands for."""
 
 import inspect
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
-
-import numpy as np
+from dataclasses import dataclass, field
+from typing import Any
 
 from .._core.checks import as_count, one_of
 from .._core.errors import InputError
 from .._core.text import quoted
 from .._tables.outcomes import Asked
-from .schema import (
-    MAX_FITS,
-    MODELS,
-    DataConfig,
-    Entry,
-    ModelConfig,
-    PeerConfig,
-    Range,
-    TunerConfig,
-    as_grid,
-    check_lam,
-)
+from .schema import MAX_FITS, MODELS, DataConfig, Entry, ModelConfig, PeerConfig, Range, TunerConfig
 from .search import searched_models
 
 CLASSES = "binomial", "multinomial"
@@ -31,13 +18,14 @@ MEASURES = LOSSES | {"accuracy": "accuracy", "auc": "AUC", "concordance": "conco
 
 @dataclass
 class Run:
+    """One model on one table, at one point of the sweep. It is fitted once in each repeat."""
+
+    plan: "Plan"
     data: DataConfig
-    model: ModelConfig | PeerConfig
-    lam: float | list[float] | Range | None
+    label: str  # The model's.
+    model: Entry | PeerConfig
     tuning: TunerConfig | None
-    seed: int
-    dtype: str
-    is_compared: bool
+    varied: dict[str, Any] = field(default_factory=dict)  # What the sweep set.
 
     def __post_init__(self) -> None:
         model, data, family = self.model, self.data, self.asked().family
@@ -65,12 +53,18 @@ class Run:
             if data.exposure or data.event:
                 raise InputError("classes take no exposure or event.")
             return Asked("classes")
-        own = self.model.family if isinstance(self.model, ModelConfig) else None
-        asked = Asked.of(data.family or own, data.exposure, data.event)
+        asked = Asked.of(data.family or self.model.family, data.exposure, data.event)
         return asked if asked.family or name == "select" else asked._replace(family="gaussian")
 
-    def grid(self) -> np.ndarray | None:
-        return as_grid(self.lam)
+    @property
+    def repeats(self) -> int:
+        return self.data.repeats or self.plan.repeats
+
+    def labels(self) -> dict[str, Any]:
+        return {"data": self.data.label, "model": self.label} | self.varied
+
+    def __str__(self) -> str:
+        return f"{quoted(self.label)} on {quoted(self.data.label)}"
 
 
 def _targets(model: ModelConfig) -> set[str]:
@@ -108,9 +102,7 @@ class Plan:
             one_of(self.measure, "measure", (*MEASURES, "exact"))
         if bool(self.model) == bool(self.models):
             raise InputError("give exactly one of model and models.")
-        if self.model:
-            check_lam(self.model, as_grid(self.lam), self.tuning)
-        elif self.tuning or self.lam is not None:
+        if self.models and (self.tuning or self.lam is not None):
             raise InputError("with models, lam and tuning go inside each model.")
         if not (labels := [data.label for data in self.tables()]):
             raise InputError("data lists no table.")
@@ -126,7 +118,7 @@ class Plan:
             if not values:
                 raise InputError(f"sweep: {quoted(key)} has no values.")
         for data in self.tables():
-            list(self.runs(data))
+            self.runs(data)  # Each checks that its model suits the table.
 
     @property
     def is_comparison(self) -> bool:
@@ -135,21 +127,15 @@ class Plan:
     def tables(self) -> list[DataConfig]:
         return self.data if isinstance(self.data, list) else [self.data]
 
-    def peers(self) -> list[PeerConfig]:
-        return [each for each in (self.models or {}).values() if isinstance(each, PeerConfig)]
-
     def swept_model(self, key: str) -> str | None:
         return next((name for name in self.models or () if key.startswith(f"models.{name}.")), None)
 
-    def runs(self, data: DataConfig) -> Iterator[tuple[str, Run]]:
-        """Each model on this table, under its label."""
-        shared = self.seed, self.dtype, self.is_comparison
-        if self.model and not self.is_comparison:
-            yield self.model.name, Run(data, self.model, self.lam, self.tuning, *shared)
-            return
-        for label, each in self._entries().items():
-            lam = each.lam if isinstance(each, Entry) else None
-            yield label, Run(data, each, lam, each.tuning, *shared)
+    def runs(self, data: DataConfig) -> list[Run]:
+        """Each model on this table. Only in a comparison is a grid with no tuner given one."""
+        return [
+            Run(self, data, label, model, model.tuning if self.is_comparison else self.tuning)
+            for label, model in self._entries().items()
+        ]
 
     def implied_family(self, data: DataConfig) -> str | None:
         """The one that all models are to share on this table. None leaves it to the target."""
@@ -167,5 +153,4 @@ class Plan:
     def _entries(self) -> dict[str, Entry]:
         if self.model is None:
             return self.models or {}
-        keywords = {each.name: getattr(self.model, each.name) for each in fields(self.model)}
-        return {self.model.name: Entry(**keywords, lam=self.lam, tuning=self.tuning)}
+        return {self.model.name: Entry(**vars(self.model), lam=self.lam, tuning=self.tuning)}

@@ -7,14 +7,13 @@ import pandas as pd
 
 from .._core.errors import InputError
 from .._core.text import Notices, listed
-from . import summary, typeset
-from .comparison import Repeats, compared, overlap
-from .comparison_figure import draw_comparison
+from . import typeset
+from .comparison import COLUMNS, compared, overlap
 from .data import Loader, Split
+from .figures import draw_comparison, draw_one_model
 from .folder import Folder
-from .plan import CLASSES, MEASURES, Plan
-from .settings import Setting
-from .timing import TIMES
+from .plan import CLASSES, MEASURES, Plan, Run
+from .scores import TIMES
 
 _OF_THE_FIT = "^(test_|stated_|coverage|seconds$|compile_seconds$)"  # And not of one column.
 _MEASURES_OF: dict[str, tuple[str, ...]] = dict.fromkeys(CLASSES, ("log_loss", "accuracy", "auc"))
@@ -22,7 +21,7 @@ _MEASURES_OF |= {"gaussian": ("mse",), "cox": ("deviance", "concordance")}
 
 
 class Done(NamedTuple):
-    setting: Setting
+    run: Run
     repeat: int
     rows: pd.DataFrame  # One for each lam, or for each column of the table, or just one.
 
@@ -58,28 +57,26 @@ def write_results(done: list[Done], plan: Plan, loader: Loader, folder: Folder) 
     if table is not None:
         folder.write_csv("summary.csv", table)
     if table is None or not plan.is_comparison:
-        return _of_one_model(done, folder)
-    for name, key in ("paths.csv", "lam"), ("columns.csv", "column"):
-        if fits := [fit for fit in done if key in fit.rows]:
-            rows = _stacked(fits, [fit.setting.labels() for fit in fits])
-            tested = rows.filter(regex=_OF_THE_FIT) if key == "column" else []
-            folder.write_csv(name, rows.drop(columns=list(tested)))
-    _notice_edges(done)
-    folder.write("summary.md", typeset.as_markdown(table))
-    folder.write("summary.tex", typeset.as_latex(table))
-    draw_comparison(table, folder.path)
-    labels = pd.DataFrame(fit.setting.labels() | {"repeat": fit.repeat} for fit in done)
-    results = labels.join(pd.DataFrame(chosen).drop(columns=TIMES, errors="ignore"))
-    _notice_failures(results)
-    folder.finish(results)
-    return typeset.as_text(table)
-
-
-def _of_one_model(done: list[Done], folder: Folder) -> str:
-    results = _stacked(done, [fit.setting.varied for fit in done])
-    _notice_failures(results)
-    labels = [summary.label(fit.setting.varied) for fit in done for _ in fit.rows.index]
-    text = summary.summarise(results.assign(setting=labels), folder.path)
+        results = _stacked(done, [fit.run.varied for fit in done])
+        labels = [typeset.label(fit.run.varied) for fit in done for _ in fit.rows.index]
+        draw_one_model(labelled := results.assign(setting=labels), folder.path)
+        text = typeset.means_as_text(labelled)
+    else:
+        for name, key in ("paths.csv", "lam"), ("columns.csv", "column"):
+            if fits := [fit for fit in done if key in fit.rows]:
+                rows = _stacked(fits, [fit.run.labels() for fit in fits])
+                tested = rows.filter(regex=_OF_THE_FIT) if key == "column" else []
+                folder.write_csv(name, rows.drop(columns=list(tested)))
+        _notice_edges(done)
+        folder.write("summary.md", typeset.as_markdown(table))
+        folder.write("summary.tex", typeset.as_latex(table))
+        draw_comparison(table, folder.path)
+        labels = pd.DataFrame(fit.run.labels() | {"repeat": fit.repeat} for fit in done)
+        results = labels.join(pd.DataFrame(chosen).drop(columns=TIMES, errors="ignore"))
+        text = typeset.as_text(table)
+    if "ok" in results and (failed := results["ok"].tolist().count(False)):
+        count = f"{failed:,} of {len(results):,}"
+        Notices().add(f"{count} fits failed; results.csv has False for them under ok.")
     folder.finish(results)
     return text
 
@@ -94,18 +91,26 @@ def _stacked(done: list[Done], labels: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _summary(done: list[Done], chosen: list[Any], plan: Plan, loader: Loader) -> pd.DataFrame:
-    """Settings are compared where they have the same table, and the same sweep of it."""
-    groups: dict[str, list[Repeats]] = {}
-    for first in (index for index, fit in enumerate(done) if fit.repeat == 0):
-        setting = done[first].setting
-        split, rows = loader.split(setting.run, 0), chosen[first : first + setting.repeats]
-        sizes = {"train_rows": len(split.train), "test_rows": len(split.test)}
-        measure = _column(plan.measure) if plan.measure else next(iter(_measures(split)), None)
-        shared = overlap(len(split.test), split.table_rows)
-        repeats = Repeats(setting.labels(), sizes, pd.DataFrame(rows), measure, shared)
-        swept = {key: value for key, value in setting.varied.items() if key.startswith("data.")}
-        groups.setdefault(repr((setting.table, swept, measure)), []).append(repeats)
-    return compared(list(groups.values()))
+    """Runs are compared where they have the same table, and the same sweep of it."""
+    groups: dict[str, list[int]] = {}  # Where in `done` each run of a group starts.
+    for first, (run, repeat, _) in enumerate(done):
+        if repeat == 0:
+            swept = {key: value for key, value in run.varied.items() if key.startswith("data.")}
+            measure = _measure(plan, loader.split(run, 0))
+            groups.setdefault(repr((run.data.label, swept, measure)), []).append(first)
+    rows = []
+    for firsts in groups.values():
+        split = loader.split(run := done[firsts[0]].run, 0)
+        models = [pd.DataFrame(chosen[first : first + run.repeats]) for first in firsts]
+        found = compared(models, _measure(plan, split), overlap(len(split.test), split.table_rows))
+        rows += [{"train_rows": len(split.train), "test_rows": len(split.test)} | r for r in found]
+    labels = [done[first].run.labels() for firsts in groups.values() for first in firsts]
+    return pd.DataFrame(labels).join(pd.DataFrame(rows).filter(COLUMNS))
+
+
+def _measure(plan: Plan, split: Split) -> str | None:
+    """The column that ranks the models."""
+    return _column(plan.measure) if plan.measure else next(iter(_measures(split)), None)
 
 
 def _column(measure: str) -> str:
@@ -118,19 +123,12 @@ def _measures(split: Split) -> list[str]:
     return [*map(_column, tested), *["exact"] * (split.truth is not None)]
 
 
-def _notice_failures(results: pd.DataFrame) -> None:
-    if "ok" in results and (failed := results["ok"].tolist().count(False)):
-        Notices().add(
-            f"{failed:,} of {len(results):,} fits failed; results.csv has False for them under ok."
-        )
-
-
 def _notice_edges(done: list[Done]) -> None:
     """A grid that is too narrow would handicap its model unseen."""
     at_edge: dict[str, list[bool]] = {}
-    for setting, _, rows in done:
+    for run, _, rows in done:
         if "best" in rows and "lam" in rows and len(rows) > 2:
             ends = rows["best"].to_numpy()[np.argsort(rows["lam"].to_numpy())[[0, -1]]]
-            at_edge.setdefault(str(setting), []).append(bool(ends.any()))
+            at_edge.setdefault(str(run), []).append(bool(ends.any()))
     if names := [name for name, repeats in at_edge.items() if np.mean(repeats) > 0.5]:
         Notices().add(f"The best lam was mostly at an end of its grid for {listed(names)}.")

@@ -1,5 +1,8 @@
-"""Run a config: every setting, every repeat."""
+"""Run a config: every table, model and point of the sweep, in every repeat."""
 
+import itertools
+import json
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,59 +15,101 @@ from .._core.precision import computing_in
 from .._core.progress import counting
 from .._core.text import Notices, printable, quoted
 from .config import read_config
-from .data import Loader, Split, encoded
+from .conversion import guessed
+from .data import Loader, encoded, family_of_target
 from .fits import Job, fit_alone, fit_batch, fit_table
-from .folder import Folder, claimed
+from .folder import claimed
 from .peers import check_peer, fit_peer, try_peer
-from .plan import Plan
+from .plan import Plan, Run
 from .results import Done, check_measure, write_results
-from .schema import PeerConfig
+from .schema import MAX_FITS, MAX_SETTINGS, PeerConfig, Range
 from .search import searched_models
-from .settings import Setting, settings_of
 
-Fits = dict[int, tuple[Setting, int]]
+Fits = dict[int, tuple[Run, int]]  # Each fit's number, with its run and repeat.
 
 
 def run_config(path: Path, overrides: list[str], out: Path, *, allow_imports: bool = False) -> str:
     """Fill the folder `out`, and return a summary."""
-    plan = read_config(path, Plan, overrides)
-    loader = Loader(plan.seed)
+    plan, loader = read_config(path, Plan, overrides), Loader()
     with computing_in(plan.dtype):
-        settings = settings_of(plan, path, overrides, loader)
-        peers = [each.run.model for each in settings if isinstance(each.run.model, PeerConfig)]
+        runs = _swept(plan, path, overrides)
+        peers = [run.model for run in runs if isinstance(run.model, PeerConfig)]
         if peers and not allow_imports:
             raise InputError(
                 f"The config names {quoted(peers[0].name)}, and importing that runs its code. "
                 "If you trust the config, pass --allow-imports."
             )
-        _check(settings, loader, plan)
-        runs = [each.run for each in settings]
-        if any(getattr(run.model, "clusters", None) and run.data.test_share for run in runs):
+        _check(runs, loader)
+        if any(run.model.clusters and run.data.test_share for run in runs):
             Notices().add(
                 "Test rows are drawn without regard to clusters, so the test error is that of "
                 "clusters seen in training, and is too low for new ones."
             )
-        files = {run.data.file for run in runs if run.data.file}
-        with claimed(out, plan, files) as folder:
+        with claimed(out, plan, {run.data.file for run in runs if run.data.file}) as folder:
             if folder.finished:
                 return "This run is complete already."
-            fits = dict(enumerate((each, i) for each in settings for i in range(each.repeats)))
-            _complete(fits, loader, folder)
+            fits = dict(enumerate((run, repeat) for run in runs for repeat in range(run.repeats)))
+            if kept := folder.done():
+                Notices().add(f"Resuming, with {len(kept):,} of {len(fits):,} fits done.")
+            left = {index: fit for index, fit in fits.items() if index not in kept}
+            with counting("Fitting", len(left), True) as advance:
+                for results in _fit_all(left, loader):
+                    folder.keep(results)
+                    advance(len(results))
             kept = folder.done()
             done = [Done(*fit, kept[index]) for index, fit in fits.items()]
             return write_results(done, plan, loader, folder)
 
 
-def _check(settings: list[Setting], loader: Loader, plan: Plan) -> None:
+def _swept(plan: Plan, path: Path, overrides: list[str]) -> list[Run]:
+    """Each point of the sweep is read as the config with overrides, and so checked as any is."""
+    axes = {key: v.values() if isinstance(v, Range) else v for key, v in plan.sweep.items()}
+    _require_few(math.prod(map(len, axes.values())), plan.repeats)
+    runs: dict[str, Run] = {}
+    families: dict[str, str] = {}
+    for point, values in enumerate(itertools.product(*axes.values())):
+        varied = dict(zip(axes, values, strict=True))
+        changes = [f"{key}={json.dumps(value)}" for key, value in varied.items()]
+        changed = read_config(path, Plan, [*overrides, "sweep={}", *changes])
+        for data in changed.tables():
+            if plan.is_comparison:  # One family for a table gives every model the same splits.
+                if repr(data) not in families:
+                    families[repr(data)] = changed.implied_family(data) or family_of_target(data)
+                data = replace(data, family=families[repr(data)])
+            for run in changed.runs(data):
+                own = {k: v for k, v in varied.items() if plan.swept_model(k) in (None, run.label)}
+                run.varied = {"sweep.lam" if k == "lam" else k: _label(v) for k, v in own.items()}
+                # A sweep over one of several models does not repeat the others.
+                runs.setdefault(repr(run.labels() if plan.models else (point, data)), run)
+    _require_few(len(runs), max(run.repeats for run in runs.values()))
+    return list(runs.values())
+
+
+def _label(value: Any) -> Any:
+    if value is None:
+        return "none"
+    return value if isinstance(guessed(value), bool) else guessed(value)
+
+
+def _require_few(count: int, repeats: int) -> None:
+    if count > MAX_SETTINGS or count * repeats > MAX_FITS:
+        raise InputError(
+            f"The run has {count:,} settings and {repeats:,} repeats. "
+            f"The limits are {MAX_SETTINGS:,} settings, and {MAX_FITS:,} fits in all."
+        )
+
+
+def _check(runs: list[Run], loader: Loader) -> None:
+    """Raise what a fit would, before any work. Models are only traced."""
     encodings, checked = {}, set()
-    for setting in settings:
-        run, model = setting.run, setting.run.model
+    for run in runs:
+        model = run.model
         try:
             if (name := (repr((run.data, run.asked())), model.counts_columns)) not in encodings:
-                check_measure(plan, split := loader.split(run, 0))
+                check_measure(run.plan, split := loader.split(run, 0))
                 encodings[name] = encoded(run, split)
             if isinstance(model, PeerConfig):
-                check_peer(run, split := loader.split(run, 0), plan.measure)
+                check_peer(run, split := loader.split(run, 0))
                 if repr(model) not in checked:
                     checked.add(repr(model))
                     try_peer(run, split)
@@ -76,19 +121,9 @@ def _check(settings: list[Setting], loader: Loader, plan: Plan) -> None:
                         checked.add(job.shape())
                         job.check()
         except InputError as error:
-            if not run.is_compared:
+            if not run.plan.is_comparison:
                 raise
-            raise InputError(f"{setting}: {error}") from None
-
-
-def _complete(fits: Fits, loader: Loader, folder: Folder) -> None:
-    if done := folder.done():
-        Notices().add(f"Resuming, with {len(done):,} of {len(fits):,} fits done.")
-    left = {index: fit for index, fit in fits.items() if index not in done}
-    with counting("Fitting", len(left), True) as advance:
-        for results in _fit_all(left, loader):
-            folder.keep(results)
-            advance(len(results))
+            raise InputError(f"{run}: {error}") from None
 
 
 def _fit_all(fits: Fits, loader: Loader) -> Iterator[dict[int, pd.DataFrame]]:
@@ -101,27 +136,24 @@ def _fit_all(fits: Fits, loader: Loader) -> Iterator[dict[int, pd.DataFrame]]:
         jobs = list(batch.values())
         return dict(zip(batch, fit_batch(jobs, min(jobs[0].batch_size(), len(fits))), strict=True))
 
-    def started(index: int, setting: Setting, split: Split, repeat: int) -> dict[int, pd.DataFrame]:
-        run = setting.run
-        if isinstance(run.model, PeerConfig):
-            return {index: fit_peer(run, split, repeat)}
-        if run.model.takes_tables:
-            return {index: fit_table(run, split, repeat)}
-        job = Job.of(run, encoded(run, split), repeat)
-        if run.is_compared or (run.tuning and run.tuning.search):
-            return {index: fit_alone(job)}
-        waiting.setdefault(shape := job.shape(), {})[index] = job
-        return flushed(shape) if len(waiting[shape]) == job.batch_size() else {}
-
-    for index, (setting, repeat) in fits.items():
+    for index, (run, repeat) in fits.items():
         try:
-            results = started(index, setting, loader.split(setting.run, repeat), repeat)
+            split = loader.split(run, repeat)
+            if isinstance(run.model, PeerConfig):
+                yield {index: fit_peer(run, split, repeat)}
+            elif run.model.takes_tables:
+                yield {index: fit_table(run, split, repeat)}
+            elif run.plan.is_comparison or (run.tuning and run.tuning.search):
+                yield {index: fit_alone(Job.of(run, encoded(run, split), repeat))}
+            else:
+                job = Job.of(run, encoded(run, split), repeat)
+                waiting.setdefault(shape := job.shape(), {})[index] = job
+                if len(waiting[shape]) == job.batch_size():
+                    yield flushed(shape)
         except InputError as error:
-            if not setting.run.is_compared:
+            if not run.plan.is_comparison:
                 raise
             # One model that fails on one split must not keep the others from finishing.
-            notices.add(f"{setting} failed: {printable(str(error), 500)}")
-            results = {index: pd.DataFrame({"error": [str(error)]})}
-        if results:
-            yield results
+            notices.add(f"{run} failed: {printable(str(error), 500)}")
+            yield {index: pd.DataFrame({"error": [str(error)]})}
     yield from map(flushed, list(waiting))

@@ -1,10 +1,9 @@
 """What a config may say of a table, a model and a tuner."""
 
-import dataclasses
 import inspect
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -25,25 +24,14 @@ from .._tuning.stability import stability
 from .._workflows.predictor.classify import classify
 from .._workflows.predictor.regress import regress
 from .._workflows.selection.select import select
-from .meanings import guessed
+from .conversion import guessed
 
 MAX_GRID, MAX_FITS, MAX_SETTINGS = 10_000, 100_000, 2000
 _SPARSE = linear.lasso, linear.elastic_net, linear.group_lasso, linear.penalized
-_GRADIENTS = gradient_learning, adaptive_gradient_learning
-MODELS: dict[str, Any] = {
-    model.__name__: model
-    for model in (
-        linear.least_squares,
-        linear.glm,
-        linear.ridge,
-        *_SPARSE,
-        kernel_ridge,
-        *_GRADIENTS,
-        select,
-        regress,
-        classify,
-    )
-}
+_LINEAR = linear.least_squares, linear.glm, linear.ridge, *_SPARSE
+_OF_KERNELS = kernel_ridge, gradient_learning, adaptive_gradient_learning
+_OF_TABLES = select, regress, classify
+MODELS: dict[str, Any] = {f.__name__: f for f in (*_LINEAR, *_OF_KERNELS, *_OF_TABLES)}
 TUNERS: dict[str, Any] = {f.__name__: f for f in (cross_validate, leave_one_out, stability)}
 SIMULATIONS = [name for name in datasets.__all__ if name not in ("NAMES", "load")]
 _TARGETS = "gaussian", "classes", "poisson", "gamma", "cox"
@@ -53,9 +41,8 @@ def _known(name: str, among: Any, what: str) -> str:
     """The spelling of `name` that the library uses."""
     match = nearest(name, among, 1)[0]
     if match.casefold() != name.casefold():
-        raise InputError(
-            f"unknown {what} {quoted(name)}; the nearest valid one is {quoted(match)}."
-        )
+        hint = f"the nearest valid one is {quoted(match)}"
+        raise InputError(f"unknown {what} {quoted(name)}; {hint}.")
     return match
 
 
@@ -66,13 +53,13 @@ class Call:
     name: str
 
     def given(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)[1:]}
-        return {key: value for key, value in values.items() if value is not None}
+        others = "name", "lam", "tuning"
+        return {k: v for k, v in vars(self).items() if v is not None and k not in others}
 
     def _resolve(self, known: dict[str, Any], *also: Any) -> Any:
         self.name = _known(self.name, known, "name")
         taken = {key for f in (known[self.name], *also) for key in inspect.signature(f).parameters}
-        valid = [each.name for each in dataclasses.fields(self)[1:] if each.name in taken]
+        valid = [key for key in vars(self) if key in taken]
         if unknown := [key for key in self.given() if key not in valid]:
             takes = f"; it takes {', '.join(valid)}" if valid else ""
             raise InputError(f"{self.name} has no option {quoted(unknown[0])}{takes}.")
@@ -81,14 +68,22 @@ class Call:
 
 @dataclass
 class PartConfig(Call):
+    """A kernel, sketch, penalty or basis."""
+
+    choices: ClassVar[dict[str, Any]]
+
     def __post_init__(self) -> None:
         self.build()
 
-    def choices(self) -> dict[str, Any]:
-        raise NotImplementedError
-
     def build(self) -> Any:
-        return self._resolve(self.choices())(**self.given())
+        return self._resolve(self.choices)(**self.given())
+
+
+def as_argument(key: str, value: Any) -> Any:
+    """An option's value, as the model takes it."""
+    if isinstance(value, PartConfig):
+        return value.build()
+    return None if key == "sketch" and value == "none" else value
 
 
 def _public(module: Any, *but: str) -> dict[str, Any]:
@@ -97,34 +92,29 @@ def _public(module: Any, *but: str) -> dict[str, Any]:
 
 @dataclass
 class KernelConfig(PartConfig):
+    choices = _public(kernels, "Kernel", "Tabular", "median_distance")
     lengthscale: float | list[float] | None = None
     degree: int | None = None
     offset: float | None = None
 
-    def choices(self) -> dict[str, Any]:
-        return _public(kernels, "Kernel", "Tabular", "median_distance")
-
 
 @dataclass
 class SketchConfig(PartConfig):
-    m: int = dataclasses.field(kw_only=True)
-
-    def choices(self) -> dict[str, Any]:
-        return _public(sketches, "Rows", "Matrix")
+    choices = _public(sketches, "Rows", "Matrix")
+    m: int
 
 
 @dataclass
 class PenaltyConfig(PartConfig):
+    choices = _public(penalties, "Group")
     a: float | None = None
     gamma: float | None = None
     l1_ratio: float | None = None
 
-    def choices(self) -> dict[str, Any]:
-        return _public(penalties, "Group")
-
 
 @dataclass
 class BasisConfig(PartConfig):
+    choices = _public(bases)
     degree: int | None = None
     interactions: bool | None = None
     knots: int | None = None
@@ -132,9 +122,6 @@ class BasisConfig(PartConfig):
     width: float | None = None
     harmonics: int | None = None
     period: float | None = None
-
-    def choices(self) -> dict[str, Any]:
-        return _public(bases)
 
 
 @dataclass
@@ -189,11 +176,7 @@ class ModelConfig(Call):
 
     @property
     def takes_tables(self) -> bool:
-        return MODELS[self.name] in (select, regress, classify)
-
-    @property
-    def has_lam(self) -> bool:
-        return self.name not in ("least_squares", "glm")
+        return MODELS[self.name] in _OF_TABLES
 
     @property
     def counts_columns(self) -> bool:
@@ -202,11 +185,7 @@ class ModelConfig(Call):
         return any(lists) or counts_columns(self.kernel and self.kernel.build())
 
     def options(self) -> dict[str, Any]:
-        options = {
-            k: v.build() if isinstance(v, PartConfig) else v for k, v in self.given().items()
-        }
-        if self.sketch == "none":
-            options["sketch"] = None
+        options = {key: as_argument(key, value) for key, value in self.given().items()}
         if self.delta is not None:
             options["family"] = Huber(options.pop("delta"))
         return options
@@ -265,16 +244,11 @@ class DataConfig:
             self.dataset = _known(self.dataset, datasets.NAMES, "dataset")
         if self.simulation:
             self.simulation = _known(self.simulation, SIMULATIONS, "simulation")
-            as_count(self.n, "n", least=10, most=10**8), as_count(self.p, "p", most=100_000)  # pyright: ignore[reportUnusedExpression]
+            as_count(self.n, "n", least=10, most=10**8)
+            as_count(self.p, "p", most=100_000)
             takes_eta = "eta" in inspect.signature(getattr(datasets, self.simulation)).parameters
-            if (
-                self.target
-                or self.drop
-                or self.exposure
-                or self.event
-                or self.strata
-                or (self.eta is not None and not takes_eta)
-            ):
+            columns = self.target, self.drop, self.exposure, self.event, self.strata
+            if any(columns) or (self.eta is not None and not takes_eta):
                 raise InputError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
         elif (self.n, self.p, self.eta) != (None, None, None):
             raise InputError("n, p and eta belong to a simulation.")
@@ -315,20 +289,6 @@ class Range:
         return space(self.from_, self.to, self.count).tolist()
 
 
-def as_grid(lam: float | list[float] | Range | None) -> np.ndarray | None:
-    values = lam.values() if isinstance(lam, Range) else lam
-    return None if values is None else np.atleast_1d(np.asarray(values, float))
-
-
-def check_lam(model: ModelConfig, grid: np.ndarray | None, tuning: TunerConfig | None) -> None:
-    if grid is not None and not (0 < len(grid) <= MAX_GRID and grid.min() >= 0):
-        raise InputError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
-    if model.takes_tables and (tuning or (grid is not None and len(grid) > 1)):
-        raise InputError(f"{model.name} tunes itself: it takes no tuning, and at most one lam.")
-    if not model.has_lam and grid is not None:
-        raise InputError(f"{model.name} has no lam.")
-
-
 @dataclass
 class PeerConfig:
     """A scikit-learn estimator, by its import path. Reading this imports nothing."""
@@ -337,19 +297,19 @@ class PeerConfig:
     keywords: dict[str, Any]
     tuning: TunerConfig | None = None
     encode: bool | None = None
+    family = clusters = None
+    counts_columns = False
 
     def __post_init__(self) -> None:
         self.keywords = guessed(self.keywords)
-        if self.tuning and (self.tuning.name != "cross_validate" or not self.tuning.search):
-            raise InputError("an estimator is tuned by cross_validate, with a search.")
         if self.tuning:
+            if self.tuning.name != "cross_validate" or not self.tuning.search:
+                raise InputError("an estimator is tuned by cross_validate, with a search.")
             self.tuning.search = guessed(self.tuning.search)
 
     @property
     def takes_tables(self) -> bool:
         return self.encode is False
-
-    counts_columns = False
 
 
 def names_estimator(value: object) -> bool:
@@ -358,19 +318,26 @@ def names_estimator(value: object) -> bool:
 
 @dataclass
 class Entry(ModelConfig):
-    """One of `models`, with its own lam and tuning."""
+    """A model with its lam and tuning, as each of `models` is."""
 
     lam: float | list[float] | Range | None = None
     tuning: TunerConfig | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_lam(self, grid := as_grid(self.lam), self.tuning)
-        if self.has_lam and not self.takes_tables and (grid is None or len(grid) > 1):
+        grid, has_lam = self.grid(), self.name not in ("least_squares", "glm")
+        if grid is not None and not (0 < len(grid) <= MAX_GRID and grid.min() >= 0):
+            raise InputError(f"lam needs 1 to {MAX_GRID:,} values, none of them negative.")
+        if self.takes_tables and (self.tuning or (grid is not None and len(grid) > 1)):
+            raise InputError(f"{self.name} tunes itself: it takes no tuning, and at most one lam.")
+        if not has_lam and grid is not None:
+            raise InputError(f"{self.name} has no lam.")
+        if has_lam and not self.takes_tables and (grid is None or len(grid) > 1):
             self.tuning = self.tuning or TunerConfig()
 
-    def given(self) -> dict[str, Any]:
-        return {k: v for k, v in super().given().items() if k not in ("lam", "tuning")}
+    def grid(self) -> np.ndarray | None:
+        values = self.lam.values() if isinstance(self.lam, Range) else self.lam
+        return None if values is None else np.atleast_1d(np.asarray(values, float))
 
     @classmethod
     def _dispatch(cls, data: dict[str, Any]) -> tuple[type, dict[str, Any]]:

@@ -1,8 +1,13 @@
-"""The measures of a fit on its test rows."""
+"""What is measured of a fit: its errors on the test rows, and its time."""
 
-from collections.abc import Callable
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -15,7 +20,9 @@ from .plan import CLASSES
 
 # A forest's probability can be 0, whose log loss is infinite. scikit-learn has the same floor.
 LEAST_MEAN = np.finfo(float).eps
-_LEVEL = 0.9
+_LEVEL = 0.9  # Of the intervals whose coverage is measured.
+TIMES = ["seconds", "compile_seconds"]
+_spans: ContextVar[list[tuple[float, float]] | None] = ContextVar("spans", default=None)
 
 
 def errors(family: KnownFamily, eta: Array, target: RunTarget) -> dict[str, Array]:
@@ -28,11 +35,8 @@ def errors(family: KnownFamily, eta: Array, target: RunTarget) -> dict[str, Arra
         return each(lambda predicted: measure(y, predicted), family.mean(eta), in_turn=True)
 
     if name in CLASSES:
-        return {
-            "log_loss": deviance / 2,
-            "accuracy": 1 - of(measures.misclassification),
-            "auc": of(measures.auc),
-        }
+        accuracy = 1 - of(measures.misclassification)
+        return {"log_loss": deviance / 2, "accuracy": accuracy, "auc": of(measures.auc)}
     if name == "cox":
         return {"deviance": deviance, "concordance": of(measures.concordance)}
     return {"mse" if is_gaussian(family) else "deviance": deviance}
@@ -60,3 +64,31 @@ def of_claims(result: Any, split: Split, means: np.ndarray) -> dict[str, float]:
     claims = {"stated_mse": result.held_out_rmse**2, "coverage": float(covered.mean())}
     fifths = np.array_split(covered[np.argsort(means, kind="stable")], 5)
     return claims | {f"coverage_{i}": float(c.mean()) for i, c in enumerate(fifths, 1) if len(c)}
+
+
+@contextmanager
+def stopwatch() -> Iterator[dict[str, float]]:
+    """What it yields is filled in at the end. Other threads' compiling counts as `seconds`."""
+    _listen()
+    times, spans, start = {}, [], time.perf_counter()
+    token = _spans.set(spans)
+    try:
+        yield times
+    finally:
+        _spans.reset(token)
+    elapsed, compiling, reached = time.perf_counter() - start, 0.0, 0.0
+    for begin, end in sorted(spans):  # A nested function is traced within its caller's span.
+        compiling += max(end - max(begin, reached), 0)
+        reached = max(reached, end)
+    times.update(seconds=max(elapsed - compiling, 0), compile_seconds=compiling)
+
+
+@functools.cache
+def _listen() -> None:
+    """Once, since JAX 0.7 cannot remove a listener."""
+
+    def record(event: str, start_time: float, end_time: float, **details: object) -> None:
+        if (spans := _spans.get()) is not None and "/compile/" in event:
+            spans.append((start_time, end_time))
+
+    jax.monitoring.register_event_time_span_listener(record)

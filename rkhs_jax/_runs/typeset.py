@@ -1,17 +1,16 @@
-"""A comparison's summary as a table for the terminal, for Markdown and for LaTeX."""
+"""A run's results as a table: for the terminal, and a comparison's for Markdown and LaTeX too."""
 
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.text import printable
-from .comparison import label_columns
+from .comparison import COLUMNS
 from .plan import MEASURES
-from .summary import label
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -22,28 +21,38 @@ _LATEX |= {a: f"$\\{name}$" for a, name in zip("αβγδεζηθκλμνξπρσ
 _LAST_LATIN = "\u017f"  # Past it, pdfLaTeX knows few characters.
 
 
-class Line(NamedTuple):
-    table: str
-    model: str
-    measure: str
-    mean: str
-    difference: str
-    seconds: str
-    is_best: bool
+def label(varied: dict[str, Any]) -> str:
+    values = {key: f"{v:.4g}" if isinstance(v, float) else v for key, v in varied.items()}
+    return printable(", ".join(f"{key.removeprefix('model.')} {v}" for key, v in values.items()))
 
 
-def names(row: dict[str, Any], summary: pd.DataFrame) -> tuple[str, str]:
-    """Of a row's table and its model, each with what the sweep set in it."""
-    swept = {key: row[key] for key in label_columns(summary)[2:] if not pd.isna(row[key])}
+def means_as_text(results: pd.DataFrame) -> str:
+    """A line for each setting of one model: means over the repeats, but the median of lam."""
+    fits = results.groupby(["setting", "repeat"], sort=False)
+    tests = [f"test_{name}" for name in MEASURES]
+    if "lam" not in results:
+        how = dict.fromkeys(tests, "first") | {"selected": "sum"}
+        table = fits.agg({key: function for key, function in how.items() if key in results})
+    elif "best" not in results and len(results) > fits.ngroups:  # The test rows must not choose.
+        return "With no tuning, no lam is chosen. results.csv has them all."
+    else:
+        chosen = results.loc[results["best"].eq(True)] if "best" in results else results
+        table = chosen.set_index("setting").filter(["lam", "score", *tests, "nonzero", "exact"])
+    how = {name: "median" if name == "lam" else "mean" for name in table}
+    means = pd.DataFrame(table.astype(float).groupby("setting", sort=False).agg(how))
+    return means.to_string(float_format="{:.4g}".format, max_rows=40, index_names=False)
+
+
+def names(row: dict[Any, Any]) -> tuple[str, str]:
+    """Of a summary row's table and its model, each with what the sweep set in it."""
+    swept = {k: v for k, v in row.items() if k not in ("data", "model", *COLUMNS) and pd.notna(v)}
     of_data = {k.removeprefix("data."): v for k, v in swept.items() if k.startswith("data.")}
     prefix = f"models.{row['model']}."
     of_model = {k.removeprefix(prefix): v for k, v in swept.items() if not k.startswith("data.")}
     # A simulation's own name already has its sizes.
     of_data = {k: v for k, v in of_data.items() if label({k: v}) not in row["data"].split(", ")}
-    table, model = (
-        ", ".join(filter(None, [printable(row[key]), label(varied)]))
-        for key, varied in (("data", of_data), ("model", of_model))
-    )
+    table = ", ".join(filter(None, [printable(row["data"]), label(of_data)]))
+    model = ", ".join(filter(None, [printable(row["model"]), label(of_model)]))
     return table, model + f" ({row['failed']} failed)" * bool(row["failed"])
 
 
@@ -92,9 +101,8 @@ def as_latex(summary: pd.DataFrame) -> str:
         return text.translate(str.maketrans(_LATEX))
 
     blocks = _blocks(summary, escaped, "\\textbf{{{}}}".format)
-    body = "\\midrule\n".join(
-        "".join(" & ".join(row) + " \\\\\n" for row in block) for block in blocks
-    )
+    tables = ("".join(" & ".join(row) + " \\\\\n" for row in block) for block in blocks)
+    body = "\\midrule\n".join(tables)
     engine = ", and XeLaTeX or LuaLaTeX" * (max(body) > _LAST_LATIN)
     columns = "l" * (len(blocks[0][0]) - 3) + "rrr"
     return (
@@ -105,9 +113,8 @@ def as_latex(summary: pd.DataFrame) -> str:
 
 def _caption(summary: pd.DataFrame) -> str:
     counts = np.unique(summary["repeats"] + summary["failed"])
-    repeats = (
-        " or ".join(f"{count:,}" for count in counts) + " repeat" + "s" * (int(counts[-1]) > 1)
-    )
+    plural = "s" if counts[-1] > 1 else ""
+    repeats = f"{' or '.join(f'{count:,}' for count in counts)} repeat{plural}"
     return f"Means ± standard errors over {repeats}. Seconds are the median of one fit's."
 
 
@@ -115,21 +122,18 @@ def _blocks(
     summary: pd.DataFrame, escaped: Callable[[str], str], bold: Callable[[str], str]
 ) -> list[list[list[str]]]:
     """The cells of the header, and then of each table's rows."""
-    lines = [_line(row, summary) for row in summary.to_dict("records")]
-    is_mixed = len({line.measure for line in lines}) > 1
-    measure = ["measure", "mean"] if is_mixed else [lines[0].measure]
+    measures = [*map(measure_name, dict.fromkeys(summary["measure"]))]
+    is_mixed = len(measures) > 1
     blocks: dict[str, list[list[str]]] = {}
-    for line in lines:
-        block = blocks.setdefault(line.table, [])
-        table, model, name, mean, *rest = (escaped(cell) for cell in line[:6])
-        mean = bold(mean) if line.is_best else mean
-        block.append([table * (not block), model, *[name * (not block)] * is_mixed, mean, *rest])
-    return [[["data", "model", *measure, "difference from best", "seconds"]], *blocks.values()]
-
-
-def _line(row: dict[Any, Any], summary: pd.DataFrame) -> Line:
-    measure = row["measure"]
-    mean = with_error(row.get(measure, math.nan), row.get(f"{measure}_se", math.nan))
-    difference = "best" if row["best"] else with_error(row["difference"], row["difference_se"], "+")
-    time = seconds(row.get("seconds", math.nan))
-    return Line(*names(row, summary), measure_name(measure), mean, difference, time, row["best"])
+    for row in summary.to_dict("records"):
+        (table, model), measure = names(row), row["measure"]
+        mean = escaped(with_error(row.get(measure, math.nan), row.get(f"{measure}_se", math.nan)))
+        difference = escaped(with_error(row["difference"], row["difference_se"], "+"))
+        scores = [bold(mean), "best"] if row["best"] else [mean, difference]
+        block = blocks.setdefault(table, [])
+        # A table and its measure are named in its first row only.
+        table, measure = ("", "") if block else (table, measure_name(measure))
+        labels = map(escaped, [table, model, measure] if is_mixed else [table, model])
+        block.append([*labels, *scores, seconds(row.get("seconds", math.nan))])
+    measures = ["measure", "mean"] if is_mixed else measures
+    return [[["data", "model", *measures, "difference from best", "seconds"]], *blocks.values()]

@@ -1,6 +1,6 @@
 """Predictions beside what happened."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,6 @@ from ._style import ACCENT, COLOURS, MAIN, styled
 
 _POINTS, _BINS, _CLASS_WIDTH = 3000, 10, 12
 _RISKS = "Lowest third", "Middle third", "Highest third"
-
-
-class _Pairs(NamedTuple):
-    outcome: Outcome  # Its y is places among the classes, or numbers in the target's units.
-    predicted: np.ndarray  # For counts, at an exposure of 1.
-    name: str
 
 
 def predictions(
@@ -60,12 +54,12 @@ def predictions(
                 "seen, or fit it again with select, regress or classify."
             )
         outcome = Outcome(model.family, kept.actual, kept.exposure, kept.event)
-        pairs = _Pairs(outcome, kept.predicted, model.target)
+        predicted, name = kept.predicted, model.target
     elif X is None or y is None:
         raise InputError("predictions needs both X and y, unless the rows are the held-out ones.")
     else:
-        pairs = _on_rows(model, X, y, event, exposure)
-    ax = _draw(styled(ax), pairs, [*map(spelled, getattr(model, "classes", ()))])
+        outcome, predicted, name = _on_rows(model, X, y, event, exposure)
+    ax = _draw(styled(ax), outcome, predicted, name, [*map(spelled, getattr(model, "classes", ()))])
     ax.set_title(_held_out_title(model) if held_out else "On the rows given", fontsize="medium")
     return ax
 
@@ -92,12 +86,13 @@ def _held_out_title(model: Any) -> str:
     return f"Held out: {measure}"
 
 
-def _on_rows(model: Any, X: TableLike, y: TargetLike, event: Any, exposure: Any) -> _Pairs:
+def _on_rows(
+    model: Any, X: TableLike, y: TargetLike, event: Any, exposure: Any
+) -> tuple[Outcome, np.ndarray, str]:
+    """What happened, what was predicted, and the target's name."""
     frame, column = frame_and_target(X, y)
-    is_tuned = issubclass(type(model), Predictor)
-    family = (
-        model.family if is_tuned else getattr(getattr(model, "family", None), "_name", "gaussian")
-    )
+    is_tuned, family = issubclass(type(model), Predictor), getattr(model, "family", None)
+    family = str(family) if is_tuned else getattr(family, "_name", "gaussian")
     rows = np.flatnonzero(~is_empty(column, classes=family == "multinomial"))
     outcome = None
     if family not in ("binomial", "multinomial", "poisson", "cox"):
@@ -113,9 +108,7 @@ def _on_rows(model: Any, X: TableLike, y: TargetLike, event: Any, exposure: Any)
         raise InputError("predictions needs one fit of one target, such as fit[i] or tuned.best.")
     column = column.iloc[rows]
     if family in ("binomial", "multinomial"):
-        codes = (
-            _places(column, [*map(spelled, model.classes)]) if is_tuned else column.to_numpy(int)
-        )
+        codes = _places(column, model.classes) if is_tuned else column.to_numpy(int)
         outcome = Outcome(family, codes)
     elif family == "poisson":
         if exposure is not None or getattr(model, "_exposure", None) in frame:
@@ -128,11 +121,11 @@ def _on_rows(model: Any, X: TableLike, y: TargetLike, event: Any, exposure: Any)
         event = companion(frame, event, "event").iloc[rows]
         outcome = read_outcome(column, Asked(family, None, event), None, Pending())
     assert outcome is not None
-    return _Pairs(outcome, predicted, str(getattr(model, "target", column.name)))
+    return outcome, predicted, str(getattr(model, "target", column.name))
 
 
-def _draw(ax: Axes, pairs: _Pairs, classes: list[str]) -> Axes:
-    outcome, predicted, name = pairs
+def _draw(ax: Axes, outcome: Outcome, predicted: np.ndarray, name: str, classes: list[str]) -> Axes:
+    """Counts are `predicted` at an exposure of 1."""
     if outcome.family == "multinomial":
         classes = classes or [*map(str, range(predicted.shape[1]))]
         return _confusions(ax, outcome.y.astype(int), predicted.argmax(1), classes, name)
@@ -140,53 +133,42 @@ def _draw(ax: Axes, pairs: _Pairs, classes: list[str]) -> Axes:
     plain_numbers(ax.yaxis)
     if outcome.family == "cox":
         return _survival(ax, outcome, predicted, name)
+    actual = outcome.y
     if outcome.family == "binomial":
-        return _by_tenths(ax, outcome.y, predicted, f"P({name} = {classes[1] if classes else 1})")
+        name = f"P({name} = {classes[1] if classes else 1})"
     if outcome.exposure is not None:
         predicted = predicted * outcome.exposure
-    if outcome.family == "poisson" or len(np.unique(outcome.y)) == 2:
-        return _by_tenths(ax, outcome.y, predicted, name)
-    return _scatter(ax, outcome.y, predicted, name)
-
-
-def _places(column: pd.Series, labels: list[str]) -> np.ndarray:
-    cells, places = (
-        Cells.of(column),
-        {label.casefold(): place for place, label in enumerate(labels)},
-    )
-    places |= {label: place for place, label in enumerate(labels)}
-    if unknown := [
-        text for text in cells.texts if text not in places and text.casefold() not in places
-    ]:
-        raise InputError(f"The model has no class {quoted(unknown[0])}.")
-    return np.array([places.get(text, places.get(text.casefold())) for text in cells.texts])[
-        cells.which
-    ]
-
-
-def _with_diagonal(ax: Axes) -> Axes:
-    """Both axes get the same range."""
+    if outcome.family in ("binomial", "poisson") or len(np.unique(actual)) == 2:
+        _by_tenths(ax, actual, predicted)
+        label_axes(ax, f"Predicted {name}", f"Actual {name}", "(tenths of the rows)")
+    else:
+        opacity = np.clip(400 / len(actual), 0.3, 0.6)
+        ax.scatter(actual, predicted, s=9, color=MAIN, alpha=opacity, linewidths=0)
+        label_axes(ax, f"Actual {name}", f"Predicted {name}")
     ends = [*ax.get_xlim(), *ax.get_ylim()]
-    limits = min(ends), max(ends)
-    ax.set(xlim=limits, ylim=limits)
-    ax.axline((limits[0], limits[0]), slope=1, color=ACCENT, linewidth=1)
+    low, high = min(ends), max(ends)
+    ax.set(xlim=(low, high), ylim=(low, high))
+    ax.axline((low, low), slope=1, color=ACCENT, linewidth=1)
     return ax
 
 
-def _scatter(ax: Axes, actual: np.ndarray, predicted: np.ndarray, name: str) -> Axes:
-    opacity = np.clip(400 / len(actual), 0.3, 0.6)
-    ax.scatter(actual, predicted, s=9, color=MAIN, alpha=opacity, linewidths=0)
-    label_axes(ax, f"Actual {name}", f"Predicted {name}")
-    return _with_diagonal(ax)
+def _places(column: pd.Series, classes: Any) -> np.ndarray:
+    """Each row's place among the classes, regardless of case if it matches none as it is."""
+    cells = Cells.of(column)
+    places = {spelled(label).casefold(): place for place, label in enumerate(classes)}
+    places |= {spelled(label): place for place, label in enumerate(classes)}
+    found = [places.get(text, places.get(text.casefold())) for text in cells.texts]
+    if None in found:
+        raise InputError(f"The model has no class {quoted(cells.texts[found.index(None)])}.")
+    return np.array(found)[cells.which]
 
 
-def _by_tenths(ax: Axes, actual: np.ndarray, predicted: np.ndarray, name: str) -> Axes:
+def _by_tenths(ax: Axes, actual: np.ndarray, predicted: np.ndarray) -> None:
+    """The actual mean in each tenth of the rows by prediction, with two standard errors."""
     bins = np.array_split(np.argsort(predicted, kind="stable"), min(_BINS, len(actual)))
     x, y = ([values[rows].mean() for rows in bins] for values in (predicted, actual))
     errors = [2 * (actual - predicted)[rows].std() / len(rows) ** 0.5 for rows in bins]
     ax.errorbar(x, y, errors, color=MAIN, marker="o", markersize=4.5, linestyle="", linewidth=1.2)
-    label_axes(ax, f"Predicted {name}", f"Actual {name}", "(tenths of the rows)")
-    return _with_diagonal(ax)
 
 
 def _confusions(
@@ -207,9 +189,8 @@ def _confusions(
     if has_room and width > 0.9 * ems(f"{counts.max():,}"):
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.6 else "black"
-            ax.text(
-                column, row, f"{count:,}", ha="center", va="center", color=colour, size="x-small"
-            )
+            style = {"ha": "center", "va": "center", "color": colour, "size": "x-small"}
+            ax.text(column, row, f"{count:,}", style)
     label_axes(ax, f"Predicted {name}", f"Actual {name}", lost=lost)
     return ax
 

@@ -13,7 +13,8 @@ from .._core.checks import as_count
 from .._core.errors import InputError
 from .._tables.frames import TableLike, TargetLike, frame_and_target
 from .._workflows.directions import Directions
-from ._style import FAINT, MAIN, as_label, new_figure, placeholder, styled
+from ._labels import as_label
+from ._style import FAINT, MAIN, new_figure, placeholder, styled
 
 _MOST_DIRECTIONS, _MOST_SHARES, _MOST_COLUMNS, _MOST_POINTS = 4, 10, 20, 3000
 _MOST_CLASSES = 10
@@ -46,9 +47,8 @@ def directions(
     for index, ax in enumerate(axes[0, :k]):
         styled(ax).barh(range(len(shown)), found.vectors[shown, index], height=0.7, color=MAIN)
         ax.axvline(0, color="black", linewidth=0.6)
-        ax.set_yticks(
-            range(len(shown)), [as_label(found.names[j], 22) * (not index) for j in shown]
-        )
+        labels = [as_label(found.names[j], 22) * (not index) for j in shown]
+        ax.set_yticks(range(len(shown)), labels)
         ax.tick_params(axis="y", length=0, labelsize="small")
         units = "standardised column" if found.standardized else "column"
         ax.set(xlim=(-reach, reach), ylim=(len(shown) - 0.4, -0.6), xlabel=f"Weight of the {units}")
@@ -56,7 +56,7 @@ def directions(
     if rest:
         axes[0, 0].set_ylabel(f"{len(shown)} of {len(shown) + rest:,} columns", color="gray")
     if points is not None:
-        _scatters(figure, axes[1], *points)
+        _scatters(axes[1], *points)
     return figure
 
 
@@ -81,20 +81,12 @@ def _points(
         return places[rows], values.to_numpy(float), name, []
     codes, labels = pd.factorize(values.astype(str), sort=True)
     if len(labels) > _MOST_CLASSES:
-        raise InputError(
-            f"y must be numbers, or at most {_MOST_CLASSES} classes; got {len(labels):,}."
-        )
+        wanted = f"numbers, or at most {_MOST_CLASSES} classes"
+        raise InputError(f"y must be {wanted}; got {len(labels):,}.")
     return places[rows], codes.astype(float), name, [as_label(each, 14) for each in labels]
 
 
-def _scatters(
-    figure: Figure,
-    axes: np.ndarray,
-    places: np.ndarray,
-    y: np.ndarray,
-    name: str,
-    classes: list[str],
-) -> None:
+def _scatters(axes: Any, places: np.ndarray, y: np.ndarray, name: str, classes: list[str]) -> None:
     dots: dict[str, Any] = {"s": 12 if len(y) < 1000 else 5, "linewidths": 0}
     jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(y)) * bool(classes)
     for index, ax in enumerate(axes[:-1]):
@@ -106,7 +98,7 @@ def _scatters(
         axes[-1].set_axis_off()
         return
     plane = styled(axes[-1])
-    bar = figure.colorbar(plane.scatter(*places.T[:2], c=y, **dots), ax=plane, label=name)
+    bar = plane.figure.colorbar(plane.scatter(*places.T[:2], c=y, **dots), ax=plane, label=name)
     if classes:
         bar.set_ticks(range(len(classes)), labels=classes)
     plane.set(xlabel="Along direction 1", ylabel="Along direction 2")

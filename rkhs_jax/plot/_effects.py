@@ -117,14 +117,13 @@ class EffectPanels:
         shifts = (np.arange(count) - (count - 1) / 2) * 0.6 * gap / count
         for each, label in enumerate(labels):
             colour, at = COLOURS[each] if count > 1 else MAIN, x + shifts[each]
-            if found.band is not None and as_points:
-                ax.vlines(at, *found.band[:, :, each], color=colour, linewidth=1.2)
-                ends = np.tile(at, 2), found.band[:, :, each].ravel()
+            band = None if found.band is None else found.band[:, :, each]
+            if band is not None and as_points:
+                ax.vlines(at, *band, color=colour, linewidth=1.2)
+                ends = np.tile(at, 2), band.ravel()
                 ax.scatter(*ends, s=40 / count, marker="_", color=colour, linewidths=0.8)
-            elif found.band is not None:
-                ax.fill_between(
-                    x, *found.band[:, :, each], color=colour, alpha=0.2 / count**0.3, linewidth=0
-                )
+            elif band is not None:
+                ax.fill_between(x, *band, color=colour, alpha=0.2 / count**0.3, linewidth=0)
             style = "o" if as_points else "-"
             ax.plot(at, found.mean[:, each], style, color=colour, markersize=3.5, label=label)
         ax.set_ymargin(0.12)  # Room for the rug.
@@ -138,7 +137,8 @@ class EffectPanels:
             # A row that a wide panel cut short is stretched, and the last is left short.
             blanks = [1] * (across - sum(spans)) * (row is rows[-1])
             grid = figure.add_gridspec(1, len(spans + blanks), width_ratios=spans + blanks)
-            grid.update(left=0.1, right=1, wspace=0.05, bottom=1 - 1.9 / _inches(figure), top=1)
+            inches = figure.bbox.height / figure.dpi
+            grid.update(left=0.1, right=1, wspace=0.05, bottom=1 - 1.9 / inches, top=1)
             for place, variable in enumerate(row):
                 ax = figure.add_subplot(grid[place], sharey=axes[0] if axes else None)
                 axes.append(self.draw(ax, variable))
@@ -220,10 +220,6 @@ def _with_legend(ax: Axes) -> Axes:
     if ax.get_legend_handles_labels()[1]:
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), **_legend(3))
     return ax
-
-
-def _inches(figure: Any) -> float:
-    return figure.bbox.height / figure.dpi
 
 
 def _span(variable: Variable) -> int:

@@ -11,7 +11,8 @@ from .._core.errors import InputError
 from .._parts.families import Multinomial
 from .._tuning.errors import HeldOutTuning
 from .._tuning.result import Tuning
-from ._style import ACCENT, FAINT, MAIN, as_label, styled
+from ._labels import as_label
+from ._style import ACCENT, FAINT, MAIN, styled
 
 _NAMED_LINES = 10
 
@@ -35,10 +36,8 @@ def path(fit: Any, names: Sequence[str] | None = None, *, ax: Axes | None = None
     if len(names) != values.shape[1]:
         raise InputError(f"names needs {values.shape[1]} entries; got {len(names)}.")
     ax, order = styled(ax), np.argsort(np.asarray(fit.lam))
-    lam, values = (
-        np.asarray(fit.lam)[order],
-        np.where(np.asarray(fit.ok)[:, None], values, np.nan)[order],
-    )
+    lam = np.asarray(fit.lam)[order]
+    values = np.where(np.asarray(fit.ok)[:, None], values, np.nan)[order]
     size = np.nansum(np.abs(values), axis=0)
     ranking = [j for j in np.argsort(-size, kind="stable") if size[j] > 0]
     rest = [np.c_[lam, values[:, j]] for j in ranking[_NAMED_LINES:]]

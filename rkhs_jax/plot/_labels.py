@@ -123,10 +123,8 @@ class _Plain(Formatter):
         form = f"{',' * bool(largest >= 1e4)}.{max(-last, 0)}f"  # A year takes no comma.
         if last > 7 or largest < 1e-4:
             form = f".{max(int(np.floor(np.log10(largest))) - last, 0)}e"
-        return [
-            self.fix_minus(format(value, form) if abs(value) > step / 1e6 else "0")
-            for value in values
-        ]
+        texts = (format(value, form) if abs(value) > step / 1e6 else "0" for value in values)
+        return [*map(self.fix_minus, texts)]
 
 
 class _Spaced(MaxNLocator):

@@ -1,6 +1,5 @@
 """What the figures share."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.files import replacing
-from ._labels import as_label as as_label
-from ._labels import as_labels, plain_numbers
+from ._labels import plain_numbers
 
 MAIN, ACCENT, FAINT = "#2b6cb0", "#c05621", "#b8c2cc"
 # Okabe and Ito's, which readers with colour blindness can tell apart.
@@ -35,14 +33,6 @@ def placeholder(ax: Axes, message: str) -> Axes:
     ax.text(0.5, 0.5, message, ha="center", va="center", color="gray", transform=ax.transAxes)
     ax.set_axis_off()
     return ax
-
-
-def bars(ax: Axes, labels: Sequence[str], values: np.ndarray, width: int = 28) -> Axes:
-    """The largest values that are not zero, from the top down."""
-    order = [i for i in np.argsort(-values, kind="stable") if values[i] > 0]
-    return bars_in_order(
-        ax, as_labels([labels[i] for i in order[:MOST_BARS]], width), values[order]
-    )
 
 
 def bars_in_order(ax: Axes, labels: list[str], values: np.ndarray) -> Axes:
