@@ -5,5 +5,6 @@ Your own needs only those two, on the whole vector w. It may also set `convex = 
 """
 
 from ._parts.penalties import L1, MCP, SCAD, ElasticNet, Group
+from ._solvers.fista import proximal_gradient
 
-__all__ = ["L1", "MCP", "SCAD", "ElasticNet", "Group"]
+__all__ = ["L1", "MCP", "SCAD", "ElasticNet", "Group", "proximal_gradient"]

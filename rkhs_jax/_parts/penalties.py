@@ -10,8 +10,19 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .._core import linalg, xp
+from .._core.callables import unwrapped
 from .._core.checks import as_float, as_labels, as_scalar
+from .._core.errors import InputError
 from .._core.types import AnyArray, Labels
+
+
+def check_penalty(penalty: object) -> None:
+    part = unwrapped(penalty)
+    if isinstance(part, type) or not (hasattr(part, "value") and hasattr(part, "prox")):
+        raise InputError(
+            "penalty must have value(w, lam) and prox(w, lam, step), as rk.penalties.SCAD() does; "
+            f"got {penalty!r}."
+        )
 
 
 class Separable(eqx.Module):

@@ -120,7 +120,7 @@ class PenaltyConfig(PartConfig):
     l1_ratio: float | None = None
 
     def choices(self) -> dict[str, Any]:
-        return _public(penalties, "Group")
+        return _public(penalties, "Group", "proximal_gradient")
 
 
 @dataclass

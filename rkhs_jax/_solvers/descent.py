@@ -14,7 +14,7 @@ from .._core.device import routes
 from .._core.frozen import Frozen, static
 from .._core.linalg import eps
 from .._core.padding import padded_size
-from .fista import FistaState, Point, fista
+from .fista import FistaState, Point, fista_step
 from .newton import newton_step
 from .problem import SMALL, Penalty, Piecewise, Quadratic, per_block
 
@@ -80,22 +80,24 @@ def burst(
     skips_zeros = alone and not (on_host or routes().side_by_side)
     curvature = loss.sparse_curvature if skips_zeros else loss.curvature
     scale = per_block(loss.scale, start.point.w)
-    optimiser = fista(lambda w, steps: penalty.prox(w, lam, steps), scale, start.step)
+
+    def prox(w: Array, steps: Array) -> Array:
+        return penalty.prox(w, lam, steps)
 
     def unfinished(carry: tuple[Descent, FistaState, Array]) -> Array:
         return limits.allow(carry[0]) & ~(has_newton & (carry[0].steps - start.steps >= length))
 
     def advance(carry: tuple[Descent, FistaState, Array]) -> tuple[Descent, FistaState, Array]:
         now, state, first_gap = carry
-        updates, state = optimiser.update(now.point.gradient, state, now.point.w)
+        w, state = fista_step(prox, scale, now.point, state, quadratic=True)
         # At lam_max the start is the solution, and rounding should not move it from zero.
-        w = now.point.w + xp.where((lam >= limits.lam_max) & (now.steps == 0), 0, updates)
+        w = xp.where((lam >= limits.lam_max) & (now.steps == 0), now.point.w, w)
         point = Point(w, curvature(w) - loss.slope)
         gap = penalty.gap(loss, *point, lam)
         first_gap = xp.where(xp.isinf(first_gap), gap, first_gap)
         return Descent(point, gap, now.steps + 1, state.step), state, first_gap
 
-    carry = start, optimiser.init(start.point.w), start.gap
+    carry = start, FistaState.at(start.point.w, start.step), start.gap
     end, _, first_gap = while_loop(unfinished, advance, carry)
     # A large solve pays only if one more burst like this would not finish.
     slow = end.gap**2 > limits.tol * xp.maximum(first_gap, end.gap)

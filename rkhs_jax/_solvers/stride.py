@@ -12,7 +12,7 @@ from .._core.control import either, while_loop
 from .._core.linalg import divide
 from .._core.programs import compiled, fetched
 from .descent import Descent, Limits, burst, polish, takes_newton_steps
-from .fista import Point
+from .fista import Point, beyond
 from .problem import Penalty, Piecewise, Quadratic
 
 
@@ -37,7 +37,7 @@ class Position(NamedTuple):
         reach = divide(lams[1] - lams[2], lams[0] - lams[1])
         reach = xp.where(convex & (reach < 2), reach, 0)
         return Position(
-            self.guess.beyond(self.previous, reach), self.guess, 0 * self.steps, self.step
+            beyond(self.guess, self.previous, reach), self.guess, 0 * self.steps, self.step
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ..._core import xp
-from ..._core.callables import as_pytree, unwrapped
+from ..._core.callables import as_pytree
 from ..._core.checks import as_weights
 from ..._core.control import without_derivative
 from ..._core.errors import InputError
@@ -70,13 +70,7 @@ def as_weighted(penalty: PenaltyLike, weights: Any, data: Data, inputs: Inputs) 
         weights = weights if given else np.sqrt(sizes)
         weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
         return WeightedPenalty(None, reachable(weights)[group], given, group)
-    if isinstance(penalty, type) or not all(
-        hasattr(unwrapped(penalty), method) for method in ("value", "prox")
-    ):
-        raise InputError(
-            "penalty must have value(w, lam) and prox(w, lam, step), as rk.penalties.SCAD() does; "
-            f"got {penalty!r}."
-        )
+    penalties.check_penalty(penalty)
     weights = as_weights(weights if given else np.ones(p), "penalty_weights", p, "column", dtype)
     if isinstance(penalty, penalties.Separable):
         return WeightedPenalty(penalty, weights, given)
