@@ -71,7 +71,8 @@ def test_in_a_chain_it_agrees_with_scikit_learns_lasso_and_logistic(before, fact
     assert isinstance(alone, optax.GradientTransformation)
     chain = optax.chain(before, alone, optax.zero_nans())
     exact = {"fit_intercept": False, "tol": 1e-13, "max_iter": 10**5}
-    by_ratio = {"l1_ratio": 1} if LogisticRegression().penalty != "l2" else {"penalty": "l1"}
+    is_old = getattr(LogisticRegression(), "penalty", None) == "l2"
+    by_ratio = {"penalty": "l1"} if is_old else {"l1_ratio": 1}
     classes = LogisticRegression(C=1 / (80 * 0.05), solver="saga", **by_ratio, **exact)
     peers = {squared_error: Lasso(0.05, **exact).fit(X, y), logistic: classes.fit(X, y > 0)}
     for loss, peer in peers.items():
