@@ -18,7 +18,7 @@ import rkhs_jax as rk
 from rkhs_jax._core import programs, progress
 from rkhs_jax._core.draws import permutations
 from rkhs_jax._core.padding import padded_size
-from rkhs_jax._solvers import sequential
+from rkhs_jax._solvers.stride import QuadraticSolver
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best lam")
 RNG, KEY, S = np.random.default_rng(0), jax.random.key(3), rk.sketches
@@ -146,7 +146,7 @@ def test_long_tuning_shows_one_bar(monkeypatch):
 
 
 def test_an_interrupt_stops_a_path_between_strides(monkeypatch):
-    strides, stride = [], sequential.stride
+    strides, stride = [], QuadraticSolver.stride
 
     def interrupted(*arguments):
         strides.append(os.kill(os.getpid(), signal.SIGINT))
@@ -154,7 +154,7 @@ def test_an_interrupt_stops_a_path_between_strides(monkeypatch):
 
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("signals go to the main thread")
-    monkeypatch.setattr(sequential, "stride", interrupted)
+    monkeypatch.setattr(QuadraticSolver, "stride", interrupted)
     monkeypatch.setattr(progress, "_outermost", lock := threading.Lock())
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from .._core.linalg import divide
 
 LinearMap = Callable[[Float[Array, "m t"]], Float[Array, "m t"]]
+CG_STEPS = 1000  # A guard: the preconditioned systems here take tens.
 
 
 class Iterate(NamedTuple):
@@ -27,23 +28,25 @@ def conjugate_gradients(
     tol: Array | float,
     max_steps: Array | int,
     metric: LinearMap = lambda v: v,
+    axis: int | None = 0,
 ) -> tuple[Float[Array, "m t"], Float[Array, ""], Int[Array, ""]]:
     """The solution, its worst residual relative to b's, and the number of steps.
 
-    Both maps must be symmetric in the inner product uᵀ metric(v).
+    Both maps must be symmetric in the inner product uᵀ metric(v). Each column of b is a system of
+    its own, unless `axis` is None.
     """
     first = precondition(b)
-    start = Iterate(jnp.zeros_like(b), b, first, (b * metric(first)).sum(0), jnp.int32(0))
+    start = Iterate(jnp.zeros_like(b), b, first, (b * metric(first)).sum(axis), jnp.int32(0))
 
     def error(now: Iterate) -> Array:
         return jnp.sqrt(divide(jnp.abs(now.energy), start.energy)).max()
 
     def advance(now: Iterate) -> Iterate:
         product = multiply(now.direction)
-        length = divide(now.energy, (metric(now.direction) * product).sum(0))
+        length = divide(now.energy, (metric(now.direction) * product).sum(axis))
         residual = now.residual - length * product
         preconditioned = precondition(residual)
-        energy = (residual * metric(preconditioned)).sum(0)
+        energy = (residual * metric(preconditioned)).sum(axis)
         direction = preconditioned + divide(energy, now.energy) * now.direction
         return Iterate(now.x + length * now.direction, residual, direction, energy, now.steps + 1)
 

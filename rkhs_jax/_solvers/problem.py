@@ -6,7 +6,7 @@ The unknown w has one block per entry of its first axis. A block is in the model
 import abc
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -18,6 +18,7 @@ from .._core.linalg import divide, eps
 from .._core.types import AnyArray
 
 SMALL = 256  # Up to this many coefficients, factorising the Hessian costs only a few steps.
+ANY_SIZE = 0  # Of a working set. The host compiles nothing, and so takes just what it needs.
 
 
 def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
@@ -26,15 +27,39 @@ def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
 
 
 class Loss(Frozen):
-    """What the duality gap needs to know."""
+    """What the duality gap and the walk along a path need to know."""
 
-    at_zero: Float[Array, ""]
-    slope: Float[Array, "blocks ..."]
+    at_zero: Float[Array, ""]  # The loss at w = 0, to which the gap is relative.
+    slope: Float[Array, "blocks ..."]  # Minus its gradient there.
     scale: Float[Array, " blocks"]  # The mean of H's diagonal in each block, or 1 where that is 0.
 
     @abc.abstractmethod
     def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Float[Array, ""]:
         """The loss's part of the gap, if the dual point is the residual times `shrink`."""
+
+    @property
+    @abc.abstractmethod
+    def workspace(self) -> int:
+        """About how many entries of memory one lam needs."""
+
+    @property
+    def working_sizes(self) -> tuple[int, ...]:
+        """The rising numbers of blocks at which a working set saves enough to be worth having."""
+        return ()
+
+    @property
+    def suits_numpy(self) -> bool:
+        """Whether it lies on the host, and its Newton steps gain by being there."""
+        return False
+
+    @property
+    def longest_stride(self) -> int:
+        """How many lams to solve before the host looks, or the blocks outside are checked."""
+        return 1
+
+    def as_compiled(self) -> "Loss":
+        """The same loss, in the shapes and the place that suit many calls of one program."""
+        return self
 
 
 class Quadratic(Loss):
@@ -49,36 +74,12 @@ class Quadratic(Loss):
         """The loss with every other block held at zero, and the whole H w for a stack of its w."""
 
     @property
-    @abc.abstractmethod
-    def working_sizes(self) -> tuple[int, ...]:
-        """The rising numbers of blocks at which `take` saves enough to be worth compiling."""
-
-    @property
-    @abc.abstractmethod
-    def workspace(self) -> int:
-        """About how many entries of memory one `curvature` needs."""
-
-    @property
     def hessian(self) -> Float[Array, "blocks blocks"] | None:
         """H, if w is a vector and H is at hand."""
         return None
 
-    @property
-    def suits_numpy(self) -> bool:
-        """Whether it lies on the host, and is so large that a Newton step gains by being there."""
-        return False
-
-    @property
-    def longest_stride(self) -> int:
-        """How many lams to solve before the host looks, or the blocks outside are checked."""
-        return 1
-
-    def as_compiled(self) -> "Quadratic":
-        """The same loss, in the shapes and the place that suit many calls of one program."""
-        return self
-
     def sparse_curvature(self, w: Array) -> Array:
-        """The same, for one w with many zeros, on a CPU."""
+        """H w, for one w with many zeros, on a CPU."""
         return self.curvature(w)
 
     def gradient(self, w: Array) -> Array:
@@ -95,6 +96,8 @@ class Penalty(Frozen):
     """lam Σ weight · norm(block), unless a subclass says otherwise."""
 
     weights: Float[Array, " blocks"]
+    suits_numpy: ClassVar[bool] = False  # Whether its methods can work on the host's arrays.
+    has_blocks: ClassVar[bool] = True  # Whether blocks enter one by one, so working sets apply.
 
     @abc.abstractmethod
     def value(self, w: Array, lam: Array) -> Float[Array, ""]: ...
@@ -108,16 +111,6 @@ class Penalty(Frozen):
 
     @property
     def convex(self) -> bool:
-        return True
-
-    @property
-    def suits_numpy(self) -> bool:
-        """Whether its methods can work on the host's arrays."""
-        return False
-
-    @property
-    def has_blocks(self) -> bool:
-        """Whether blocks enter one by one, so that working sets apply."""
         return True
 
     def step_scales(self, diagonal: Float[Array, " blocks"]) -> Float[Array, " blocks"]:
@@ -172,6 +165,8 @@ class Penalty(Frozen):
 class Piecewise(Penalty):
     """A penalty on a vector w that is smooth until a coefficient reaches zero."""
 
+    is_quadratic: ClassVar[bool] = False  # Between its kinks.
+
     @abc.abstractmethod
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Float[Array, "blocks *blocks"]]:
         """The gradient, and the Hessian or its diagonal. They count only where w is not zero."""
@@ -179,11 +174,6 @@ class Piecewise(Penalty):
     @abc.abstractmethod
     def steps_to_zero(self, w: Array, move: Array) -> Float[Array, " blocks"]:
         """How many times `move` each coefficient can go before it should stop at zero."""
-
-    @property
-    def is_quadratic(self) -> bool:
-        """Between its kinks."""
-        return False
 
     def values(self, stack: Float[Array, "stack blocks"], lam: Array) -> Float[Array, " stack"]:
         return each(lambda w: self.value(w, lam), stack)

@@ -1,28 +1,32 @@
-"""Minimise a family's loss plus a penalty with a proximal map, at one lam.
+"""Minimise a family's loss plus a penalty, by proximal Newton steps (Lee, Sun and Saunders 2014).
 
 Each Newton step is a penalised least-squares problem, for the solver of those. The unknowns that
 the penalty leaves out, such as an intercept, are eliminated from it.
 """
 
 import abc
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import field, replace
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from .._core import xp
-from .._core.control import while_loop
-from .._core.frozen import Frozen
+from .._core.control import cond, either, while_loop
 from .._core.linalg import divide, eps, sqrt
-from .descent import Descent, Limits, Settings, descend
+from .._core.programs import compiled, fetched
+from .._core.threads import one_blas_thread
+from .descent import AtLam, Descent, Limits, Settings
 from .fista import Point
 from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
-from .problem import Loss, Penalty, Quadratic
-from .sequential import solve_sequentially
+from .path import Origin, Position, SetStride, Solved, Solver, solve_in_turn
+from .problem import SMALL, Loss, Penalty, Quadratic
+from .stride import QuadraticSolver
 
 _FORCING = 0.02  # Each step's own problem is solved to this share of the gap.
+_FINE = 0.7  # Between lams of a smaller ratio, the last move says little about the next.
 
 
 class Local(NamedTuple):
@@ -34,13 +38,16 @@ class Local(NamedTuple):
     details: Any
 
 
-class Smooth(Frozen):
-    """A loss of predictors that are linear in w and in the free unknowns."""
+class Smooth(Loss):
+    """A loss of predictors that are linear in w and in the free unknowns.
 
-    size: Float[Array, ""]  # What the gap is relative to.
+    Its `at_zero`, `slope` and `scale` need only be of about the right size. One that `suits_numpy`
+    also has `take`, `room_for`, `gradient` and `gains_by_threads`, as `HostLoss` does.
+    """
+
     unit: Float[Array, ""]  # A change in a predictor that its row would feel.
-    slope: Float[Array, "blocks ..."]  # About the size of the gradient at zero.
-    scale: Float[Array, " blocks"]  # About the Hessian's diagonal there.
+    first_free: Float[Array, "..."]  # Where the free unknowns start.
+    pearson: Array | float = field(default=np.inf, kw_only=True)  # As in `Local`, if it is known.
 
     @abc.abstractmethod
     def predictors(self, w: Array, free: Array) -> Array: ...
@@ -59,42 +66,11 @@ class Smooth(Frozen):
     def completed(self, local: Local, move: Array) -> tuple[Array, Array]:
         """The moves of the free unknowns and of the predictors that go with this one of w."""
 
-    @property
-    def suits_numpy(self) -> bool:
-        """Whether it lies on the host, and has `take` and `gradient`."""
-        return False
-
-    @property
-    def gains_by_threads(self) -> bool:
-        """Whether its products on the host are large enough for BLAS's threads."""
-        return False
-
-    @property
-    @abc.abstractmethod
-    def workspace(self) -> int:
-        """About how many entries of memory one lam needs."""
-
-    def is_dear(self, blocks: int) -> bool:
-        """Whether the Hessian of so many costs more than a few steps with an older one."""
-        return False
-
-    def take(self, wanted: Bool[np.ndarray, " blocks"]) -> tuple[Self, Int[np.ndarray, " some"]]:
-        """The loss on at least these blocks, and which they are."""
-        raise NotImplementedError
-
-    def gradient(self, local: Local) -> Float[Array, "blocks ..."]:
-        """In all the blocks, given what a part found."""
-        raise NotImplementedError
-
     def about(self, curvature: Quadratic, local: Local, w: Array) -> Quadratic:
-        """The quadratic with that Hessian, whose value at w is `size` and gradient this loss's."""
+        """The quadratic with that Hessian, and with this loss's size and gradient at w."""
         product = curvature.curvature(w)
-        at_zero = self.size + abs((w * (product / 2 - local.gradient)).sum())
+        at_zero = self.at_zero + abs((w * (product / 2 - local.gradient)).sum())
         return replace(curvature, at_zero=at_zero, slope=product - local.gradient)
-
-
-class _Tangent(Loss):
-    pearson: Float[Array, ""]
 
     def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Array:
         """The first bound holds by convexity, and the second since no KL divergence exceeds χ²."""
@@ -103,100 +79,174 @@ class _Tangent(Loss):
 
 class Estimate(NamedTuple):
     w: Float[Array, "blocks ..."]
-    free: Float[Array, "..."]
-    damping: Float[Array, ""]
-    step: Float[Array, ""]  # FISTA's.
-
-
-class Reached(NamedTuple):
-    at: Estimate
     gradient: Float[Array, "blocks ..."]
-    objective: Float[Array, ""]
-    gap: Float[Array, ""]
-    steps: Int[Array, ""]  # The inner solver's.
-    runs_off: Bool[Array, ""]  # Whether the optimum seems to be at infinity.
+    free: Float[Array, "..."]
 
 
-class _Newton(NamedTuple):
-    reached: Reached
+class _Reached(NamedTuple):
+    solved: Solved  # Its steps are the inner solver's.
+    pace: tuple[Array, Array]  # The damping, and FISTA's step size.
+    local: Local  # Only the host keeps its details.
+
+    @property
+    def point(self) -> Estimate:
+        return Estimate(self.solved.w, self.local.gradient, self.solved.free)
+
+
+class NewtonSolver(Solver):
+    """For a `Smooth` loss. A stride is one lam."""
+
+    def solve_free(self, has_free_blocks: bool) -> tuple[Position, Solved]:
+        slope, free = fetched((self.loss.slope, self.loss.first_free))
+        one, none = xp.ones_like(self.settings.tol), 0 * self.settings.max_steps
+        point = Estimate(xp.zeros_like(slope), -slope, free)
+        found = self._newton(one, Position(point, point, none, (one, one)), hold=True)
+        if has_free_blocks:
+            lam, start = one * float(np.finfo(one.dtype).max) ** 0.5, found.point
+            blocks = np.flatnonzero(self.penalty.weights == 0) if self.on_host else None
+            part = None if blocks is None else self.loss.take(blocks)
+            found = self._newton(lam, Position(start, start, none, found.pace), part)
+        return Position(found.point, found.point, none, found.pace), found.solved
+
+    def stride(
+        self, lams: Array, count: Array, start: Position, alone: bool = True
+    ) -> tuple[Position, Solved]:
+        point, solved, pace = self._solve(lams[1], start, alone=alone)
+        end = self.moved_on(Position(point, start.previous, solved.steps, pace), lams)
+        return end, jax.tree.map(lambda part: part[None], solved)
+
+    def on_set(self, blocks: Array) -> tuple[Array, SetStride]:
+        part = self.loss.take(blocks)
+
+        def stride(lams: Array, count: Array, start: Position) -> tuple[Estimate, Solved, Any]:
+            point, solved, pace = self._solve(lams[1], start, part)
+            return *jax.tree.map(lambda one: one[None], (point, solved)), pace
+
+        return part[1], stride
+
+    def point(self, solved: Solved) -> Estimate:
+        """Only the host's working sets read a guess's gradient, and they start from the origin."""
+        return self.origin.position.guess._replace(w=solved.w, free=solved.free)
+
+    def blas_threads(self) -> AbstractContextManager[Any]:
+        return one_blas_thread(self.loss.gains_by_threads) if self.on_host else nullcontext()
+
+    def moved_on(self, here: Position, lams: Array) -> Position:
+        ahead = here.moved_on(lams, self.penalty.convex & (lams[2] > _FINE * lams[1]))
+        guess = ahead.guess._replace(w=self.penalty.without_crossing(here.guess.w, ahead.guess.w))
+        is_usable = xp.isfinite(guess.gradient).all()
+        return either(is_usable, ahead._replace(guess=guess), self.origin.position)
+
+    def _solve(
+        self, lam: Array, start: Position, part: Any = None, alone: bool = True
+    ) -> tuple[Estimate, Solved, Any]:
+        def solve() -> tuple[Estimate, Solved, Any]:
+            found = self._newton(lam, start, part, alone=alone)
+            return found.point, found.solved, found.pace
+
+        at, solved, lam_max = self.origin
+        return cond(lam >= lam_max, lambda: (at.guess, solved, at.pace), solve)
+
+    def _newton(
+        self, lam: Array, start: Position, part: Any = None, alone: bool = True, hold: bool = False
+    ) -> _Reached:
+        """`part` is what the loss's `take` gave, if the other blocks stay at zero."""
+        tol = self.settings.tol
+        # Where a step is cheap, go on to the solution: a small gap leaves loose coefficients.
+        aim = xp.minimum(tol, eps(tol) ** 0.75) if hold or self.loss.slope.size <= SMALL else tol
+        settings = replace(self.settings, driver="sequential" if alone else "parallel")
+        if part is None or part[0] is self.loss:
+            arguments = self.loss, self.penalty, lam, start, settings, aim, hold
+            return _newton(*arguments) if self.on_host else fetched(compiled(_newton)(*arguments))
+        loss, blocks = part
+        found = _newton(loss, self.penalty.take(blocks), lam, start.among(blocks), settings, aim)
+        w = xp.with_rows(np.zeros_like(start.guess.w), blocks, found.solved.w)
+        local = found.local._replace(gradient=self.loss.gradient(found.local))
+        return _Reached(found.solved._replace(w=w), found.pace, local)
+
+
+class _Round(NamedTuple):
+    reached: _Reached
     eta: Array
-    local: Local
     last_gap: Float[Array, ""]
     rounds: Int[Array, ""]
     idle: Int[Array, ""]  # Rounds that began within tolerance.
 
 
-def newton(
+def _newton(
     loss: Smooth,
     penalty: Penalty,
     lam: Float[Array, ""],
-    start: Estimate,
+    start: Position,
     settings: Settings,
     aim: Float[Array, ""],
     hold: bool = False,
-) -> tuple[Reached, Local]:
+) -> _Reached:
     """To `settings.tol`, and on to `aim` while that is quick. `hold` leaves w as it is."""
     # With a threshold on every block the objective grows without bound, so a small gap is proof.
     may_run_off = (penalty.thresholds(lam) == 0).any() | (not penalty.convex)
 
-    def look(at: Estimate, eta: Array) -> tuple[Local, Array]:
-        local = loss.near(eta, at.free, at.damping)
-        tangent = _Tangent(loss.size, loss.slope, loss.scale, local.pearson)
-        gap = sqrt(divide(local.free_gain, loss.size))
-        return local, gap if hold else gap + penalty.gap(tangent, at.w, local.gradient, lam)
+    def look(w: Array, free: Array, eta: Array, damping: Array) -> tuple[Local, Array]:
+        local = loss.near(eta, free, damping)
+        gap = sqrt(divide(local.free_gain, loss.at_zero))
+        there = replace(loss, pearson=local.pearson)
+        return local, gap if hold else gap + penalty.gap(there, w, local.gradient, lam)
 
-    def advance(now: _Newton) -> _Newton:
-        (at, _, before, gap, steps, _), budget = now.reached, settings.max_steps - now.reached.steps
-        target, used, step = at.w, 0, at.step
+    def advance(now: _Round) -> _Round:
+        (w, before, gap, steps, free, _), (damping, step), local = now.reached
+        target, used = w, 0
         if not hold:
-            inner = Settings(xp.maximum(_FORCING * gap, aim / 3), budget, settings.driver)
-            target, used, step = _minimiser(loss, penalty, lam, at, now.local, inner)
-        move = target - at.w
-        free_move, change = loss.completed(now.local, move)
+            tol = xp.maximum(_FORCING * gap, aim / 3)
+            inner = Settings(tol, settings.max_steps - steps, settings.driver)
+            target, used, step = _minimiser(loss, penalty, lam, now.reached, inner)
+        move = target - w
+        free_move, change = loss.completed(local, move)
 
         def objective(t: Array) -> Array:
-            value = loss.value(now.eta + t * change, at.free + t * free_move)
-            return value if hold else value + penalty.value(at.w + t * move, lam)
+            value = loss.value(now.eta + t * change, free + t * free_move)
+            return value if hold else value + penalty.value(w + t * move, lam)
 
-        length, after = backtrack(objective, before, loss.size)
-        w = xp.where(length == 1, target, at.w + length * move)  # Its zeros must stay exact.
-        at = Estimate(w, at.free + length * free_move, damped(at.damping, length), step)
-        eta = now.eta + length * change
-        local, new_gap = look(at, eta)
+        length, after = backtrack(objective, before, loss.at_zero)
+        w = xp.where(length == 1, target, w + length * move)  # Its zeros must stay exact.
+        free, eta = free + length * free_move, now.eta + length * change
+        local, new_gap = look(w, free, eta, damping := damped(damping, length))
         runs_off = may_run_off & ~is_still(change, eta, loss.unit)
-        reached = Reached(at, local.gradient, after, new_gap, steps + used, runs_off)
-        return _Newton(reached, eta, local, gap, now.rounds + 1, now.idle + (gap <= settings.tol))
+        solved = Solved(w, after, new_gap, steps + used, free, runs_off)
+        counts = now.rounds + 1, now.idle + (gap <= settings.tol)
+        return _Round(_Reached(solved, (damping, step), local), eta, gap, *counts)
 
-    def unfinished(now: _Newton) -> Array:
-        gap = now.reached.gap
+    def unfinished(now: _Round) -> Array:
+        _, _, gap, steps, _, runs_off = now.reached.solved
         is_quick = (gap > aim) & (gap < now.last_gap / 2)
-        wants_more = (now.reached.runs_off | is_quick) & (now.idle < PATIENCE) & (gap < np.inf)
-        has_time = (now.rounds < MAX_NEWTON_STEPS) & (now.reached.steps < settings.max_steps)
+        wants_more = (runs_off | is_quick) & (now.idle < PATIENCE) & (gap < np.inf)
+        has_time = (now.rounds < MAX_NEWTON_STEPS) & (steps < settings.max_steps)
         return has_time & ((gap > settings.tol) | wants_more)
 
-    eta, none = loss.predictors(start.w, start.free), 0 * settings.max_steps
-    local, gap = look(start, eta)
-    value = loss.value(eta, start.free) + (0 if hold else penalty.value(start.w, lam))
-    reached = Reached(start, local.gradient, value, gap, none, may_run_off)
-    end = while_loop(unfinished, advance, _Newton(reached, eta, local, 3 * gap, none, none))
-    return end.reached, end.local
+    (w, _, free), none = start.guess, 0 * start.steps
+    eta = loss.predictors(w, free)
+    local, gap = look(w, free, eta, start.pace[0])
+    value = loss.value(eta, free) + (0 if hold else penalty.value(w, lam))
+    first = _Reached(Solved(w, value, gap, start.steps, free, may_run_off), start.pace, local)
+    end = while_loop(unfinished, advance, _Round(first, eta, 3 * gap, none, none)).reached
+    return end if loss.suits_numpy else end._replace(local=end.local._replace(details=None))
 
 
 def _minimiser(
-    loss: Smooth, penalty: Penalty, lam: Array, at: Estimate, local: Local, settings: Settings
+    loss: Smooth, penalty: Penalty, lam: Array, at: _Reached, settings: Settings
 ) -> tuple[Array, Array, Array]:
     """Of the quadratic model plus the penalty, with the steps taken and FISTA's last step size."""
-    model, point = loss.model(local, at.w), Point(at.w, local.gradient)
+    point, step = Point(at.solved.w, at.local.gradient), at.pace[1]
+    model = loss.model(at.local, point.w)
     model = replace(model, scale=penalty.step_scales(model.scale))
     # Rounding puts a floor under the model's gap, and the steps spent there would be lost.
-    tol = xp.maximum(settings.tol * divide(loss.size, model.at_zero), 10 * eps(lam))
+    tol = xp.maximum(settings.tol * divide(loss.at_zero, model.at_zero), 10 * eps(lam))
     budget, above = xp.minimum(settings.max_steps, 1000), 2 * lam + (lam == 0)
     alone = settings.driver != "parallel"
-    if xp.is_traced(at.w) and alone and penalty.has_blocks and model.working_sizes:
-        inner = Settings(tol, budget, settings.driver)
-        found = solve_sequentially(model, penalty, lam[None], above, point, inner)
-        w, _, _, steps = jax.tree.map(lambda part: part[0], found)
-        return w, steps, at.step
-    start = Descent(point, np.inf * at.step, 0 * budget, at.step)
-    end = descend(model, penalty, lam, start, Limits(above, tol, budget), alone)
+    if xp.is_traced(point) and alone and penalty.has_blocks and model.working_sizes:
+        inner = QuadraticSolver(model, penalty, Settings(tol, budget, settings.driver))
+        inner = replace(inner, origin=Origin(*inner.starting_at(point), above))
+        found = solve_in_turn(inner, lam[None])
+        return found.w[0], found.steps[0], step
+    start = Descent(point, np.inf * step, 0 * budget, step)
+    end = AtLam(model, penalty, lam, Limits(above, tol, budget), alone).descend(start)
     return end.point.w, end.steps, end.step

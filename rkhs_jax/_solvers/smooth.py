@@ -18,14 +18,13 @@ from .._core.jobs import map_jobs
 from .._core.linalg import all_finite, divide, einsum, eps
 from .._core.status import Status, first_failure
 from .._core.tiles import tile_rows
-from .conjugate import conjugate_gradients
+from .conjugate import CG_STEPS, conjugate_gradients
 from .curvature import RowCurvature
 from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
 from .response import Response
 
 Map = Callable[[Array], Array]
 Unknowns = Float[Array, "m+1 k"]  # w, and then the intercept.
-_CG_STEPS = 1000
 _PENALISED_PATIENCE = 30  # A tiny lam has a finite optimum too, only far away.
 
 
@@ -91,10 +90,8 @@ class SmoothProblem(Frozen):
     def solve(self, lam: Float[Array, "*grid"], max_steps: Array | None = None) -> SmoothSolution:
         """A grid is solved from the largest lam down, each from the solution before."""
         fixed, valid = xp.stop_gradient(self), grid.is_valid(lam).reshape(-1)
-        lams, cg_steps = (
-            jnp.where(valid, lam.reshape(-1), 1),
-            _CG_STEPS if max_steps is None else max_steps,
-        )
+        lams = jnp.where(valid, lam.reshape(-1), 1)
+        cg_steps = CG_STEPS if max_steps is None else max_steps
         order, level = jnp.argsort(-jax.lax.stop_gradient(lams)), self.response.level
 
         def at(start: Unknowns, lam: Array) -> tuple[Unknowns, tuple[Unknowns, Array]]:
@@ -216,13 +213,9 @@ class SmoothProblem(Frozen):
             return jnp.vstack([of_w(r[:-1]), divide(r[-1], h.sum()) * self.intercept])
 
         def solve(b: Unknowns) -> Unknowns:
-            def flat(function: Map) -> Map:
-                return lambda v: function(v.reshape(b.shape)).reshape(v.shape)
-
             scale = jnp.abs(b).max()  # Squares of large counts would overflow float32.
-            system = flat(hessian), flat(precondition), divide(b, scale).reshape(-1, 1)
-            x = conjugate_gradients(*system, tol, max_steps, flat(self._metric))[0]
-            return scale * x.reshape(b.shape)
+            system = hessian, precondition, divide(b, scale)
+            return scale * conjugate_gradients(*system, tol, max_steps, self._metric, axis=None)[0]
 
         return solve
 
@@ -235,7 +228,7 @@ class SmoothProblem(Frozen):
             return fixed.response.slopes(fixed.predictors(x)).curvature
 
         def solve(_: Map, b: Unknowns) -> Unknowns:
-            return fixed._inverse(curvature(), at, tol, _CG_STEPS)(b)
+            return fixed._inverse(curvature(), at, tol, CG_STEPS)(b)
 
         def solve_transposed(_: Map, b: Unknowns) -> Unknowns:
             if not self.space.is_dual:

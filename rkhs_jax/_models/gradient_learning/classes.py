@@ -62,8 +62,7 @@ class PairLogistic(Smooth):
     @classmethod
     def of(
         cls, pairs: Pairs, y: Array, real: Bool[Array, " n"], basis: GradientBasis, ridge: Array
-    ) -> tuple["PairLogistic", Float[Array, " m+1"]]:
-        """With the free unknowns to start from."""
+    ) -> "PairLogistic":
         labels, U = y[:, None] - pairs.differences(y), basis.U
         rate = jnp.sum(y * real) / real.sum()
         level = jnp.log(rate / (1 - rate))
@@ -71,8 +70,8 @@ class PairLogistic(Smooth):
         slope = dot(pairs.gather((labels - rate) / 2).T, U)
         scale = rate * (1 - rate) / 2 * typical_diagonal(pairs, U)
         ridges = jnp.append(ridge / basis.s**2, 0)
-        loss = cls(size, jnp.ones_like(size), slope, scale, pairs, labels, U, ridges)
-        return loss, jnp.zeros_like(ridges).at[-1].set(level)
+        free = jnp.zeros_like(ridges).at[-1].set(level)
+        return cls(size, slope, scale, jnp.ones_like(size), free, pairs, labels, U, ridges)
 
     @property
     def _basis(self) -> Float[Array, "n m+1"]:
@@ -101,7 +100,7 @@ class PairLogistic(Smooth):
         pairs, cross, whitener, _ = local.details
         by_row = _Eliminated(pairs.fastest(), cross, dot(self._basis, whitener.T))
         scale = typical_diagonal(pairs, self.U)
-        return self.about(PairLoss(self.size, self.slope, scale, self.U, by_row), local, w)
+        return self.about(PairLoss(self.at_zero, self.slope, scale, self.U, by_row), local, w)
 
     def completed(self, local: Local, move: Array) -> tuple[Array, Array]:
         _, cross, whitener, shift = local.details

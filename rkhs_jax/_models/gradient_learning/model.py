@@ -1,5 +1,6 @@
 """The model functions of gradient learning."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -21,8 +22,9 @@ from ..._core.types import KernelLike, Numbers, SketchLike
 from ..._parts import kernels, sketches
 from ..._parts.families import GAUSSIAN, Binomial, FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.newton_path import newton_path
-from ..._solvers.path import SolvedPath, find_start, solve_path
+from ..._solvers.path import SolvedPath, solve_path
+from ..._solvers.proximal_newton import NewtonSolver
+from ..._solvers.stride import QuadraticSolver
 from ..fit import reported
 from ..named import takes_frames
 from ..shortcuts import Options, Shortcuts
@@ -225,7 +227,7 @@ def as_task(
 
 
 def _pose(task: GradientTask) -> tuple[GradientBasis, Any, Array]:
-    """What the kernel and the bandwidth make of X, and a status. A logistic loss has its start."""
+    """The basis and the loss that the kernel and the bandwidth make of X, and a status."""
     X, kernel, bandwidth = centred(task.X), task.kernel, task.bandwidth
     assert kernel is not None and bandwidth is not None
     projection = task.sketch and task.sketch.draw(task.key, task.X, kernel, task.n)
@@ -254,9 +256,7 @@ def _fit(
     assert kernel is not None
     for _ in range(refits):
         # Only the last fit has to meet the tolerance: any metric gives a valid objective.
-        first = _fit_in_metric(
-            task, loose, Settings(settings.tol, settings.max_steps, "whole"), None
-        )
+        first = _fit_in_metric(task, loose, replace(settings, driver="whole"), None)
         stretch = placed(stretch_for(first._T, task.X), like=first._T)
         task = task._replace(kernel=in_metric(kernel, stretch), stretch=stretch)
     return _fit_in_metric(task, lam, settings, pilot)
@@ -272,34 +272,26 @@ def _fit_in_metric(
     assert task.kernel is not None and task.bandwidth is not None
     loss, (s, status) = loss.fastest() if task.ridge is None else loss, fetched((basis.s, status))
 
-    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> tuple[SolvedPath, Array | None]:
-        """With f at the training rows, for two classes."""
-        penalty, may_be_free = WhitenedGroups(weights, s), given is not None
-        if task.ridge is None:
-            start = find_start(loss, penalty, may_be_free=may_be_free)
-            return solve_path(loss, penalty, lam, settings, start), None
-        path, f = newton_path(
-            loss[0], penalty, lam, settings, fetched(loss[1]), may_be_free=may_be_free
-        )
-        return path, dot(f[..., :-1], fetched(basis.U).T) + f[..., -1:]
+    def solve(weights: Array, lam: grid.Lam, settings: Settings) -> SolvedPath:
+        kind = QuadraticSolver if task.ridge is None else NewtonSolver
+        solver = kind(loss, WhitenedGroups(weights, s), settings)
+        return solve_path(solver, lam, may_be_free=given is not None)
 
     weights: Any = xp.ones_like(s, shape=(p,)) if given is None else given
     checks: list[Any] = [((weights >= 0).all(), Status.BAD_INPUT), (status == 0, status)]
     if pilot is not None:
         # A lightly penalised fit keeps most columns, so working sets would only cost compile time.
-        first = solve(weights, pilot, Settings(settings.tol, settings.max_steps, "whole"))[0]
-        mean_square = xp.square(first.w).sum(1) / n
+        first = solve(weights, pilot, replace(settings, driver="whole"))
+        mean_square = xp.square(first.solved.w).sum(1) / n
         weights = xp.where(weights == 0, 0, weights / mean_square)
         checks.append((first.status == 0, first.status))
-    path, heights = solve(weights, lam, settings)
+    path = solve(weights, lam, settings)
+    f = path.solved.free  # For two classes: its coordinates, and then its intercept.
+    heights = None if f is None else dot(f[..., :-1], fetched(basis.U).T) + f[..., -1:]
     fit = GradientFit(
-        lam=path.lam,
+        **path.fields(),
         status=first_failure(*checks, (path.status == 0, path.status)),
-        objective=path.objective,
-        gap=path.gap,
-        steps=path.steps,
-        lam_max=path.lam_max,
-        _T=path.w,
+        _T=path.solved.w,
         penalty_weights=weights,
         kernel=task.kernel,
         bandwidth=task.bandwidth,

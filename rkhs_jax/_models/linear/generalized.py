@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from ..._core import xp
 from ..._core.control import each
 from ..._core.frozen import static
 from ..._core.linalg import divide, dot
 from ..._solvers.curvature import Profiled, RowCurvature
-from ..._solvers.problem import SMALL, Quadratic
+from ..._solvers.problem import ANY_SIZE, SMALL, Quadratic
 from ..._solvers.proximal_newton import Local, Smooth
 from ..._solvers.response import Response
 from .matrices import Compressed, Dense, DesignMatrix, Gram, Sparse
@@ -21,7 +21,8 @@ from .problem import SquaredLoss
 
 _LARGEST_GRAM = 2500  # Past this, products with the columns cost less than forming it.
 _FEW_ENTRIES = 2**21  # So few columns of a sparse matrix are quicker to work with when dense.
-_THREADED_ENTRIES = 1e6
+_THREADED_ENTRIES = 1e6  # With fewer, starting BLAS's threads costs more than they save.
+_ROOM = 1.4  # A dear working set is larger by this, so that its Hessian serves several lams.
 # Of the rows' curvatures: how far a cheap Hessian may lag, and the dearest.
 _LEAST_DRIFT, _MOST_DRIFT = 0.01, 0.4
 _DEAR_WORK = 3e7  # In products: about as long as the rest of a Newton step takes.
@@ -82,8 +83,8 @@ class LinearLoss(Smooth):
         start = response.at_start()
         slope = posed.matrix.transposed_times(start.gradient).ravel()
         scale = xp.outer(posed.variances, start.curvature.diagonal.sum(0)).ravel()
-        sizes = response.size(start), response.unit(start), slope, xp.where(scale > 0, scale, 1)
-        return cls(*sizes, posed.matrix, response, posed.intercept)
+        sizes = response.size(start), slope, xp.where(scale > 0, scale, 1), response.unit(start)
+        return cls(*sizes, xp.zeros_like(response.level), posed.matrix, response, posed.intercept)
 
     def predictors(self, w: Array, free: Array) -> Array:
         return self.matrix.times(w.reshape(-1, len(free))) + free
@@ -105,7 +106,7 @@ class LinearLoss(Smooth):
             scale = xp.diag(matrix.H)
         else:
             scale = self.matrix.squares_times(local.details.W.diagonal).ravel()
-        return self.about(SquaredLoss(self.size, self.slope, scale, matrix), local, w)
+        return self.about(SquaredLoss(self.at_zero, self.slope, scale, matrix), local, w)
 
     def completed(self, local: Local, move: Array) -> tuple[Array, Array]:
         _, shift, W = local.details
@@ -131,31 +132,32 @@ class HostLoss(LinearLoss):
     @classmethod
     def of_same(cls, loss: LinearLoss) -> "HostLoss":
         matrix = Compressed.of(loss.matrix) if isinstance(loss.matrix, Sparse) else loss.matrix
-        return cls(
-            loss.size, loss.unit, loss.slope, loss.scale, matrix, loss.response, loss.intercept
-        )
+        return cls(**vars(loss) | {"matrix": matrix})
 
     @property
     def suits_numpy(self) -> bool:
         return True
 
     @property
+    def working_sizes(self) -> tuple[int, ...]:
+        is_narrow = isinstance(self.matrix, Dense) and len(self.slope) <= SMALL // 4
+        return () if is_narrow else (ANY_SIZE,)
+
+    @property
     def gains_by_threads(self) -> bool:
         return isinstance(self.matrix, Dense) and self.matrix.columns.size > _THREADED_ENTRIES
 
-    def take(
-        self, wanted: Bool[np.ndarray, " blocks"]
-    ) -> tuple["HostLoss", Int[np.ndarray, " some"]]:
+    def take(self, blocks: Int[np.ndarray, " size"]) -> tuple["HostLoss", Int[np.ndarray, " more"]]:
+        """The loss on every class of these blocks' columns, or on all, and which blocks it has."""
         (n, k), matrix = self.response.offset.shape, self.matrix
-        columns = np.flatnonzero(wanted.reshape(-1, k).any(1))
+        columns = np.unique(blocks // k)
         if isinstance(matrix, Compressed):
             matrix = matrix.with_columns(columns)
             if n * len(columns) <= _FEW_ENTRIES:
-                matrix = Dense(
-                    matrix.times(np.eye(len(columns), dtype=self.slope.dtype)).T, matrix.root
-                )
-        elif 1.3 * len(columns) * k > len(wanted) or len(wanted) <= SMALL // 4:
-            return self, np.arange(len(wanted))
+                identity = np.eye(len(columns), dtype=self.slope.dtype)
+                matrix = Dense(matrix.times(identity).T, matrix.root)
+        elif 1.3 * len(columns) * k > len(self.slope) or not self.working_sizes:
+            return self, np.arange(len(self.slope))
         else:
             assert isinstance(matrix, Dense)
             matrix = Dense(matrix.columns[columns], matrix.root)
@@ -163,12 +165,17 @@ class HostLoss(LinearLoss):
         sizes = {"slope": self.slope[blocks], "scale": self.scale[blocks]}
         return replace(self, matrix=matrix, kept={}, **sizes), blocks
 
-    def is_dear(self, blocks: int) -> bool:
+    def room_for(self, blocks: int) -> int:
+        return int(_ROOM * blocks) if self._is_dear(blocks) else blocks
+
+    def _is_dear(self, blocks: int) -> bool:
+        """Whether the Hessian of so many costs more than a few steps with an older one."""
         n = len(self.response.share)
         # With few rows for each column it is so ill conditioned that an older one misleads.
         return isinstance(self.matrix, Dense) and n * blocks**2 > _DEAR_WORK and n > 4 * blocks
 
     def gradient(self, local: Local) -> Array:
+        """In all the blocks, given what a part found."""
         return self.matrix.transposed_times(local.details.residual).ravel()
 
     def _hessian(self, weighted: Weighted) -> DesignMatrix:
@@ -176,9 +183,9 @@ class HostLoss(LinearLoss):
         h, q = weighted.W.diagonal, len(self.slope)
         if not isinstance(self.matrix, Dense) or q > _LARGEST_GRAM:
             return weighted
-        allowed = min(len(h) * q**2 / _DEAR_WORK / 20, _MOST_DRIFT) * self.is_dear(q) + _LEAST_DRIFT
+        allowed = min(len(h) * q**2 / _DEAR_WORK / 20, _MOST_DRIFT) if self._is_dear(q) else 0
         growth = divide(h.sum(), self.kept["h"].sum()) if self.kept else 0
-        if growth and abs(h - growth * self.kept["h"]).sum() < allowed * h.sum():
+        if growth and abs(h - growth * self.kept["h"]).sum() < (allowed + _LEAST_DRIFT) * h.sum():
             return Gram(growth * self.kept["H"])
         self.kept.update(h=h, H=weighted.gram())
         return Gram(self.kept["H"])

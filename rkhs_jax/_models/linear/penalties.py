@@ -38,20 +38,13 @@ class Net(Coordinatewise):
     """The elastic net is a LASSO whose loss has a ridge term."""
 
     l1_ratio: Float[Array, ""]
-
-    @property
-    def suits_numpy(self) -> bool:
-        return True
+    suits_numpy = is_quadratic = True
 
     def value(self, w: Array, lam: Array) -> Array:
         return penalties.net_cost(abs(w), lam * self.weights, self.l1_ratio).sum(-1)
 
     def values(self, stack: Array, lam: Array) -> Array:
         return self.value(stack, lam)
-
-    @property
-    def is_quadratic(self) -> bool:
-        return True
 
     def prox(self, w: Array, lam: Array, steps: Array) -> Array:
         size = penalties.net_shrink(abs(w), steps * (lam * self.weights), self.l1_ratio)
@@ -94,10 +87,7 @@ class Grouped(Piecewise):
 
     group: Int[Array, " p"]
     count: int = static()
-
-    @property
-    def suits_numpy(self) -> bool:
-        return True
+    suits_numpy = True
 
     def _totals(self, values: Array) -> Float[Array, " p"]:
         return xp.segment_sum(values, self.group, self.count)[self.group]
@@ -136,6 +126,7 @@ class CustomPenalty(Penalty):
 
     part: Any
     probe: Float[Array, ""]  # A step that is shorter than any the solver takes.
+    has_blocks = False
 
     @classmethod
     def for_loss(cls, part: Any, loss: Quadratic) -> "CustomPenalty":
@@ -144,10 +135,6 @@ class CustomPenalty(Penalty):
     @property
     def convex(self) -> bool:
         return bool(getattr(unwrapped(self.part), "convex", False))
-
-    @property
-    def has_blocks(self) -> bool:
-        return False
 
     def value(self, w: Array, lam: Array) -> Array:
         return jnp.sum(unwrapped(self.part).value(w, lam)).astype(w.dtype)

@@ -11,27 +11,29 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid, xp
 from ..._core.callables import unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, is_sparse
-from ..._core.control import each
 from ..._core.device import routes
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import sqrt
-from ..._core.programs import driven, fetched, light
+from ..._core.programs import compiled, driven, fetched, light
 from ..._core.status import Status, first_failure
 from ..._core.types import BasisLike, Labels, PenaltyLike
 from ..._parts import penalties
 from ..._parts.families import FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
-from ..._solvers.path import SolvedPath, Start, find_start, solve_path
+from ..._solvers.path import solve_path
 from ..._solvers.problem import Quadratic
+from ..._solvers.proximal_newton import NewtonSolver
+from ..._solvers.stride import QuadraticSolver
 from ..named import takes_frames
 from ..shortcuts import Options
 from ..targets import is_gaussian
 from .data import Data, as_linear_data, shortcuts, wants_gram
-from .family_path import fit_family
 from .fit import LinearFit, SparseFit, on_raw_inputs
+from .generalized import HostLoss, LinearLoss
 from .host import Tall, known_moments, sparse_moments
 from .matrices import Gram
+from .posed import Posed
 from .problem import Moments, SquaredLoss, Units, like_target, moments, squared_losses
 from .weighted import WeightedPenalty, as_constants, as_weighted
 
@@ -106,12 +108,10 @@ def penalized(
     if unbounded and isinstance(lam, grid.Fractions):
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
+    known, lams = None, grid.size(lam)
     if not is_gaussian(data.family):
         known = known_moments(data)
-        data = data._replace(features=None) if known else data
-        return on_raw_inputs(fit_family(data, known, weighted, lam, settings), inputs)
-    known, lams = None, grid.size(lam)
-    if is_sparse(X):
+    elif is_sparse(X):
         known = sparse_moments(data, wants_gram(data, lams))
     elif tall := tall or Tall.of(data, lams):
         known = tall.moments
@@ -184,52 +184,62 @@ def _fit(
     data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
 ) -> SparseFit:
     data, known, weighted, lam = as_constants((data, known, weighted, lam))
-    eager, y, (weighted, lam) = not xp.is_traced(data), data.y, fetched((weighted, lam))
-    gram = not known and wants_gram(data, grid.size(lam))
-    if eager and not known and (weighted.is_custom or not routes(data).numpy):
+    eager, (weighted, lam) = not xp.is_traced(data), fetched((weighted, lam))
+    gaussian, y, k = is_gaussian(data.family), data.y, data.family._width
+    gram = gaussian and not known and wants_gram(data, grid.size(lam))
+    in_numpy = eager and routes(data).numpy and not weighted.is_custom
+    if not gaussian:  # All its steps are then NumPy's too, and not only the setting up.
+        in_numpy &= not data.family._is_own and settings.driver != "parallel"
+        in_numpy = in_numpy and (weighted.part is None or weighted.part.convex)
+    if eager and not (known or in_numpy):
         data = data.padded(columns=False)
-    losses, units = _losses(data, known, xp.isinf(weighted.weights), gram)
-    if eager and not weighted.is_custom:  # A user's own penalty sees the whole of w.
-        losses = losses.padded()
-        weighted = weighted.padded(len(losses.scale))
-    penalty, units = weighted.for_solver(lambda: losses), fetched(units)
-    losses = replace(losses, scale=penalty.step_scales(fetched(losses.scale)))
+    excluded, posed = xp.isinf(weighted.weights), None
+    if gaussian:
+        loss, units = _squared_error(data, known, excluded, gram)
+        if eager and not weighted.is_custom:  # A user's own penalty sees the whole of w.
+            loss = loss.padded()
+            weighted = weighted.padded(len(loss.scale))
+        penalty, units = weighted.for_solver(lambda: loss), fetched(units)
+        scaled = replace(loss, scale=penalty.step_scales(fetched(loss.scale)))
+        solver = QuadraticSolver(scaled, penalty, settings)
+    else:
+        posed, deviance = (light if in_numpy else compiled)(_deviance)(data, known, excluded)
+        posed, deviance = fetched(posed), HostLoss.of_same(deviance) if in_numpy else deviance
+        penalty = weighted.by_class(k).for_solver(lambda: _first_model(deviance))
+        solver, units = NewtonSolver(deviance, penalty, settings), posed.units
 
-    def for_target(target: tuple[Array, Array]) -> Quadratic:
-        return replace(losses, at_zero=target[0], slope=target[1])
-
-    def start(target: tuple[Array, Array]) -> Start:
-        return find_start(for_target(target), penalty, may_be_free=weighted.given)
-
-    def solve(job: tuple[tuple[Array, Array], Start]) -> SolvedPath:
-        return solve_path(for_target(job[0]), penalty, lam, settings, job[1])
-
-    targets = fetched((losses.at_zero, losses.slope))
-    starts = each(start, targets, in_turn=True)
-    lam_max = starts.lam_max.max()
-    lam = grid.absolute(lam, penalty.grid_top(lam_max))
-    paths = each(solve, (targets, starts), in_turn=True)
-    w, objective, gap, steps, status = (
-        xp.moveaxis(part, 0, -1)
-        for part in (paths.w, paths.objective, paths.gap, paths.steps, paths.status)
-    )
-    valid = units.valid & weighted.is_valid() & grid.is_valid(lam)
+    path = solve_path(solver, lam, may_be_free=weighted.given)
+    valid, fields = units.valid & weighted.is_valid() & grid.is_valid(path.lam), path.fields()
+    w = path.solved.w if gaussian else path.solved.w.reshape(*path.lam.shape, -1, k)
     w = xp.where(valid[..., None, None], w[..., : len(units.scale), :], np.nan)
-    return SparseFit(
-        lam=lam,
-        status=first_failure((valid, Status.BAD_INPUT), (status.max(-1) == 0, status.max(-1))),
-        objective=like_target(objective, y),
-        gap=like_target(gap, y),
-        steps=like_target(steps, y),
-        lam_max=lam_max,
-        **units.restore(w, y),
-    )
+    if posed is None:
+        fields |= {name: like_target(fields[name], y) for name in ("objective", "gap", "steps")}
+        fields |= units.restore(w, y)
+    else:
+        if k > 1 and isinstance(weighted.part, penalties.ElasticNet):
+            # Any median of the classes gives the least L1 norm. glmnet takes the middle one.
+            is_free = (weighted.part.l1_ratio == 1) | (weighted.weights[:, None] == 0)
+            w -= xp.where(is_free, xp.median(w, -1, keepdims=True), 0)
+        intercept = path.solved.free + posed.response.level
+        fields |= posed.restore(w, intercept - (k > 1) * intercept.mean(-1, keepdims=True))
+    status = first_failure((valid, Status.BAD_INPUT), (path.status == 0, path.status))
+    return SparseFit(status=status, **fields)
 
 
 @light
-def _losses(
+def _squared_error(
     data: Data, known: Moments | None, excluded: Array, gram: bool
 ) -> tuple[SquaredLoss, Units]:
-    found = known or moments(data)
-    losses, units = squared_losses(found, data.intercept, data.standardize, excluded)
-    return replace(losses, matrix=Gram(losses.matrix.gram())) if gram else losses, units
+    loss, units = squared_losses(known or moments(data), data.intercept, data.standardize, excluded)
+    return replace(loss, matrix=Gram(loss.matrix.gram())) if gram else loss, units
+
+
+def _deviance(data: Data, known: Moments | None, excluded: Array) -> tuple[Posed, LinearLoss]:
+    posed = Posed.of(data, known, excluded)
+    return posed._replace(matrix=None), LinearLoss.of(posed)
+
+
+@compiled
+def _first_model(loss: LinearLoss) -> Quadratic:
+    w, free = jnp.zeros_like(loss.slope), loss.first_free
+    return loss.model(loss.near(loss.predictors(w, free), free, jnp.ones_like(loss.unit)), w)
