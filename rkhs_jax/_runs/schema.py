@@ -106,7 +106,7 @@ class SketchConfig(PartConfig):
 
 @dataclass
 class PenaltyConfig(PartConfig):
-    choices = _public(penalties, "Group")
+    choices = _public(penalties, "Group", "proximal_gradient")
     a: float | None = None
     gamma: float | None = None
     l1_ratio: float | None = None
