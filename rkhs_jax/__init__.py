@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from . import sklearn as sklearn
     from ._core.errors import FitWarning, InputError
     from ._core.status import Status
+    from ._models.gaussian_process.learning import learn_kernel
+    from ._models.gaussian_process.model import gaussian_process
     from ._models.gradient_learning import adaptive_gradient_learning, gradient_learning
     from ._models.kernel_ridge import kernel_ridge
     from ._models.linear import (
@@ -53,6 +55,7 @@ __all__ = [
     "elastic_net",
     "encode",
     "families",
+    "gaussian_process",
     "glm",
     "gradient_learning",
     "graph_laplacian",
@@ -60,6 +63,7 @@ __all__ = [
     "kernel_ridge",
     "kernels",
     "lasso",
+    "learn_kernel",
     "least_squares",
     "leave_one_out",
     "load",
@@ -82,6 +86,8 @@ __all__ = [
 _HOMES = {
     "._core.errors": "FitWarning InputError",
     "._core.status": "Status",
+    "._models.gaussian_process.learning": "learn_kernel",
+    "._models.gaussian_process.model": "gaussian_process",
     "._models.gradient_learning": "adaptive_gradient_learning gradient_learning",
     "._models.kernel_ridge": "kernel_ridge",
     "._models.linear": "adaptive_weights elastic_net glm graph_laplacian group_lasso lasso "

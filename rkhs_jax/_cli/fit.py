@@ -164,7 +164,6 @@ class Select(Regress):
             keep=self.keep or (),
             sketch=self.sketch(sketch),
             neighbors="auto" if self.neighbors is None else self.neighbors,
-            _will_predict=self.method == "auto",
             **self.keywords("lam", "dtype", *_OF_SELECT, *_OF_SIGNIFICANCE),
         )
         tests = None

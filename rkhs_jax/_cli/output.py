@@ -58,7 +58,8 @@ def _plain(value: object, result: OfTable) -> object:
             name: _plain(each, result) for name, each in by_name if name not in result.set_aside
         }
     if isinstance(value, HeldOut):
-        return asdict(value) | {"advice": ADVICE if value.costly else None}
+        errors = {name: _plain(each, result) for name, each in asdict(value).items()}
+        return errors | {"advice": ADVICE if value.costly else None}
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
@@ -67,13 +68,10 @@ def _as_document(result: Selection | Predictor, fields: Iterable[str]) -> dict[s
         field: _plain(getattr(result, field), result) for field in ("target", *fields, *_ALWAYS)
     }
     if isinstance(result, Predictor) or "held_out" in document:
-        models: Any = (
-            [result] if isinstance(result, Predictor) else [result.predictor, result._usual]
-        )
-        for model in models:
-            names = *_ERRORS[model.family].split(), "held_out_rows"
-            document |= {field: _plain(getattr(model, field), result) for field in names}
-            document |= {"classes": model.classes.tolist()} if hasattr(model, "classes") else {}
+        model: Any = result if isinstance(result, Predictor) else result.predictor
+        names = *_ERRORS[model.family].split(), "held_out_rows"
+        document |= {field: _plain(getattr(model, field), result) for field in names}
+        document |= {"classes": model.classes.tolist()} if hasattr(model, "classes") else {}
     if "interactions" in document:
         pairs = result.interactions.items()
         document["interactions"] = [{"columns": pair, "size": size} for pair, size in pairs]

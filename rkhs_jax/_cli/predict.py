@@ -13,9 +13,12 @@ from .._core.frames import in_fitted_order
 from .._core.precision import computing_in
 from .._core.text import Notices, Remarks, as_csv_text
 from .._models.fit import Fit
+from .._models.gaussian_process.process import GaussianProcess
 from .._parts.families import Multinomial
 from .._tables.quantities import Quantity
 from .._tuning.result import Tuning
+from .._workflows.predictor.result import Predictor
+from .._workflows.selection.result import Selection
 from . import options
 
 
@@ -38,13 +41,15 @@ def predict(
     with computing_in("float64"):
         result = load(model)
         reading = file, decimal, thousands, skip_rows, na_values, encoding
-        if isinstance(result, Fit | Tuning):
+        if isinstance(result, Fit | Tuning | GaussianProcess):
             if std or interval is not None:
                 raise InputError("--std and --interval need a model from select or regress.")
             fit = result.best if isinstance(result, Tuning) else result
             columns = _of_fit(fit, options.read(*reading))
+        elif not isinstance(result, Selection | Predictor):
+            raise InputError(f"The file holds a {type(result).__name__}, which does not predict.")
         else:
-            predictor = getattr(result, "_usual", result)
+            predictor = result.predictor if isinstance(result, Selection) else result
             frame = options.read(*reading, *predictor._schema.text_columns)
             columns = predictor._columns(frame, std, interval)
     table = pd.DataFrame(columns)
@@ -53,7 +58,7 @@ def predict(
 
 
 def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-    if np.ndim(fit.lam):
+    if np.ndim(getattr(fit, "lam", 0)):
         raise InputError(
             "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
         )
@@ -63,9 +68,8 @@ def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     if fit.feature_names is None:
         Notices().add("The model was fitted without names, so columns are taken in order.")
     if isinstance(fit.family, Multinomial):
-        return {"prediction": predicted.argmax(1)} | {
-            f"p({c})": p for c, p in enumerate(predicted.T)
-        }
+        by_class = {f"p({place})": p for place, p in enumerate(predicted.T)}
+        return {"prediction": predicted.argmax(1)} | by_class
     if predicted.ndim == 1:
         return {"prediction": predicted}
     return {f"prediction_{index + 1}": each for index, each in enumerate(predicted.T)}

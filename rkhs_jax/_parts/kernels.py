@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -31,7 +31,13 @@ def median_distance(X: ArrayLike) -> Float[Array, ""]:
 
 
 class Kernel(eqx.Module):
-    """Subclass this and write `__call__` to get `gram` and the arithmetic."""
+    """Subclass this and write `__call__` to get `gram` and the arithmetic.
+
+    Attributes:
+        positive: The names of the fields that `rk.learn_kernel` keeps positive.
+    """
+
+    positive: ClassVar[tuple[str, ...]] = ("lengthscale", "scale", "variance", "amplitude")
 
     @abc.abstractmethod
     def __call__(self, x: Float[Array, " p"], z: Float[Array, " p"]) -> Float[Array, ""]: ...
@@ -174,6 +180,7 @@ class Polynomial(Kernel):
 
     degree: int = eqx.field(static=True)
     offset: Float[Array, ""]
+    positive = ("offset",)
 
     def __init__(self, degree: int = 2, offset: ArrayLike = 1.0) -> None:
         self.degree = as_count(degree, "degree")
@@ -203,6 +210,7 @@ class Sobolev(Kernel):
 
 class Constant(Kernel):
     value: Float[Array, ""]
+    positive = ("value",)
 
     def __call__(self, x: Array, z: Array) -> Array:
         return jnp.asarray(self.value, as_float(x, "x").dtype).reshape(())
@@ -249,7 +257,7 @@ def _as_term(other: KernelLike | ArrayLike) -> Kernel:
 
 def check_precision(kernel: Kernel | None, X: Float[AnyArray, "n p"], source: object) -> None:
     """Warn if float32 would spoil the distances. None is the default kernel."""
-    if X.dtype != np.float32 or is_traced(kernel, X):
+    if X.dtype != np.float32 or X.shape[1] <= distances.FEW_COLUMNS or is_traced(kernel, X):
         return
     parts = jax.tree.leaves(kernel, lambda part: isinstance(part, Stationary))
     scales = [np.asarray(part.lengthscale) for part in parts if isinstance(part, Stationary)]

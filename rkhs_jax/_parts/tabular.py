@@ -1,7 +1,8 @@
 """A kernel for tables: smooth, tree-like and additive parts, with every weight learnable."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -54,8 +55,8 @@ class Tabular(Kernel):
     the warped columns, each with its own lengthscales; of a tree-like part, about exp(−L1 distance)
     between the steps; and of an additive part, their inner product.
 
-    Every attribute but `layout` is a logarithm or a logit, so any value is valid. Learn them by
-    `jax.grad` of `rk.block_likelihood`. The gradient in `layout` is zero.
+    Every attribute but `layout` is a logarithm or a logit, so any value is valid. Learn them with
+    `rk.learn_kernel`. The gradient in `layout` is zero.
 
     Args:
         X: The rows to measure. They must be concrete, so build the kernel outside `jit`.
@@ -109,6 +110,19 @@ class Tabular(Kernel):
         height, mean = np.asarray(self.layout.height), np.asarray(self.layout.mean)
         additive = np.exp(self.additive) @ (height * mean * (1 - mean))
         return np.exp(self.shares) * np.r_[np.ones(5), additive]
+
+    def smooth_relevance(self) -> Float[np.ndarray, " p"]:
+        """Each column's root mean square slope in the smooth parts together, up to a factor."""
+        first, second = np.exp(self.shares[:4]).reshape(2, 2).sum(1)
+        return np.sqrt(first * np.exp(2 * self.relevance) + second * np.exp(2 * self.second))
+
+    def on_first_columns(self, count: int) -> "Tabular":
+        """The same kernel without the later columns, which must be constant."""
+
+        def by_column(kernel: Tabular) -> list[Any]:
+            return [*kernel.layout[:4], kernel.relevance, kernel.second, kernel.knee, kernel.rank]
+
+        return eqx.tree_at(by_column, self, replace_fn=lambda values: values[..., :count])
 
     def check_rows(self, X: AnyArray) -> None:
         if X.shape[1] != (p := self.relevance.shape[-1]):

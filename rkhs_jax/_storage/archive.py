@@ -14,6 +14,9 @@ from .._core.errors import InputError
 from .._core.files import replacing
 from .._core.text import quoted
 from .._models.fit import Fit
+from .._models.gaussian_process.learning import LearnedKernel
+from .._models.gaussian_process.process import GaussianProcess
+from .._parts.kernels import Kernel
 from .._tuning.result import Tuning
 from .._workflows.directions import Directions
 from .._workflows.predictor.result import Predictor
@@ -27,11 +30,12 @@ _MAX_INDEX_BYTES = 2**28  # Room for the names and levels of the widest table th
 _FOREIGN = "was not written by rk.save."
 _SIGNS_OF_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError)
 
-Result = Fit | Tuning | Selection | Significance | Predictor | Directions
+_OfTable = Selection | Significance | Predictor | Directions
+Result = Fit | Tuning | GaussianProcess | LearnedKernel | Kernel | _OfTable
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write a fit, tuning result, selection, table of p-values, predictor or directions.
+    """Write any fit, process, kernel, tuning result, selection, predictor or other result.
 
     A failure leaves any old file whole. Kernel models hold some or all of their training rows, so
     the file does too.
@@ -82,7 +86,8 @@ def _result(archive: zipfile.ZipFile, own: dict[str, object]) -> Result:
     tree = parsed(index["result"], archive)
     for step in STEPS[index["format"] - 1 :]:
         tree = migrated(tree, step)
-    lam = tree.fields.get("lam")  # Fits and tuning results have one, and belong on the device.
+    # Fits and tuning results have a lam, and belong on the device.
+    lam = getattr(tree, "fields", {}).get("lam")
     if lam is not None and lam.dtype != jax.dtypes.canonicalize_dtype(lam.dtype):
         raise Refusal(
             "holds a float64 fit, which JAX would silently round. "

@@ -8,7 +8,12 @@ needs a step in `migrations.py`.
 from typing import NamedTuple
 
 from .._models.fit import LeftOutFits
+from .._models.gaussian_process.fitted import Fitted, Patches, TrainingRows
+from .._models.gaussian_process.learning import LearnedKernel
+from .._models.gaussian_process.observations import Normal
+from .._models.gaussian_process.partition import Partition
 from .._models.gaussian_process.posterior import SketchedPosterior
+from .._models.gaussian_process.process import GaussianProcess
 from .._models.gradient_learning.basis import GradientBasis
 from .._models.gradient_learning.fit import GradientFit
 from .._models.gradient_learning.metric import Stretched
@@ -25,17 +30,11 @@ from .._tuning.leave_one_out import LeaveOneOut
 from .._tuning.result import Searched
 from .._tuning.stability import Stability
 from .._workflows.directions import Directions
-from .._workflows.predictor.expansion import Expansion, Patched
+from .._workflows.predictor.bands import Design
 from .._workflows.predictor.held_out_rows import HeldOutRows
-from .._workflows.predictor.latent.calibration import Calibration
-from .._workflows.predictor.latent.mean import LatentMean, Member
-from .._workflows.predictor.latent.results import Classifier, CountRegressor, SurvivalRegressor
-from .._workflows.predictor.link import Link
-from .._workflows.predictor.mean import Mean
-from .._workflows.predictor.partition import Partition
-from .._workflows.predictor.regressor import Regressor
-from .._workflows.predictor.spread import Distance, Spread
-from .._workflows.predictor.uncertainty import ProcessDesign
+from .._workflows.predictor.kinds import Classifier, CountRegressor, Regressor, SurvivalRegressor
+from .._workflows.predictor.links import Calibration, Copies, NumberLink
+from .._workflows.predictor.spread import Spread
 from .._workflows.selection.held_out import HeldOut
 from .._workflows.selection.result import Selection
 from .._workflows.significance.result import Significance
@@ -67,10 +66,9 @@ _TUNING = "lam score score_se path best_index search"
 _HELD_OUT = f"{_TUNING} predictions one_se_index=_one_se_index measure"
 _PREDICTOR = (
     "importance lengthscales interactions held_out_rows rows choices notices dtype schema=_schema "
-    "ranges=_ranges mean=_mean held_out=_held_out design=_design"
+    "ranges=_ranges process held_out=_held_out design=_design"
 )
 _LATENT = f"{_PREDICTOR} loss=_loss null_loss=_null_loss"
-_FOR_FIGURES = "held_out design"
 
 RECORDS = {
     "kernels.gaussian": StoredAs(kernels.Gaussian, "lengthscale"),
@@ -149,7 +147,7 @@ RECORDS = {
     "selection": StoredAs(
         Selection,
         "support evidence stand_ins near_misses frequency decoys decoys_kept rows method choices "
-        "family notices schema=_schema training=_training known=_known",
+        "family notices schema=_schema training=_unfitted known=_known",
     ),
     "significance": StoredAs(
         Significance,
@@ -159,34 +157,36 @@ RECORDS = {
     "regressor": StoredAs(
         Regressor,
         f"{_PREDICTOR} held_out_rmse mean_rmse linear_rmse spread=_spread",
-        _FOR_FIGURES,
     ),
     "classifier": StoredAs(
         Classifier,
         f"{_LATENT} held_out_accuracy held_out_auc base_accuracy classes=_classes",
-        _FOR_FIGURES,
     ),
     "count_regressor": StoredAs(
         CountRegressor,
         f"{_LATENT} held_out_rmse mean_rmse overdispersion exposure=_exposure",
-        _FOR_FIGURES,
     ),
-    "survival_regressor": StoredAs(
-        SurvivalRegressor, f"{_LATENT} held_out_concordance events", _FOR_FIGURES
-    ),
+    "survival_regressor": StoredAs(SurvivalRegressor, f"{_LATENT} held_out_concordance events"),
     "held_out_rows": StoredAs(HeldOutRows, "actual predicted exposure event fingerprints"),
-    "design": StoredAs(
-        ProcessDesign, "kernel rows multiplicity noise clusters cluster_variance scale residuals"
+    "design": StoredAs(Design, "rows residuals"),
+    "spread": StoredAs(Spread, "floor scores levels by_level by_columns nearby gain far"),
+    "number_link": StoredAs(NumberLink, "low high ceiling zero root_share root_variance copies"),
+    "copies": StoredAs(Copies, "fingerprints targets"),
+    "calibration": StoredAs(
+        Calibration, "family base spread slope intercept label_noise other other_share"
     ),
-    "latent_mean": StoredAs(LatentMean, "members"),
-    "member": StoredAs(Member, "share fits calibration"),
-    "calibration": StoredAs(Calibration, "family base spread slope intercept floor"),
-    "mean": StoredAs(Mean, "fits link seen"),
-    "expansion": StoredAs(Expansion, "kernel centres alpha intercept"),
-    "patched": StoredAs(Patched, "overall partition patches"),
+    "gaussian_process": StoredAs(
+        GaussianProcess,
+        "kernel scale noise log_marginal_likelihood family status fitted=_fitted targets=_targets "
+        "has_intercept=_has_intercept names=feature_names patches=_patches link=_link",
+    ),
+    "fitted": StoredAs(Fitted, "centres alpha intercept rows sums left_out"),
+    "training_rows": StoredAs(TrainingRows, "X weights noise clusters cluster_variance"),
+    "normal": StoredAs(Normal, "mean variance"),
+    "patches": StoredAs(Patches, "partition fits share"),
     "partition": StoredAs(Partition, "columns unit directions thresholds"),
-    "link": StoredAs(Link, "low high ceiling zero root_share root_variance"),
-    "spread": StoredAs(Spread, "distance by_columns levels by_level scores"),
-    "distance": StoredAs(Distance, "kernel rows noise floor gain far"),
+    "learned_kernel": StoredAs(
+        LearnedKernel, "kernel noise log_marginal_likelihood steps status move=_move"
+    ),
     "warped_blend": StoredAs(WarpedBlend, "edge knee stretch shares reach"),
 }

@@ -1,11 +1,13 @@
 """A result as JSON and numbered arrays, and back."""
 
 import dataclasses
+import inspect
 import math
 import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +19,17 @@ from .migrations import Stored
 from .records import RECORDS
 
 _STORED_NAMES = {record.kind: name for name, record in RECORDS.items()}
+# The layers and activations of a network, which a file may name without the user's passing them in.
+_OF_NETWORKS = {
+    f"{home.__name__}.{name}": getattr(home, name)
+    for home, names in ((eqx.nn, dir(eqx.nn)), (jax.nn, dir(jax.nn)), (jnp, ["sin", "cos", "tanh"]))
+    for name in names
+    if not name.startswith("_")
+}
+_OF_NETWORKS["identity"] = (
+    inspect.signature(eqx.nn.MLP.__init__).parameters["final_activation"].default
+)
+_NETWORK_NAMES = {id(part): name for name, part in _OF_NETWORKS.items()}
 
 
 class Refusal(Exception):
@@ -55,13 +68,13 @@ def written(value: Any, archive: zipfile.ZipFile) -> object:
         return {"dict": [[written(part, archive) for part in item] for item in value.items()]}
     if kind is callables.Opaque:
         return {"opaque": written(callables.unwrapped(value), archive)}
-    if callable(value) and hasattr(value, "__qualname__"):
-        return {"function": value.__name__}
+    if id(value) in _NETWORK_NAMES or (callable(value) and hasattr(value, "__qualname__")):
+        return {"function": _NETWORK_NAMES.get(id(value)) or value.__name__}
     if kind in _STORED_NAMES:
         tag, name = "class", _STORED_NAMES[kind]
         attributes = RECORDS[name].attributes
     elif (names := _field_names(kind)) is not None or hasattr(value, "__dict__"):
-        tag, name = "own", kind.__name__
+        tag, name = "own", _NETWORK_NAMES.get(id(kind), kind.__name__)
         attributes = {each: each for each in (vars(value) if names is None else names)}
     else:
         raise InputError(f"Cannot save a {kind.__name__}: it is not made of arrays and text.")
@@ -100,7 +113,8 @@ def migrated(tree: object, step: Callable[[Stored], Stored]) -> Any:
 
 
 def built(tree: object, own: Mapping[str, Any], on_device: bool) -> object:
-    """Only the classes in `RECORDS` and in `own` are built, and no constructor of ours is run."""
+    """Only the classes in `RECORDS`, in `own` and of networks are built. No constructor is run."""
+    own = _OF_NETWORKS | dict(own)
 
     def build(node: object) -> object:
         match node:

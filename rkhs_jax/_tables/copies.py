@@ -1,18 +1,24 @@
 """Rows that repeat one another."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from .._core import xp
 from .._core.errors import InputError
+from .._core.linalg import dot
 from .._core.text import Notices
 from .table import MIN_ROWS, Table
 
 _FEW = 4  # Columns. They tell most tables' rows apart.
 
 
-def fingerprints(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " n"]:
+def fingerprints(X: Float[Any, "n width"]) -> Float[Any, " n"]:
     """One number for each row, which only equal rows share."""
+    if not xp.on_host(X):
+        return dot(X, _weights(X))
     total = np.zeros(len(X))
     # Column by column, since a product's rounding depends on where in X a row stands.
     for column, weight in zip(X.T, _weights(X), strict=True):
@@ -20,7 +26,7 @@ def fingerprints(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " n"]:
     return total
 
 
-def _weights(X: np.ndarray) -> Float[np.ndarray, " width"]:
+def _weights(X: Any) -> Float[Any, " width"]:
     return np.random.default_rng(0).normal(size=X.shape[1])
 
 

@@ -6,25 +6,16 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .._core import grid
-from .._core.checks import as_count, as_data, as_flag, as_labels, as_positive, is_traced
-from .._core.device import require_memory
+from .._core.checks import as_positive, is_traced
 from .._core.errors import InputError, warn
-from .._core.linalg import all_finite
 from .._core.programs import compiled
 from .._core.types import KernelLike, Labels, Numbers, SketchLike
-from .._core.weights import Weights, are_valid, as_sample_weight, total, warn_unless_counts
-from .._models.gaussian_process.likelihood import (
-    AtLam,
-    Block,
-    exact_likelihood,
-    padded_rows,
-    sketched_likelihood,
-    summed_likelihood,
-)
-from .._models.gaussian_process.problem import pose
-from .._models.kernel_ridge.task import KernelTask, as_task, default_kernel
+from .._core.weights import warn_unless_counts
+from .._models.gaussian_process.conditioning import prepare
+from .._models.gaussian_process.likelihood import Likelihood
+from .._models.gaussian_process.task import Task, as_task
 from .._models.named import takes_frames
-from .._parts.kernels import Kernel, as_kernel
+from .._parts.kernels import Kernel
 
 
 @takes_frames
@@ -51,12 +42,8 @@ def marginal_likelihood(
         intercept: Take the most likely b, and not 0.
         sample_weight: A weight of 2 counts a row twice.
     """
-    if lam is None:
-        raise InputError("marginal_likelihood needs lam: a number, or a grid.")
-    options = {"kernel": kernel, "sketch": sketch, "key": key, "sample_weight": sample_weight}
-    task = as_task(X, y, lam, intercept=intercept, solver="direct", **options)
-    warn_unless_counts(task.sample_weight, "likelihoods")
-    return _reported(_of_task(task.padded(), _as_scale(scale, task.X)))
+    task = as_task(X, y, "gaussian", intercept, None, sample_weight, sketch, key)
+    return _checked(task, X, lam, kernel, None, scale)
 
 
 @takes_frames
@@ -79,69 +66,45 @@ def block_likelihood(
     Args:
         blocks: The most rows in a block, for blocks of consecutive rows; or a label for each row.
     """
-    if lam is None:
-        raise InputError("block_likelihood needs lam: a number, or a grid.")
-    X, y = as_data(X, y, many_targets=True)
-    n, given = len(X), as_sample_weight(sample_weight, X)
-    warn_unless_counts(given, "likelihoods")
-    if np.ndim(blocks) == 0:
-        members = np.array_split(np.arange(n), -(-n // as_count(blocks, "blocks")))
-    else:
-        labels = as_labels(blocks, "blocks", n, "row")
-        members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
-    size = max(map(len, members))
-    job = f"Blocks of up to {size:,} rows"
-    require_memory(size * (5 * size + len(members) * X.shape[1]), X, job, "Use smaller blocks.")
-    options = None if kernel is None else as_kernel(kernel, X), as_flag(intercept, "intercept")
-    lam, rows = grid.as_lam(lam, X.dtype), padded_rows(members, size)
-    return _reported(_of_blocks(X, y, given, *rows, lam, _as_scale(scale, X), *options))
+    task = as_task(X, y, "gaussian", intercept, None, sample_weight, None, None)
+    return _checked(task, X, lam, kernel, blocks, scale)
 
 
-def _as_scale(scale: ArrayLike | None, X: Array) -> Array | None:
-    return None if scale is None else as_positive(scale, "scale", X.dtype)
-
-
-def _reported(value: Array) -> Array:
+def _checked(
+    task: Task,
+    X: ArrayLike,
+    lam: Numbers,
+    kernel: KernelLike | None,
+    blocks: int | Labels | None,
+    scale: ArrayLike | None,
+) -> Array:
+    if lam is None or isinstance(lam, grid.Fractions):
+        raise InputError("A likelihood needs lam: a number, or a grid.")
+    warn_unless_counts(task.weights, "likelihoods")
+    lam, kernel = grid.as_lam(lam, task.X.dtype), task.checked_kernel(kernel, X)
+    scale = None if scale is None else as_positive(scale, "scale", task.X.dtype)
+    value = _on_grid(task.in_blocks(blocks, matrices=4), kernel, lam, scale)
     if not is_traced(value) and np.isnan(value).any():
         warn("The marginal likelihood is NaN: K + n lam I is not definite in this precision.")
     return value
 
 
 @compiled
-def _of_task(task: KernelTask, scale: Array | None) -> Array:
-    kernel, lam = task.with_defaults()
-    problem = pose(task.X, task.y, task.sample_weight, kernel, task.intercept)
-    rows = total(task.sample_weight, task.X)
-    if task.sketch is None:
-        likelihood = exact_likelihood(problem, rows)
-    else:
-        likelihood = sketched_likelihood(task.features(problem, task.key, None), rows)
-    return _on_grid(likelihood, lam, scale, task.valid, task.y)
+def _on_grid(blocks: Task, kernel: Kernel, lam: Array, scale: Array | None) -> Array:
+    noises = jnp.atleast_1d(lam) * blocks.weights.sum()
 
+    def of_block(block: Task) -> Likelihood:
+        rows, y = prepare(block, kernel), block.y.reshape(len(block.y), -1)
+        is_used = block.weights.any()  # A block with no weight counts for nothing.
+        weights = jnp.where(is_used, block.weights, 1)
 
-@compiled
-def _of_blocks(
-    X: Array,
-    y: Array,
-    weights: Weights,
-    rows: np.ndarray,
-    real: np.ndarray,
-    lam: Array,
-    scale: Array | None,
-    kernel: Kernel | None,
-    intercept: bool,
-) -> Array:
-    in_blocks = real * (jnp.ones((), X.dtype) if weights is None else weights[rows])
-    kernel = kernel or default_kernel(X, weights)
-    likelihood = summed_likelihood(Block(X[rows], y[rows], in_blocks), kernel, intercept)
-    return _on_grid(likelihood, lam, scale, all_finite(X, y) & are_valid(weights), y)
+        def at(noise: Array) -> Likelihood:
+            found = rows.terms(y, weights, noise).profiled(weights, noise)
+            return jax.tree.map(lambda part: part * is_used, found)
 
+        return jax.lax.map(jax.checkpoint(at), noises) if lam.ndim else jax.vmap(at)(noises)
 
-def _on_grid(likelihood: AtLam, lam: Array, scale: Array | None, valid: Array, y: Array) -> Array:
-    def at(lam: Array) -> Array:
-        found = likelihood(lam)
-        value = found.log_density(None if scale is None else scale * found.rows * lam)
-        value = jnp.where(valid & grid.is_valid(lam), value, jnp.nan)
-        return value[0] if y.ndim == 1 else value
-
-    return jax.lax.map(jax.checkpoint(at), lam) if lam.ndim else at(lam)
+    total = jax.tree.map(lambda part: part.sum(0).T, blocks.map_blocks(of_block))
+    value = total.log_density(None if scale is None else scale * noises)
+    value = jnp.where(blocks.valid & grid.is_valid(lam), value, jnp.nan).T
+    return value.reshape(lam.shape + blocks.y.shape[2:])

@@ -115,7 +115,7 @@ def directions(
             to three are enough. X should be the training rows.
     """
     fit = fit.best if isinstance(fit, Tuning) else fit
-    fit = fit._usual if isinstance(fit, Selection) else fit
+    fit = fit.predictor if isinstance(fit, Selection) else fit
     _check(fit, X)
     k = None if k is None else as_count(k, "k")
     refits = as_count(refits, "refits", least=0, most=_MAX_REFITS)

@@ -102,7 +102,7 @@ def _on_rows(
     with silenced():
         given = frame.iloc[rows] if column_names(X) is not None else frame.to_numpy()[rows]
         predicted = np.asarray(
-            model._smooth_predictions(model._encoded(given)) if is_tuned else model.predict(given)
+            model._smooth_predictions(model.transform(given)) if is_tuned else model.predict(given)
         )
     if predicted.ndim != 1 + (family == "multinomial") or len(predicted) != len(rows):
         raise InputError("predictions needs one fit of one target, such as fit[i] or tuned.best.")

@@ -11,7 +11,7 @@ import pandas as pd
 
 import rkhs_jax as rk
 from rkhs_jax._storage import FORMAT
-from rkhs_jax._workflows.predictor import fitting, training
+from rkhs_jax._workflows.predictor import fitting
 
 
 def results():
@@ -58,7 +58,7 @@ def results():
     yield "counts", rk.regress(table, "pgg45", exposure="age"), table[:5]
     yield "survival", rk.regress(table, "age", event="svi"), table[:5]
     # A skewed target with copied rows, fitted as a long table is.
-    training.EXACT_ROWS, fitting.PATCH_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
+    fitting.EXACT_ROWS, fitting.SAMPLE_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
     rng = np.random.default_rng(0)
     long = table.sample(240, replace=True, random_state=0).reset_index(drop=True)
     long = long.assign(lcavol=long.lcavol + rng.normal(size=240), lpsa=np.exp(long[target]))

@@ -1,1 +1,1 @@
-"""Kernel ridge read as a Gaussian process: its likelihood and posterior, exact and sketched."""
+"""The Gaussian process. Kernel ridge, the tuners, `select` and the front door all build on it."""

@@ -109,7 +109,7 @@ class Features(NamedTuple):
         return FeatureMoments(second - jnp.outer(mean, mean), cross, mean)
 
     def whitener(self) -> Float[Array, "m m"]:
-        """L⁻¹."""
+        """L⁻¹, with no derivative. `whitened_norm` makes up for that."""
         return lower_inverse(self.lower)
 
     def rounding(self, theta: Float[Array, "m t"]) -> Float[Array, " t"]:

@@ -1,84 +1,76 @@
-"""A Gaussian process once it has seen its rows: its mean, variance and leave-one-out errors.
+"""The posterior of f ~ GP(b, k) given y = f + ε, where ε ~ N(0, noise / weight): exact or sketched.
 
-Variances are over the kernel's scale. An intercept is a constant with a flat prior.
+An intercept b has a flat prior. A row of weight 0 is absent.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..._core.linalg import divide, dot
+from ..._core import xp
+from ..._core.linalg import divide, dot, sqrt
 from ..._core.tiles import map_tiles
-from ..._core.triangular import (
-    cholesky,
-    solve_factored,
-    solve_lower,
-    times_lower_transposed,
-    whitening,
-)
+from ..._core.triangular import cholesky, lower_inverse, times_lower_transposed, whitening
 from ..._parts.kernels import Kernel
+from ..._solvers.shifted import log_det_and_form
 from .features import FeatureMoments, Features
-from .likelihood import Likelihood
+from .likelihood import Terms, weighted_covariance
 
-# From the kernel between some rows and the centres, to how much of those rows' variance is gone.
-Explained = Callable[[Float[Array, "rows centres"]], Float[Array, " rows"]]
+# A and B, where the posterior covariance of some new rows is their prior one − A Aᵀ + B Bᵀ.
+Factors = tuple[Float[Array, "rows _"], Float[Array, "rows _"]]
 
 
 class ExactPosterior(NamedTuple):
-    """A row of weight w has noise / w about f, so one of weight 0 is absent."""
+    """The one exact solve. It works on the host's arrays too."""
 
     whitener: Float[Array, "n n"]  # W, where WᵀW is the inverse of the rows' covariance.
     constant: Float[Array, " n"]  # W 1 with an intercept, and otherwise 0.
-    rows: Float[Array, ""]
-    log_det: Float[Array, ""]
 
     @classmethod
     def of(
-        cls, K: Float[Array, "n n"], weights: Float[Array, " n"], noise: Array, intercept: bool
+        cls,
+        K: Float[Array, "n n"],
+        weights: Float[Array, " n"],
+        noise: Array | float,
+        intercept: bool,
     ) -> "ExactPosterior":
-        root = jnp.sqrt(weights)
-        W, log_det = whitening(
-            root[:, None] * K * root + jnp.diag(jnp.where(weights > 0, noise, 1))
-        )
-        W = W * root
-        return cls(W, W.sum(1) if intercept else jnp.zeros_like(root), weights.sum(), log_det)
+        W = whitening(weighted_covariance(K, weights, noise))[0] * sqrt(weights)
+        return cls(W, W.sum(1) * intercept)
 
     def solve(self, y: Float[Array, "n t"]) -> tuple[Float[Array, "n t"], Float[Array, " t"]]:
-        """The mean's coefficients α, and its intercept."""
+        """α and b, where the posterior mean is b + Σ α_i k(x, x_i)."""
         white = dot(self.whitener, y)
         level = divide(dot(self.constant, white), dot(self.constant, self.constant))
-        return dot((white - jnp.outer(self.constant, level)).T, self.whitener).T, level
+        return dot((white - xp.outer(self.constant, level)).T, self.whitener).T, level
 
-    def likelihood(self, y: Float[Array, "n t"], alpha: Float[Array, "n t"]) -> Likelihood:
-        return Likelihood(self.rows, (y * alpha).sum(0), self.log_det)
+    def left_out_variance(self) -> Float[Array, " n"]:
+        """Of each y given all the others, or 0 if it is absent. Its residual is α times this.
 
-    def left_out(
-        self, alpha: Float[Array, "n t"]
-    ) -> tuple[Float[Array, "n t"], Float[Array, " n"]]:
-        """Each row's residual and variance, noise included, given all the other rows."""
-        W, constant = self.whitener, self.constant
-        by_intercept = divide(jnp.square(dot(constant, W)), dot(constant, constant))
-        variance = divide(1.0, jnp.square(W).sum(0) - by_intercept)
-        return alpha * variance[:, None], variance
+        See Rasmussen and Williams (2006), equation 5.12.
+        """
+        W, constant = self
+        by_intercept = divide(xp.square(dot(constant, W)), dot(constant, constant))
+        return divide(1.0, xp.square(W).sum(0) - by_intercept)
 
-    def explained(self, K: Float[Array, "rows n"]) -> Float[Array, " rows"]:
+    def factors(self, K: Float[Array, "rows n"]) -> Factors:
         white, constant = times_lower_transposed(K, self.whitener), self.constant
-        by_intercept = divide(jnp.square(1 - dot(white, constant)), dot(constant, constant))
-        return jnp.square(white).sum(1) - by_intercept
+        return white, divide(1 - dot(white, constant), sqrt(dot(constant, constant)))[:, None]
 
 
 class SketchedPosterior(NamedTuple):
-    """What the rows say of the sketch's features, at any lam. The rest of f keeps its prior."""
+    """Weighted means over the rows of a sketch's features, which serve for any noise.
+
+    The part of f that the features cannot represent keeps its prior.
+    """
 
     to_features: Float[Array, "m centres"]
     mean: Float[Array, " m"]  # Of the features, and 0 with no intercept.
     covariance: Float[Array, "m m"]
     cross: Float[Array, "m t"]
     y_size: Float[Array, " t"]
-    rows: Float[Array, ""]
+    rows: Float[Array, ""]  # The sum of the weights.
 
     @classmethod
     def of(
@@ -88,42 +80,56 @@ class SketchedPosterior(NamedTuple):
         to_features, y_size = features.alpha(whitener.T).T, features.problem.y_size
         return cls(to_features, mean, moments.covariance, moments.cross, y_size, rows)
 
-    def at(self, lam: Array, intercept: bool) -> "FeaturePosterior":
-        identity = jnp.eye(len(self.mean), dtype=lam.dtype)
-        return FeaturePosterior(self, lam, cholesky(self.covariance + lam * identity), intercept)
+    def terms(self, noise: Array, count: Array, intercept: bool) -> Terms:
+        """By the matrix determinant lemma and Woodbury's identity, for `count` present rows."""
+        columns = jnp.hstack([self.mean[:, None], self.cross])
+        log_det, form = log_det_and_form(self._precision(noise), columns)
+        form *= self.rows / noise
+        misfit = (self.y_size**2 - jnp.diag(form)[1:]) * self.rows / noise
+        log_det += jnp.log1p(form[0, 0]) + count * jnp.log(noise)  # The first undoes the centring.
+        return Terms(misfit, log_det, (self.rows / noise / (1 + form[0, 0])) ** intercept)
+
+    def at(self, noise: Array, intercept: bool) -> "FeaturePosterior":
+        whitener = lower_inverse(cholesky(self._precision(noise)))
+        coefficients = dot(whitener.T, dot(whitener, self.cross)) * (self.rows / noise)
+        return FeaturePosterior(self, coefficients, whitener, noise / self.rows * intercept)
+
+    def _precision(self, noise: Array) -> Float[Array, "m m"]:
+        """Of the features' coefficients, whose prior is standard normal."""
+        return xp.with_added_diagonal(self.covariance * (self.rows / noise), 1)
 
 
 class FeaturePosterior(NamedTuple):
     sums: SketchedPosterior
-    lam: Float[Array, ""]
-    lower: Float[Array, "m m"]  # The Cholesky factor of the covariance plus lam.
-    intercept: bool
+    coefficients: Float[Array, "m t"]  # Of the centred features.
+    whitener: Float[Array, "m m"]  # W, where WᵀW is the coefficients' covariance.
+    level_variance: Float[Array, ""]  # Of f at the mean of the features.
 
-    def solve(self) -> tuple[Float[Array, "centres t"], Float[Array, " t"]]:
-        """The mean's coefficients, and its intercept less the target's mean."""
-        weights = solve_factored(self.lower, self.sums.cross)
-        return dot(weights.T, self.sums.to_features).T, -dot(self.sums.mean, weights)
-
-    def scale(self) -> Float[Array, " t"]:
-        """The most likely one."""
-        fitted = jnp.square(solve_lower(self.lower, self.sums.cross)).sum(0)
-        return (self.sums.y_size**2 - fitted) / (self.sums.rows * self.lam)
-
-    def leverage(self, features: Float[Array, "rows m"]) -> Float[Array, " rows"]:
-        """That of a row of weight 1."""
-        white = solve_lower(self.lower, (features - self.sums.mean).T)
-        return (jnp.square(white).sum(0) + self.intercept) / self.sums.rows
-
-    def explained(self, K: Float[Array, "rows centres"]) -> Float[Array, " rows"]:
-        features, noise = dot(K, self.sums.to_features.T), self.sums.rows * self.lam
-        return jnp.square(features).sum(1) - noise * self.leverage(features)
+    def factors(self, K: Float[Array, "rows centres"]) -> Factors:
+        features = dot(K, self.sums.to_features.T)
+        white = times_lower_transposed(features - self.sums.mean, self.whitener)
+        return features, jnp.hstack([white, jnp.full_like(K[:, :1], sqrt(self.level_variance))])
 
 
 def posterior_variance(
-    explained: Explained, kernel: Kernel, centres: Float[Array, "centres p"], X: Float[Array, "n p"]
+    posterior: ExactPosterior | FeaturePosterior,
+    kernel: Kernel,
+    centres: Float[Array, "centres p"],
+    X: Float[Array, "n p"],
 ) -> Float[Array, " n"]:
     def on_tile(rows: Array) -> Array:
+        A, B = posterior.factors(kernel.unchecked_gram(rows, centres))
         prior = jax.vmap(kernel)(rows, rows).astype(rows.dtype)
-        return jnp.maximum(prior - explained(kernel.unchecked_gram(rows, centres)), 0)
+        return jnp.maximum(prior - jnp.square(A).sum(1) + jnp.square(B).sum(1), 0)
 
     return map_tiles(on_tile, X, width=len(centres))
+
+
+def posterior_covariance(
+    posterior: ExactPosterior | FeaturePosterior,
+    kernel: Kernel,
+    centres: Float[Array, "centres p"],
+    X: Float[Array, "n p"],
+) -> Float[Array, "n n"]:
+    A, B = posterior.factors(kernel.unchecked_gram(X, centres))
+    return kernel.unchecked_gram(X, X) - dot(A, A.T) + dot(B, B.T)

@@ -172,14 +172,14 @@ def _posterior_std(fit: KernelFit, X: Array) -> Array:
         lam: Array, alpha: Array, centres: Array, known: Array | SketchedPosterior
     ) -> Array:
         if isinstance(known, SketchedPosterior):
-            posterior = known.at(lam, intercept)
-            explained, scale = posterior.explained, posterior.scale()
+            posterior, n = known.at(known.rows * lam, intercept), known.rows
+            misfit = (known.y_size**2 - (known.cross * posterior.coefficients).sum(0)) / lam
         else:
             K, n = fit.kernel.unchecked_gram(centres, centres), known.sum()
-            explained = ExactPosterior.of(K, known, n * lam, intercept).explained
+            posterior = ExactPosterior.of(K, known, n * lam, intercept)
             y = dot(K, alpha) + divide(n * lam * alpha, known[:, None])  # Less the intercept.
-            scale = (y * alpha).sum(0) / n
-        return jnp.outer(posterior_variance(explained, fit.kernel, centres, X), scale)
+            misfit = (y * alpha).sum(0)
+        return jnp.outer(posterior_variance(posterior, fit.kernel, centres, X), misfit / n)
 
     def at(job: tuple[Array, Array]) -> Array:
         lam, alpha = job

@@ -1,1 +1,1 @@
-"""`regress`: a Gaussian process that makes its own choices, and measures its own error."""
+"""`regress` and `classify`: choices made over `learn_kernel` and `gaussian_process`."""

@@ -6,7 +6,7 @@ from ..._core.checks import as_count
 from ..._core.types import KernelLike, Labels, SketchLike
 from ..._tables.frames import TableLike, TargetLike
 from ..._tables.outcomes import Asked
-from .latent.results import Classifier
+from .kinds import Classifier
 from .regress import trained
 from .training import Given
 

@@ -1,150 +1,184 @@
-"""The last fit, on all the rows, with its residuals on rows left out.
+"""The last fit, on all the rows, with each row's latent mean from a fit without it.
 
-A long table gets a sketch for its broad shape, blended with exact fits to patches of neighbours.
+A long table gets a sketch for its broad shape, averaged with exact fits to patches of neighbours.
 """
 
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ..._core.errors import FitWarning, InputError
+from ..._core.errors import InputError, quietly
 from ..._core.status import Status
 from ..._core.threads import in_threads, one_blas_thread
 from ..._core.types import SketchLike
-from ..._parts import kernels
+from ..._models.gaussian_process.fitted import Fitted, Patches, TrainingRows
+from ..._models.gaussian_process.observations import Normal
+from ..._models.gaussian_process.partition import Partition
+from ..._models.gaussian_process.process import GaussianProcess
+from ..._models.gaussian_process.task import filled_up
+from ..._parts import kernels, sketches
+from ..._parts.families import GAUSSIAN
 from ..._parts.tabular import Tabular
-from .conditioning import Clustered, Conditioned, exactly, sketched
-from .expansion import Expansion, Patched, for_new_rows
-from .partition import Partition
-from .rows import UsableRows, folds_to_test
+from .data import Data, Hyperparameters
+from .rows import KEPT_ROWS, SAMPLE_ROWS, UsableRows, folds_to_test
 
 EXACT_ROWS = 6000  # Their kernel matrix is 0.3 GB, and takes a few seconds to factorise.
-PATCH_ROWS = 2048  # A row then costs about as much as it does in the sketch.
-_SCORED_ROWS = 5000  # They fix an error to within 1% or 2%.
 CENTRES = 1000  # Enough for the broad shape. The detail is the patches'.
-_MOST_CENTRES, _SKETCH_WORK = 5000, 1e12  # The second bounds n m², to about half a minute.
-_WORTH_PATCHING = 0.005  # Of the squared error. Patches make a model as large as its table.
+SHARES = np.linspace(0, 1, 11)  # A mixture's loss is nearly flat within a tenth of its best share.
+_WORTH_PATCHING = 0.003  # Of the loss. Patches make a model as large as its table.
 
 
-class Fitted(NamedTuple):
-    fits: Expansion | Patched
-    residuals: Float[np.ndarray, "scored 2"]  # Each from a fit without its row.
-
-
-def sketch_size(n: int, patched: bool, broad: int) -> int:
-    most = broad if patched else np.clip((_SKETCH_WORK / n) ** 0.5, broad, _MOST_CENTRES)
-    return int(min(most, n / 2) // 100 * 100)
+class Fit(NamedTuple):
+    process: GaussianProcess
+    scores: Float[np.ndarray, "n t"]  # Each row's latent mean, without it or without its cluster.
+    variance: Float[np.ndarray, " t"]  # A typical row's, about its score.
 
 
 @dataclass(frozen=True)
 class Fitter:
-    kernel: kernels.Kernel
-    X: Float[np.ndarray, "n padded"]
-    Y: Float[np.ndarray, "n 2"]
-    clusters: Int[np.ndarray, " n"] | None
+    data: Data
     rows: UsableRows
     sketch: SketchLike | None
-    patched: bool
+    sketch_name: str | None
+    is_patched: bool
     seed: int
 
-    def fit(self, noise: float) -> tuple[Fitted, Int[np.ndarray, " scored"]]:
-        """The fit, with the residuals of the rows that are returned beside it."""
-        used, scored = self._among(self.rows.order), self.rows.order[:_SCORED_ROWS]
-        routes = self._routes(noise, scored)
-        fits = [route(used) for route in routes]
-        residuals = np.array([fit.residuals for fit in fits])
-        if self.clusters is not None:
-            # Each fold is refitted whole, since the rest of a row's cluster would give it away.
-            tests = folds_to_test(self.rows.folds[scored], _SCORED_ROWS // 4)
-            for test in tests:
-                known = used & (self.rows.folds != self.rows.folds[scored][test][0])
-                residuals[:, test] = [route(known).residuals[test] for route in routes]
-            scored, residuals = scored[tests.any(0)], residuals[:, tests.any(0)]
-        if not np.isfinite(residuals).all():
-            raise InputError("Kernel ridge failed: raise lam, check the kernel, or use float64.")
-        return _blended(*(Fitted(f.fits, r) for f, r in zip(fits, residuals, strict=True))), scored
+    @classmethod
+    def of(cls, data: Data, rows: UsableRows, sketch: Any, is_learned: bool, seed: int) -> "Fitter":
+        """A `sketch` of "auto" is chosen here."""
+        n = len(rows.order)
+        if not isinstance(sketch, str):
+            return cls(data, rows, sketch, sketches.describe(sketch), False, seed)
+        if n <= EXACT_ROWS / data.family._width ** (1 / 3):  # Each class has a factor of its own.
+            return cls(data, rows, None, None, False, seed)
+        # Each sweep passes over the table, so the families that need several get half the centres.
+        m = CENTRES if data.is_numbers else CENTRES // 2
+        if not is_learned:  # With no patches, as many as take about half a minute: n m² = 10¹².
+            m = np.clip((1e12 / n) ** 0.5, m, 5 * CENTRES)
+        m = int(min(m, n / 2) // 100 * 100)
+        return cls(data, rows, sketches.Rows(rows.order[-m:]), f"Subsample({m})", is_learned, seed)
 
-    def best_noise(self) -> float:
-        """n times the lam with the least leave-one-out error."""
+    @property
+    def scored(self) -> Int[np.ndarray, " scored"]:
+        """The rows whose scores count, shuffled. A rare event needs many to fix a slope."""
+        return self.rows.order[np.isin(self.rows.order, np.hstack(self._tests))]
+
+    @property
+    def _tests(self) -> list[Int[np.ndarray, " rows"]]:
+        rows = self.rows.order[: KEPT_ROWS if self.data.is_numbers else 10 * KEPT_ROWS]
+        if self.data.clusters is None:
+            return [rows]
+        return [rows[test] for test in folds_to_test(self.rows.folds[rows], KEPT_ROWS // 8)]
+
+    def fit(self, model: Hyperparameters, loss: Callable[[Fit], float]) -> Fit:
+        """`loss` is that of a fit's scores, by which the patches get their share."""
+        overall = self._held_out(partial(self._overall, model))
+        if not self.is_patched:
+            return overall
+        local = self._held_out(partial(self._in_patches, model, overall.process))
+
+        def mixed(share: float) -> Fit:
+            parts = (a + share * (b - a) for a, b in zip(overall[1:], local[1:], strict=True))
+            return Fit(overall.process, *parts)
+
+        losses = [loss(mixed(share)) for share in SHARES]
+        if min(losses) > (1 - _WORTH_PATCHING) * losses[0]:
+            return overall
+        share = SHARES[np.argmin(losses)]
+        return mixed(share)._replace(process=_averaged(overall.process, local.process, share))
+
+    def best_noise(self, kernel: kernels.Kernel) -> float:
+        """For numbers: n times the lam with the least leave-one-out error."""
         from ..._models.kernel_ridge import kernel_ridge  # Slow to import.
 
-        used, is_unit = self._among(self.rows.order), isinstance(self.kernel, kernels.Stationary)
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
-            path = kernel_ridge(
-                self.X,
-                self.Y[:, 0],
-                np.geomspace(1, 1e-12, 61) if is_unit else None,
-                kernel=self.kernel,
-                sketch=self.sketch,
-                key=self._key,
-                sample_weight=None if used.all() else 1.0 * used,
-                leave_one_out=True,
-            )
+        y, used = self.data.y[:, 0], self._is_used
+        lams = np.geomspace(1, 1e-12, 61) if isinstance(kernel, kernels.Stationary) else None
+        options = {
+            "kernel": kernel,
+            "sketch": self.sketch,
+            "key": jax.random.key(self.seed % 2**32),
+        }
+        options |= {"sample_weight": None if used.all() else 1.0 * used, "leave_one_out": True}
+        with quietly():
+            path = kernel_ridge(self.data.X, y, lams, **options)
         assert path.left_out is not None
-        errors = np.square(np.asarray(path.left_out.predictions) - self.Y[:, 0])[:, used].mean(1)
+        errors = np.square(np.asarray(path.left_out.predictions) - y)[:, used].mean(1)
         if np.isnan(errors := np.where(path.ok, errors, np.nan)).all():
             cause = Status(np.max(path.status) or Status.INACCURATE).message
             raise InputError(f"Kernel ridge failed at every lam: {cause}.")
         return float(used.sum() * np.asarray(path.lam)[np.nanargmin(errors)])
 
-    def _routes(self, noise: float, scored: np.ndarray) -> list[Callable[[np.ndarray], Fitted]]:
-        """Each takes a mask of the rows that count."""
-        kernel, X, Y, order = self.kernel, self.X, self.Y, self.rows.order
-
-        def overall(counts: np.ndarray) -> Fitted:
-            if self.sketch is None:
-                fit = exactly(kernel, X[order], Y[order], counts[order], noise)
-            else:
-                fit = sketched(kernel, X, Y, counts, noise, scored, self.sketch, self._key)
-            return Fitted(self._expansion(fit), fit.residuals[: len(scored)])
-
-        if not self.patched:
-            return [overall]
-        own = kernel.inner if isinstance(kernel, Clustered) else kernel
-        assert isinstance(own, Tabular)
-        clusters = None if self.clusters is None else self.clusters[order]
-        partition, blocks = Partition.of(own, X[order], clusters, PATCH_ROWS)
-
-        def in_patches(counts: np.ndarray) -> Fitted:
-            def patch(rows: np.ndarray) -> Conditioned:
-                return exactly(kernel, X[rows], Y[rows], counts[rows], noise, PATCH_ROWS)
-
-            with one_blas_thread():
-                fits = in_threads([partial(patch, order[block]) for block in blocks])
-            residuals = np.vstack([fit.residuals for fit in fits])[np.argsort(np.hstack(blocks))]
-            patches = tuple(map(self._expansion, fits))
-            return Fitted(
-                Patched(patches[0].times(0), partition, patches), residuals[: len(scored)]
-            )
-
-        return [overall, in_patches]
-
-    def _expansion(self, fit: Conditioned) -> Expansion:
-        return for_new_rows(self.kernel, *fit[:3])
-
-    def _among(self, rows: np.ndarray) -> Bool[np.ndarray, " n"]:
-        return np.isin(np.arange(len(self.X)), rows)
-
     @property
-    def _key(self) -> jax.Array:
-        return jax.random.key(self.seed % 2**32)
+    def _is_used(self) -> Bool[np.ndarray, " n"]:
+        return np.isin(np.arange(len(self.data.X)), self.rows.order)
+
+    def _held_out(self, route: Callable[[np.ndarray], Fit]) -> Fit:
+        """`route` fits the rows of a mask."""
+        fit, folds = route(self._is_used), self.rows.folds
+        for test in self._tests if self.data.clusters is not None else ():
+            # Each fold is refitted whole, since the rest of a row's cluster would give it away.
+            fit.scores[test] = route(self._is_used & (folds != folds[test[0]])).scores[test]
+        if not np.isfinite(fit.scores[self.scored]).all():
+            raise InputError("The fit failed: raise lam, check the kernel, or use float64.")
+        return fit
+
+    def _overall(self, model: Hyperparameters, counts: Bool[np.ndarray, " n"]) -> Fit:
+        # A sketch's row numbers are those of the whole table.
+        rows = np.flatnonzero(self._is_used | (self.sketch is not None))
+        process = self.data.fit(model, rows, counts[rows], self.sketch, self.seed)
+        return self._as_fit(process, rows, self.data.left_out(process), counts)
+
+    def _in_patches(
+        self, model: Hyperparameters, overall: GaussianProcess, counts: Bool[np.ndarray, " n"]
+    ) -> Fit:
+        """The process is `overall`, with these patches at a share of 1 and their left-out values."""
+        data, order, model = self.data, self.rows.order, model._replace(learns_scale=False)
+        assert isinstance(model.kernel, Tabular)
+        clusters = None if data.clusters is None else data.clusters[order]
+        partition, blocks = Partition.of(model.kernel, data.X[order], clusters, SAMPLE_ROWS)
+        blocks = filled_up([order[block] for block in blocks])
+        jobs = [partial(data.fit, model, rows, counts[rows] & (rows >= 0)) for rows in blocks]
+        with one_blas_thread():
+            processes = in_threads(jobs)
+        fits: Fitted = jax.tree.map(lambda *parts: np.stack(parts), *(p._fitted for p in processes))
+        is_real, left_out = blocks >= 0, np.array(overall._fitted.left_out)
+        left_out[:, blocks[is_real]] = np.array(fits.left_out)[:, is_real]
+        patches = Patches(partition, fits._replace(left_out=None), np.ones(()))
+        fitted = overall._fitted._replace(left_out=Normal(*left_out))
+        found = np.stack([*map(data.left_out, processes)], 1)[:, is_real]
+        process = replace(overall, _fitted=fitted, _patches=patches)
+        return self._as_fit(process, blocks[is_real], found, counts)
+
+    def _as_fit(
+        self, process: GaussianProcess, rows: np.ndarray, left_out: np.ndarray, counts: np.ndarray
+    ) -> Fit:
+        scores = np.zeros((len(counts), left_out.shape[2]))
+        scores[rows] = left_out[0]
+        return Fit(process, scores, left_out[1, counts[rows]].mean(0))
 
 
-def _blended(overall: Fitted, local: Fitted | None = None) -> Fitted:
-    """The mixture with the least held-out error."""
-    if local is None:
-        return overall
-    assert isinstance(overall.fits, Expansion) and isinstance(local.fits, Patched)
-    first, gap = overall.residuals, local.residuals - overall.residuals
-    share = float(np.clip(-first[:, 1] @ gap[:, 1] / max(gap[:, 1] @ gap[:, 1], 1e-30), 0, 1))
-    residuals = first + share * gap
-    if np.sum(residuals[:, 1] ** 2) > (1 - _WORTH_PATCHING) * np.sum(first[:, 1] ** 2):
-        return overall
-    patches = tuple(patch.times(share) for patch in local.fits.patches)
-    return Fitted(Patched(overall.fits.times(1 - share), local.fits.partition, patches), residuals)
+def _averaged(overall: GaussianProcess, local: GaussianProcess, share: float) -> GaussianProcess:
+    def times(fitted: Fitted, factor: float) -> Fitted:
+        return fitted._replace(alpha=factor * fitted.alpha, intercept=factor * fitted.intercept)
+
+    share, patches = float(share), local._patches
+    assert patches is not None
+    left_outs = overall._fitted.left_out, local._fitted.left_out
+    left_out = jax.tree.map(lambda a, b: a + share * (b - a), *left_outs)
+    patches = Patches(patches.partition, times(patches.fits, share), np.asarray(share))
+    fitted = times(overall._fitted, 1 - share)._replace(left_out=left_out)
+    return replace(overall, _fitted=fitted, _patches=patches)
+
+
+def of_no_column(width: int, n: int, mean: np.ndarray, variance: float) -> GaussianProcess:
+    """The mean of n rows, for a table with no column to use, or with a constant target."""
+    one, kernel = np.ones(()), kernels.Constant(np.zeros(()))
+    rows = TrainingRows(None, np.full((1, 1), float(n)), one)
+    fitted = Fitted(np.zeros((1, width)), 0 * mean[None], mean, rows)
+    summary: Any = np.asarray(variance), one, np.asarray(np.nan), GAUSSIAN, np.zeros((), np.int32)
+    return GaussianProcess(kernel, *summary, fitted, _has_intercept=True, _targets=())

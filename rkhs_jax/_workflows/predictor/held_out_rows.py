@@ -9,8 +9,7 @@ from ..._tables.copies import fingerprints
 from ..._tables.schema import Schema
 from ..._tables.table import Table
 from ..._tables.variables import Category
-
-_ROWS, _FINGERPRINTS = 10_000, 200
+from .rows import KEPT_ROWS
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class HeldOutRows:
     @classmethod
     def of(cls, table: Table, rows: np.ndarray, predicted: np.ndarray) -> "HeldOutRows":
         """`rows` come shuffled. Numbers are predicted in standard deviations from their mean."""
-        rows, predicted, target = rows[:_ROWS], predicted[:_ROWS], table.schema.target
-        known = _fingerprints(table.X[rows[:_FINGERPRINTS]], table.schema)
+        rows, predicted, target = rows[:KEPT_ROWS], predicted[:KEPT_ROWS], table.schema.target
+        known = _fingerprints(table.X[rows[:200]], table.schema)  # No other table has them all.
         if table.outcome is None:
             actual, predicted = target.mean + target.sd * np.array([table.y[rows], predicted])
             return cls(actual, predicted, None, None, known)

@@ -1,182 +1,118 @@
-"""Learn a table's kernel by the likelihood of blocks of rows, driven from the host."""
+"""Learn a table's kernel in stages, on blocks of rows."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
-from ..._core.device import routes
-from ..._models.gaussian_process.likelihood import Block, padded_rows
-from ..._parts.kernels import Kernel
+from ..._core.errors import quietly
+from ..._core.padding import padded_size
+from ..._models.gaussian_process.learning import learn_kernel, least_noise
+from ..._models.gaussian_process.partition import Partition
+from ..._models.gaussian_process.tabular_prior import TabularPrior
+from ..._models.gaussian_process.task import filled_up
 from ..._parts.tabular import Tabular
 from ..._tables.table import Table
-from .conditioning import Clustered, Conditioned, exactly, padded_length
-from .partition import Partition
-from .prior import Hyperparameters, Prior
+from .data import INTERCEPT_VARIANCE, Data, Hyperparameters
 
 _BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
-_COLUMN_PADDING = 16  # So that tables of nearby widths share their compiled programs.
 _RANDOM_BLOCKS = 3  # Enough to find the metric in which neighbours are then sought.
 # The most steps of each stage. A target with little noise can use more, where they are cheap.
-_PLAIN_STEPS, _RANDOM_STEPS, _STEPS, _CHEAP_STEPS = 8, 15, 25, 70
-_PATIENCE, _LEAST_GAIN = 5, 1.5  # In log likelihood, for each block. Less is fitting noise.
+_STEPS = {"shared": 10, "random blocks": 17, "many blocks": 27, "few blocks": 72}
+_LEAST_GAIN = 1.5  # In log likelihood, for each block. Less is fitting noise.
 # Where many targets are equal, the likelihood would grow without bound as the noise went to 0.
 _NOISE_PER_TIE = 0.02
 
+Theta = Float[np.ndarray, " size"]  # As in `TabularPrior`.
+Blocks = list[Int[np.ndarray, " rows"]]
+
 
 class Learned(NamedTuple):
-    plain: Float[np.ndarray, " size"]  # With all the variables treated alike.
-    full: Float[np.ndarray, " size"]
+    shared: Theta  # With all the variables treated alike.
+    full: Theta
 
-    def at(self, trust: float) -> Float[np.ndarray, " size"]:
-        return self.plain + trust * (self.full - self.plain)
+    def at(self, trust: float) -> Theta:
+        return self.shared + trust * (self.full - self.shared)
 
 
 class Learner:
-    """Learns from any subset of one table's rows, with one compiled program."""
+    """Learns from any subset of one shuffled table's rows, with one compiled program."""
 
     def __init__(self, table: Table) -> None:
-        self.X, self.clustered = as_inputs(table), table.clusters is not None
-        self.y = (table.y - table.y.mean()) / (table.y.std() or 1)
-        n, width = len(self.y), self.X.shape[1] - self.clustered
-        groups = np.pad(table.owners, (0, width - len(table.owners)), constant_values=-1)
-        self.prior = Prior(Tabular(self.X[:, :width], groups), table.owners)
-        self.is_short = table.is_short
-        self.size = padded_length(len(dealt(np.arange(n))[0]))
-        ties = np.square(np.unique(self.y, return_counts=True)[1] / n).sum() - 1 / n
-        self.least_noise = np.asarray(_NOISE_PER_TIE * ties + least_noise())
+        y, n = (table.y - table.y.mean()) / (table.y.std() or 1), len(table.y)
+        self.data = data = Data.of(table, np.c_[y, y], is_padded=True)
+        self.is_short, self.size = table.is_short, padded_size(len(random_blocks(np.arange(n))[0]))
+        owners = np.pad(table.owners, (0, data.X.shape[1] - data.width), constant_values=-1)
+        dtype = jax.dtypes.canonicalize_dtype(float)
+        ties = np.square(np.unique(y, return_counts=True)[1] / n).sum() - 1 / n
+        floor = least_noise(dtype) + _NOISE_PER_TIE * ties * data.is_numbers
+        # Only counts have a random effect, for their variance beyond Poisson's.
+        has_noise = table.outcome is None or table.outcome.family == "poisson"
+        numbers = floor, has_noise, INTERCEPT_VARIANCE * (not data.is_numbers)
+        numbers = [np.asarray(each, dtype) for each in numbers]
+        start = Tabular(data.X, owners)
+        self.prior = TabularPrior(start, owners, *numbers, table.clusters is not None)
 
     def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
-        rows = np.flatnonzero(known)
-        blocks = dealt(rows, self.size)[:_RANDOM_BLOCKS]
-        start, rough = self.prior.smooth_start()
+        """First the shared parameters; then all, on random blocks; then on blocks of neighbours."""
+        rows, prior = np.flatnonzero(known), self.prior
+        blocks = random_blocks(rows, self.size)[:_RANDOM_BLOCKS]
         # On a short table the rough parts would win the first stage by fitting noise, and keep it.
-        free = self.prior.shared & ~(rough & self.is_short)
-        plain = self._minimise(start * self.is_short, blocks, _PLAIN_STEPS, free)
-        theta = plain
+        # So there they wait, at a twentieth of their usual share.
+        waits = prior.is_rough & self.is_short
+        theta = shared = self._stage("shared", -1.2 * waits, blocks, prior.is_shared & ~waits)
         if len(blocks) > 1:
-            theta = self._minimise(plain, blocks, _RANDOM_STEPS)
+            theta = self._stage("random blocks", shared, blocks)
             blocks = self.neighbours(theta, rows)
-        steps = _CHEAP_STEPS if len(blocks) <= _RANDOM_BLOCKS else _STEPS
-        return Learned(plain, self._minimise(theta, blocks, steps))
+        last = "few blocks" if len(blocks) <= _RANDOM_BLOCKS else "many blocks"
+        return Learned(shared, self._stage(last, theta, blocks))
 
-    def kernel(self, theta: np.ndarray) -> tuple[Kernel, float]:
-        """The kernel of `self.X` and the noise's variance, over the kernel's own."""
-        (kernel, size), (raw, variances) = self.normalised(theta), self.prior.model(theta)
-        floor = self.least_noise * (1 + np.exp(raw.shares).sum())
-        return kernel, float((np.exp(variances[0]) + floor) / size)
-
-    def normalised(self, theta: np.ndarray) -> tuple[Kernel, float]:
-        """The kernel of `self.X` with a variance of 1, and the variance that it had."""
-        kernel, variances = self.prior.model(theta)
+    def hyperparameters(self, theta: Theta) -> Hyperparameters:
+        kernel, noise, of_clusters = self.prior.at(theta)
         size = float(kernel.variances().sum())
         kernel = eqx.tree_at(lambda k: k.shares, kernel, kernel.shares - np.log(size))
-        shared = np.asarray(np.exp(variances[1]) / size)
-        return Clustered(kernel, shared) if self.clustered else kernel, size
+        of_clusters = float(of_clusters / size) if self.prior.is_clustered else None
+        if self.data.is_numbers:
+            return Hyperparameters(kernel, float(noise / size), 1.0, of_clusters)
+        return Hyperparameters(kernel, float(noise), size, of_clusters)
 
-    def fit(
-        self, kernel: Kernel, noise: float, rows: np.ndarray, counts: np.ndarray
-    ) -> Conditioned:
-        Y = np.column_stack([self.y[rows]] * 2)  # As in the last fit, whose program it may share.
-        return exactly(kernel, self.X[rows], Y, counts, noise, self.size)
+    def neighbours(self, theta: Theta, rows: np.ndarray) -> Blocks:
+        X, clusters = self.data.X[rows], self.data.clusters
+        clusters = None if clusters is None else clusters[rows]
+        blocks = Partition.of(self.prior.at(theta)[0], X, clusters, self.size)[1]
+        return [rows[block] for block in blocks]
 
-    def neighbours(self, theta: np.ndarray, rows: np.ndarray) -> list[Int[np.ndarray, " rows"]]:
-        X = self.X[rows]
-        kernel, clusters = self.prior.model(theta).kernel, X[:, -1] if self.clustered else None
-        return [rows[block] for block in Partition.of(kernel, X, clusters, self.size)[1]]
-
-    def residuals(
-        self, theta: np.ndarray, blocks: list[np.ndarray], test: Bool[np.ndarray, " n"]
-    ) -> Float[np.ndarray, " tested"]:
+    def left_out(
+        self, theta: Theta, blocks: Blocks, test: Bool[np.ndarray, " n"]
+    ) -> Float[np.ndarray, "2 tested k"]:
         """Of the rows to test, each from its block less itself, or with clusters less them all."""
-        (kernel, noise), residuals = self.kernel(theta), np.zeros(len(test))
-        for rows in blocks:
-            counts = ~(test[rows] & self.clustered)
-            residuals[rows] = self.fit(kernel, noise, rows, counts).residuals[:, 0]
-        return residuals[test]
+        model, data = self.hyperparameters(theta), self.data
+        found = np.zeros((2, len(test), data.family._width))
+        for rows in filled_up([rows for rows in blocks if test[rows].any()], self.size):
+            is_real = rows >= 0
+            process = data.fit(model, rows, is_real & ~(test[rows] & self.prior.is_clustered))
+            found[:, rows[is_real]] = data.left_out(process)[:, is_real, : found.shape[2]]
+        return found[:, test]
 
-    def cost(self, blocks: list[np.ndarray]) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
-        """Minus the log posterior on these blocks, with its gradient."""
-        likelihoods = self._likelihoods(blocks)
-
-        def at(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = self.prior.cost(theta)
-            for each, gradient in likelihoods(self.prior.model(theta)):
-                value, slope = value + float(each), slope + self.prior.pull_back(gradient)
-            # The line search backs away from a large value, but gives up at a NaN.
-            finite = np.isfinite(value) and np.isfinite(slope).all()
-            return (value, slope) if finite else (1e3 * sum(map(len, blocks)), 0 * theta)
-
-        return at
-
-    def _likelihoods(self, blocks: list[np.ndarray]) -> Callable[[Hyperparameters], list[Any]]:
-        """Terms that add up to minus the log likelihood, each with its gradient."""
-        rows, real = padded_rows(blocks, self.size)
-        data, side_by_side = Block(self.X[rows], self.y[rows], 1.0 * real), routes().side_by_side
-        batches = jax.device_put([data] if side_by_side else list(map(Block, *data)))
-        evaluate, options = (
-            _of_blocks if side_by_side else _of_block,
-            (self.least_noise, self.clustered),
-        )
-        return lambda model: jax.device_get([evaluate(model, each, *options) for each in batches])
-
-    def _minimise(
-        self, theta: np.ndarray, blocks: list[np.ndarray], steps: int, free: np.ndarray | int = 1
-    ) -> np.ndarray:
-        from scipy.optimize import OptimizeResult, minimize  # Slow to import.
-
-        cost, units = self.cost(blocks), self.prior.units * free
-
-        def of_move(move: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = cost(theta + units * move)
-            return value, units * slope
-
-        def stop_once_level(intermediate_result: OptimizeResult) -> None:
-            values.append(intermediate_result.fun)
-            if values[-_PATIENCE - 1] - values[-1] < _LEAST_GAIN * len(blocks):
-                raise StopIteration
-
-        values, options = [np.inf] * _PATIENCE, {"maxfun": steps, "maxcor": 30}
-        settings = {"method": "L-BFGS-B", "options": options, "callback": stop_once_level}
-        return theta + units * minimize(of_move, 0 * theta, jac=True, **settings).x
+    def _stage(self, name: str, theta: Theta, blocks: Blocks, free: Any = True) -> Theta:
+        data, prior = self.data, self.prior.starting_at(theta, free)
+        with quietly():
+            learned = learn_kernel(
+                data.labelled,
+                data.y[:, 0] if data.is_numbers else data.y,
+                kernel=prior,
+                family=data.family,
+                steps=_STEPS[name],
+                tol=_LEAST_GAIN * len(blocks),
+                intercept=False,
+                offset=data.offset,
+                blocks=filled_up(blocks, self.size),
+            )
+        return prior.theta(learned._move)
 
 
-def dealt(rows: np.ndarray, size: int = _BLOCK) -> list[Int[np.ndarray, " rows"]]:
-    """Random blocks, since the table comes shuffled."""
+def random_blocks(rows: np.ndarray, size: int = _BLOCK) -> Blocks:
+    """They are random since the table comes shuffled."""
     return np.array_split(rows, -(-len(rows) // size))
-
-
-def as_inputs(table: Table) -> Float[np.ndarray, "n padded"]:
-    """The table's columns, then zeros, then its clusters' labels if it has any."""
-    n, width = table.X.shape
-    labels = [] if table.clusters is None else [table.clusters]
-    return np.column_stack([table.X, np.zeros((n, -width % _COLUMN_PADDING)), *labels])
-
-
-def least_noise() -> float:
-    """Beside a kernel near 1, the least that a Cholesky factor of this precision can bear."""
-    return 1e-8 if jax.dtypes.canonicalize_dtype(float) == np.float64 else 3e-4
-
-
-def _cost(
-    model: Hyperparameters, block: Block, least_noise: Array, clustered: bool
-) -> Float[Array, ""]:
-    noise, shared = jnp.exp(model.variances)
-    kernel = Clustered(model.kernel, shared) if clustered else model.kernel
-    noise += least_noise * (1 + jnp.exp(model.kernel.shares).sum())
-    return -jnp.sum(block.likelihood(kernel, noise, intercept=False).log_density(noise))
-
-
-def _total_cost(
-    model: Hyperparameters, blocks: Block, least_noise: Array, clustered: bool
-) -> Array:
-    return jax.vmap(lambda block: _cost(model, block, least_noise, clustered))(blocks).sum()
-
-
-_of_block, _of_blocks = (
-    jax.jit(jax.value_and_grad(cost), static_argnums=3) for cost in (_cost, _total_cost)
-)

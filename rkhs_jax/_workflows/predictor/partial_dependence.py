@@ -1,5 +1,6 @@
 """The mean prediction as one variable is set to each of some values, with its standard error."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ from scipy.special import expit, logit, ndtri
 
 from ..._core.precision import computing_in
 from ..._tables.variables import Category, Variable
-from .regressor import Regressor
+from .bands import Uncertainty
+from .links import Calibration
 from .result import Predictor
-from .uncertainty import Uncertainty
 
 _ROWS = 128  # Each value takes a prediction of so many.
 _CLASSES = 6  # More curves than this cannot be told apart.
@@ -33,7 +34,7 @@ class PartialDependence:
 
     def __init__(self, model: Predictor, X: Float[np.ndarray, "n width"]) -> None:
         self.model = model
-        predicted = self._predictions(X)
+        predicted = self._predictions(X)[1]
         # One curve, or those of the commonest classes.
         self.curves = np.sort(np.argsort(-predicted.mean(0), kind="stable")[:_CLASSES])
         schema = model._schema
@@ -49,23 +50,16 @@ class PartialDependence:
         first = schema.firsts[schema.variables.index(variable)]
         varied = np.repeat(self.rows[None], len(values), axis=0)
         varied[:, :, first : first + variable.width] = variable.encode(values)[:, None]
-        rows, slopes = np.vstack([*varied]), None
-        if level is None or self.model._design is None:
-            predicted = self._predictions(rows)
-        else:
-            predicted, slopes = self.model._linearised(rows)
-            if self._is_hazard:
-                predicted, slopes = np.log(predicted), slopes / predicted
+        f, predicted = self._predictions(np.vstack([*varied]))
         by_row = predicted.reshape(*varied.shape[:2], -1)[:, :, self.curves]
         mean = by_row.mean(1)
         if self._is_hazard:
             mean, by_row = (np.exp(each - self._reference) for each in (mean, by_row))
-        if level is None or slopes is None:
+        if level is None or self.model._design is None:
             return PartialEffect(mean, by_row, None)
-        errors = self._standard_errors(variable, values, varied, mean, slopes[self.curves])
-        return PartialEffect(
-            mean, by_row, self._band(mean, np.multiply.outer([-1, 1], errors), level)
-        )
+        errors = self._standard_errors(variable, values, varied, mean, self._slopes(f))
+        band = self._band(mean, np.multiply.outer([-1, 1], errors), level)
+        return PartialEffect(mean, by_row, band)
 
     @property
     def _is_hazard(self) -> bool:
@@ -74,11 +68,23 @@ class PartialDependence:
     @cached_property
     def _uncertainty(self) -> Uncertainty:
         assert self.model._design is not None
-        return Uncertainty(self.model._design)
+        return Uncertainty(self.model._design, self.model.kernel, float(self.model.process.scale))
 
-    def _predictions(self, X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n outputs"]:
-        predicted = self.model._smooth_predictions(X).reshape(len(X), -1)
-        return np.log(predicted) if self._is_hazard else predicted
+    def _predictions(self, X: Float[np.ndarray, "n width"]) -> tuple[np.ndarray, np.ndarray]:
+        """The latent means, and a column of predictions for each class, or one of log hazards."""
+        f, predicted = self.model._latent_and_smooth(X)
+        return f, (np.log(predicted) if self._is_hazard else predicted).reshape(len(X), -1)
+
+    def _slopes(self, f: Float[np.ndarray, "n fits"]) -> Float[np.ndarray, "n fits curves"]:
+        """Of the link, by central differences."""
+        link, flattening = self.model._link, 1.0
+        if isinstance(link, Calibration):  # One that flattens f does not make the truth any surer.
+            link = replace(link, slope=max(link.slope, 1e-3), label_noise=0.0)
+            flattening = min(link.slope, 1)
+        steps = np.diag(1e-5 * f.std(0) + 1e-10 * (abs(f).max(0) + 1e-100))
+        slopes = [(link.means(f + h) - link.means(f - h)) / (2 * h.max()) for h in steps]
+        slopes = np.stack(slopes, 1)[..., self.curves] / flattening
+        return slopes / link.means(f)[:, None] if self._is_hazard else slopes
 
     def _standard_errors(
         self,
@@ -86,11 +92,10 @@ class PartialDependence:
         values: np.ndarray,
         varied: Float[np.ndarray, "values rows width"],
         mean: Float[np.ndarray, "values curves"],
-        slopes: Float[np.ndarray, "curves values*rows fits"],
+        slopes: Float[np.ndarray, "values*rows fits curves"],
     ) -> Float[np.ndarray, "values curves"]:
         """By the delta method, which makes the mean a weighted sum of the latent fits."""
-        weights = np.moveaxis(slopes, 0, -1).reshape(*varied.shape[:2], -1, len(slopes))
-        weights = terms = weights / len(self.rows)
+        weights = terms = slopes.reshape(*varied.shape[:2], *slopes.shape[1:]) / len(self.rows)
         if self._is_hazard:  # Less the same sum over the rows as they are.
             varied = np.hstack([varied, np.broadcast_to(self.rows, varied.shape)])
             terms = np.hstack([weights, -weights])
@@ -100,15 +105,14 @@ class PartialDependence:
             return errors
         effects = np.log(mean) if self._is_hazard else mean
         noise = self._uncertainty.of_one_row(weights) ** 2
-        return np.hypot(
-            errors, _errors_of_scores(variable, values, self.model.rows, effects, noise)
-        )
+        of_scores = _errors_of_scores(variable, values, self.model.rows, effects, noise)
+        return np.hypot(errors, of_scores)
 
     def _band(self, mean: np.ndarray, errors: np.ndarray, level: float) -> np.ndarray:
         """Symmetric on the link's scale, so that it holds only values that the mean can take."""
         model, margins = self.model, ndtri((1 + level) / 2) * errors
-        if isinstance(model, Regressor):
-            return np.clip(mean + margins, *model._in_units(np.array(model._limits)))
+        if model.family == "gaussian":
+            return np.clip(mean + margins, model._link.low, model._link.high)
         if model.family in ("cox", "poisson"):
             return mean * np.exp(margins if self._is_hazard else margins / mean)
         return expit(logit(mean) + margins / np.maximum(mean * (1 - mean), 1e-300))

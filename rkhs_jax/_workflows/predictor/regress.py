@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._core.checks import as_count
 from ..._core.errors import InputError
 from ..._core.precision import computing_in
@@ -14,6 +16,7 @@ from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
 from ..._tables.outcomes import Asked
 from .result import Predictor
+from .rows import usable_rows
 from .training import Given, Training
 
 
@@ -34,7 +37,9 @@ def regress(
     dtype: str = "float64",
     progress: bool = False,
 ) -> Any:
-    """Fit kernel ridge to a table, choosing the kernel, lam and the sketch. Not for use in jit.
+    """Fit a Gaussian process to a table, choosing its kernel, noise and sketch.
+
+    It is not for use in jit, but the result's `process` is.
 
     Args:
         X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
@@ -84,8 +89,5 @@ def trained(
     with computing_in(dtype):
         table = encode(X, y, categorical, date_format, notices, clusters, counted, asked)
         given = given.checked(table)
-    if table.outcome is None:
-        return Training(table, given, seed, dtype, notices).predictor(progress)
-    from .latent.training import LatentTraining  # Slow to import.
-
-    return LatentTraining(table, given, seed, dtype, notices).predictor(progress)
+    rows, every = usable_rows(table, seed, notices), np.ones(len(table.variables), bool)
+    return Training(table, rows, given, seed, dtype, notices, every).predictor(progress)

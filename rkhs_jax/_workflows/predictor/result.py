@@ -1,29 +1,33 @@
 """What every tuned predictor has, whatever its target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from ..._core.checks import as_scalar
 from ..._core.precision import computing_in
 from ..._core.report import Report
 from ..._core.text import Notices, listed, printable
+from ..._models.gaussian_process.process import GaussianProcess
+from ..._parts.kernels import Kernel
 from ..._tables.frames import TableLike
 from ..._tables.schema import Schema
 from ..._tables.variables import Number
 from .. import report
+from .bands import Design
 from .held_out_rows import HeldOutRows
+from .links import NumberLink
 from .rows import outside
-from .uncertainty import ProcessDesign
 
-_SHOWN = 20
+_SHOWN = 20  # Columns, which fit on a screen.
 _MARGIN = 0.2  # Of a column's range. Fresh rows from the same source seldom lie further out.
 
 Column = Float[np.ndarray, " n"]
-Linearised = tuple[Float[np.ndarray, "n k"], Float[np.ndarray, "k n fits"]]
+Rows = Float[np.ndarray, "n width"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -31,6 +35,8 @@ class Predictor(report.OfTable):
     """Each array has one entry for every column given.
 
     Attributes:
+        process: The Gaussian process, as from `rk.gaussian_process`, on the rows of `transform`.
+            Its `predict` gives this model's numbers, probabilities, rates or hazards.
         lengthscales: Of the kernel's smooth parts, in standard deviations of the warped column.
             NaN if none was learned.
         interactions: Pairs of names with their mixed second derivative, the strongest first.
@@ -39,9 +45,9 @@ class Predictor(report.OfTable):
         choices: The kernel, lam and sketch.
         notices: What was decided about the data, as it was logged.
         dtype: The precision of the fit and of its predictions.
-        family: The name of the likelihood.
     """
 
+    process: GaussianProcess
     importance: Float[np.ndarray, " p"]
     lengthscales: Float[np.ndarray, " p"]
     interactions: dict[tuple[str, str], float]
@@ -52,13 +58,30 @@ class Predictor(report.OfTable):
     dtype: str
     _schema: Schema
     _ranges: Float[np.ndarray, "2 width"] | None
-    # For figures. A model that was stored before they were kept has neither.
-    _held_out: HeldOutRows | None = None
-    _design: ProcessDesign | None = None
+    _held_out: HeldOutRows | None  # For figures, as is the next.
+    _design: Design | None
+    _NO_BETTER = "On held-out rows the model is little or no better than one that uses no column."
 
     @property
     def family(self) -> str:
-        raise NotImplementedError
+        """The name of the likelihood."""
+        return self.process.family._name
+
+    @property
+    def kernel(self) -> Kernel:
+        """That of `process`. With the rows of `transform`, it suits any function with a `kernel=`."""
+        return self.process.kernel
+
+    def transform(self, X: TableLike) -> Rows:
+        """The columns that the model uses, standardised, with numbers for text, dates and gaps."""
+        rows = self._schema.encode(X, notices := Notices())
+        if self._ranges is not None:
+            wider = self._ranges + _MARGIN * np.ptp(self._ranges, axis=0) * [[-1], [1]]
+            if cells := outside(rows, wider, self._schema):
+                notices.add(
+                    f"Cells far outside the training range give unsure predictions: {cells}."
+                )
+        return rows
 
     def gradient(self, X: TableLike) -> Float[np.ndarray, "n p *classes"]:
         """The prediction's slope at each row, in the target's units per unit of each column.
@@ -67,10 +90,8 @@ class Predictor(report.OfTable):
         is a second. For two classes it is the slope of the second's probability, and more
         classes put an axis last.
         """
-        rows, schema = self._encoded(X), self._schema
-        with computing_in(self.dtype):
-            slopes = self._slopes(rows)
-        gradient = np.zeros((len(rows), len(self.names), *slopes.shape[2:]))
+        slopes, schema = self._slopes(self.transform(X)), self._schema
+        gradient = np.zeros((len(slopes), len(self.names), *slopes.shape[2:]))
         for variable, first in zip(schema.variables, schema.firsts, strict=True):
             unit = variable.sd if isinstance(variable, Number) else np.nan
             gradient[:, self.names.index(variable.name)] = slopes[:, first] / unit
@@ -81,26 +102,38 @@ class Predictor(report.OfTable):
         columns = {"importance": self.importance, "lengthscale": self.lengthscales}
         return pd.DataFrame(columns, index=pd.Index(self.names, name="column"))
 
-    def _encoded(self, X: TableLike) -> Float[np.ndarray, "n width"]:
-        rows = self._schema.encode(X, notices := Notices())
-        if self._ranges is not None:
-            wider = self._ranges + _MARGIN * np.ptp(self._ranges, axis=0) * [[-1], [1]]
-            if cells := outside(rows, wider, self._schema):
-                notices.add(
-                    f"Cells far outside the training range give unsure predictions: {cells}."
-                )
-        return rows
+    @property
+    def _link(self) -> Any:
+        return self.process._link
 
-    def _slopes(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
+    def _predicted(self, rows: Rows) -> np.ndarray:
+        return np.asarray(self.process.predict(rows), float)
+
+    def _latent_and_smooth(self, rows: Rows) -> tuple[Float[np.ndarray, "n fits"], np.ndarray]:
+        """The posterior means, and the predictions with no targets of copies recalled.
+
+        Those would mislead a figure. Of two classes, there is only the second's probability.
+        """
+        with computing_in("float64"):
+            f, predicted = self._smooth._in_batches(GaussianProcess._linked, rows)
+        return np.asarray(f, float), self._second_class(np.asarray(predicted))
+
+    def _smooth_predictions(self, rows: Rows) -> np.ndarray:
+        return self._latent_and_smooth(rows)[1]
+
+    def _slopes(self, rows: Rows) -> Float[np.ndarray, "n width *classes"]:
         """In the target's units, per unit of each encoded column."""
-        raise NotImplementedError
+        with computing_in("float64"):
+            return self._second_class(np.asarray(self._smooth._in_batches(_slopes, rows)))
 
-    def _smooth_predictions(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
-        raise NotImplementedError
+    @property
+    def _smooth(self) -> GaussianProcess:
+        if isinstance(self._link, NumberLink):
+            return replace(self.process, _link=replace(self._link, copies=None))
+        return self.process
 
-    def _linearised(self, rows: Float[np.ndarray, "n width"]) -> Linearised:
-        """The predictions, with their slopes in each of the fits that they are made from."""
-        raise NotImplementedError
+    def _second_class(self, values: np.ndarray) -> np.ndarray:
+        return values[..., 1] if self.family == "binomial" else values
 
     def _columns(
         self, X: TableLike, std: bool = False, level: float | None = None
@@ -111,8 +144,16 @@ class Predictor(report.OfTable):
     def _headline(self) -> str:
         raise NotImplementedError
 
-    def _errors(self) -> list[str]:
+    def _measures(self) -> list[str]:
         raise NotImplementedError
+
+    @property
+    def _beats_the_mean(self) -> bool:
+        raise NotImplementedError
+
+    def _errors(self) -> list[str]:
+        is_idle = self.choices["kernel"] is not None and not self._beats_the_mean
+        return self._measures() + [self._NO_BETTER] * is_idle
 
     def _ranking(self) -> list[int]:
         return [i for i in np.argsort(-self.importance, kind="stable") if self.importance[i] > 0]
@@ -130,6 +171,12 @@ class Predictor(report.OfTable):
         table["lengthscale"] = [report.number(self.lengthscales[i], ".3g") for i in shown]
         below = report.pairs(self.interactions) + [f"Less important: {listed(rest)}"] * bool(rest)
         return Report(above, table, below)
+
+
+def _slopes(process: GaussianProcess, X: Array, patch: Array | None) -> Array:
+    """Each prediction depends on its own row alone, so one derivative of their sum gives all."""
+    slopes = jax.jacrev(lambda X: process._linked(X, patch)[1].sum(0))(X)
+    return slopes if slopes.ndim == 2 else slopes.transpose(1, 2, 0)
 
 
 def as_level(level: float | None) -> float | None:

@@ -12,7 +12,11 @@ from ..._tables.schema import Schema
 from ..._tables.table import MIN_ROWS, Table
 from ..._tables.variables import Number
 
-FOLDS = 5  # So a kernel that is tested has seen nearly as many rows as the last one.
+LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
+SAMPLE_ROWS = 2048  # An exact fit to so many takes about a second, and fixes a coverage to 0.7%.
+KEPT_ROWS = 10_000  # They fix an error to about 1%, and fill a figure.
+_FOLDS = 5  # So a kernel that is tested has seen nearly as many rows as the last one.
+_TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are needed.
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,19 @@ class UsableRows:
     folds: Int[np.ndarray, " n"]  # The same throughout a cluster.
     ranges: Float[np.ndarray, "2 width"]  # Of the columns, less their wild cells.
     copies: int
+    tests: Bool[np.ndarray, "tests sample"]  # Folds of `sample`, on which learning is validated.
+
+    @property
+    def sample(self) -> Int[np.ndarray, " sample"]:
+        """Those that the kernel is learned on."""
+        return self.order[:LEARNING_ROWS]
+
+    def outside_each_test(self) -> list[Int[np.ndarray, " rows"]]:
+        tested = [self.folds[self.sample][test][0] for test in self.tests]
+        return [np.sort(self.order[self.folds[self.order] != fold]) for fold in tested]
 
 
-def usable_rows(table: Table, rng: np.random.Generator, notices: Notices) -> UsableRows:
+def usable_rows(table: Table, seed: int, notices: Notices) -> UsableRows:
     """Copies of a row count once. A row whose target is a wild number does not count."""
     n, rows = len(table.y), first_copies(table)
     rows = rows if len(rows) >= MIN_ROWS else np.arange(n)
@@ -41,7 +55,11 @@ def usable_rows(table: Table, rng: np.random.Generator, notices: Notices) -> Usa
         notices.add(
             f"Cells far from the rest of their column count for little in the fit: {cells}."
         )
-    return UsableRows(rng.permutation(rows[tame]), table.random_folds(FOLDS, rng), ranges, copies)
+    rng = np.random.default_rng(seed)
+    order, folds = rng.permutation(rows[tame]), table.random_folds(_FOLDS, rng)
+    sample = order[:LEARNING_ROWS]
+    enough = _TESTED_ROWS if table.on_rows(sample).is_short else _TESTED_ROWS // 3
+    return UsableRows(order, folds, ranges, copies, folds_to_test(folds[sample], enough))
 
 
 def outside(X: Float[np.ndarray, "n width"], ranges: np.ndarray, schema: Schema) -> str:

@@ -1,38 +1,42 @@
-"""From an encoded table to a regressor, one step after another."""
+"""From an encoded table to its predictor: learn the kernel, fit, link, and measure."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Bool, Int
+from scipy.special import softmax
 
 from ..._core.checks import as_positive
 from ..._core.precision import computing_in
 from ..._core.progress import stages
 from ..._core.text import Notices
+from ..._core.threads import in_threads, one_blas_thread
 from ..._core.types import KernelLike, SketchLike
+from ..._models.gaussian_process.learning import least_noise
+from ..._models.gaussian_process.observations import Normal
+from ..._models.gaussian_process.process import GaussianProcess
 from ..._parts import kernels, sketches
 from ..._parts.tabular import Tabular
 from ..._tables.table import Table
-from . import spread, uncertainty
-from .baselines import simpler_errors
-from .conditioning import Clustered
-from .effects import Sloped, effects
-from .expansion import Expansion, Patched
-from .fitting import CENTRES, EXACT_ROWS, Fitter, sketch_size
+from .bands import Design
+from .data import Data, Hyperparameters
+from .effects import described
+from .fitting import SHARES, Fit, Fitter, of_no_column
 from .held_out_rows import HeldOutRows
-from .learning import as_inputs, least_noise
-from .link import Link
-from .mean import Mean, worth_recalling
-from .regressor import NO_BETTER, Regressor
+from .links import Calibration, Copies, NumberLink, mean_loss
+from .measures import of_numbers, of_outcome
 from .result import Predictor
-from .rows import UsableRows, usable_rows
-from .validation import LEARNING_ROWS, Validated, Validation, learn_and_validate
+from .rows import LEARNING_ROWS, SAMPLE_ROWS, UsableRows
+from .spread import Spread, learn_spread
+from .validation import Support, Validation
 
-_POOL = 5000  # Rows, among whose values the effects' steps stay.
+# Matérn 1/2, tree-like and additive parts, so large that they nearly interpolate, as a forest does.
+_ROUGH_SHARES, _ROUGH_AMPLITUDE = np.log([1e-9, 1e-9, 0.1, 1e-9, 0.8, 0.1]), 20.0
 
 
 class Given(NamedTuple):
@@ -44,233 +48,238 @@ class Given(NamedTuple):
 
     def checked(self, table: Table) -> "Given":
         """Before the work, which would be late for a mistake to show."""
-        if not (self.sketch is None or self.chooses_sketch):
+        if not (self.sketch is None or (isinstance(self.sketch, str) and self.sketch == "auto")):
             sketches.as_sketch(self.sketch, jax.random.key(0), table.X)
         kernel = None if self.kernel is None else kernels.as_kernel(self.kernel, table.X)
         lam = None if self.lam is None else float(as_positive(self.lam, "lam", float))
         return Given(kernel, self.sketch, lam)
 
-    @property
-    def chooses_sketch(self) -> bool:
-        return isinstance(self.sketch, str) and self.sketch == "auto"
 
-
-class Choice(NamedTuple):
-    """Variables that were chosen with the target in view, and how to choose from other rows."""
-
-    support: Bool[np.ndarray, " variables"]
-    again: Callable[[Int[np.ndarray, " rows"]], Bool[np.ndarray, " variables"]] | None
+class _Linked(NamedTuple):
+    process: GaussianProcess
+    predicted: np.ndarray  # Of the scored rows, each as if neither fit nor kernel had seen it.
+    design: Design | None
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True)
 class Training:
+    """One predictor's making. Its `validation` also serves to judge a selection.
+
+    Attributes:
+        support: The variables to use.
+        supports_without: If they were chosen with the target in view, those that were chosen
+            without each of `rows.tests`.
+    """
+
     whole: Table
+    rows: UsableRows
     given: Given
     seed: int
     dtype: str
     notices: Notices
-    choice: Choice | None = None
+    support: Support
+    supports_without: Sequence[Support] = ()
 
     @cached_property
-    def support(self) -> Bool[np.ndarray, " variables"]:
-        return self.choice.support if self.choice else np.ones(len(self.whole.variables), bool)
-
-    @cached_property
-    def table(self) -> Table:
-        return self.whole.keeping(self.support) if self.choice else self.whole
-
-    @cached_property
-    def rows(self) -> UsableRows:
-        return usable_rows(self.whole, np.random.default_rng(self.seed), self.notices)
-
-    @cached_property
-    def link(self) -> Link:
-        target, plain = self.whole.schema.target, self.given.kernel is not None
-        return Link.of(self.whole.y[self.rows.order], target, plain) if target.sd else Link()
-
-    @cached_property
-    def validated(self) -> Validated:
-        order, folds = self.rows.order, self.rows.folds
-        sample = order[:LEARNING_ROWS]
-        validation = self._validation(self.whole.on_rows(sample), folds[sample])
-
-        def chosen_without(test: np.ndarray) -> np.ndarray:
-            if self.choice is None or self.choice.again is None:
-                return self.support
-            return self.choice.again(np.sort(order[folds[order] != validation.folds[test][0]]))
-
-        choices = [chosen_without(test) for test in validation.tests]
-        with computing_in(self.dtype):
-            return learn_and_validate(validation, self.support, choices)
-
-    def _validation(self, sample: Table, folds: np.ndarray) -> Validation:
+    def validation(self) -> Validation:
+        sample, tests = self.whole.on_rows(self.rows.sample), self.rows.tests
         # A skewed target's root is nearer to normal, so it is the better guide to a kernel.
-        return Validation(replace(sample, y=self.link.targets(sample.y)[:, 1]), folds)
+        sample = replace(sample, y=self._number_link.targets(sample.y)[:, 1])
+        supports = self.supports_without or [self.support] * len(tests)
+        with computing_in(self.dtype):
+            return Validation(sample, tests, self.support, supports)
 
     def predictor(self, progress: bool) -> Predictor:
-        if not (self.table.variables and np.ptp(self.table.y[self.rows.order])):
-            return self._of_the_mean()
+        table, rows, is_learned = self._table, self.rows, self.given.kernel is None
+        data = Data.of(table, self._number_link.targets(table.y), is_padded=is_learned)
+        fitter = Fitter.of(data, rows, self.given.sketch, is_learned, self.seed)
         with computing_in(self.dtype), stages("Learning the kernel", progress) as begin:
-            kernel, noise = self._kernel()
+            if not table.variables or (data.is_numbers and not np.ptp(table.y[rows.order])):
+                return self._result(self._of_the_mean(data, fitter.scored), fitter.scored)
+            model = self._hyperparameters(fitter)
             begin("Fitting")
-            return self._fitted(kernel, noise, begin)
+            models = [model, *self._rough(model, fitter)]
+            with one_blas_thread() if len(models) > 1 else nullcontext():
+                loss = partial(self._loss, fitter.scored)
+                fits = in_threads([partial(fitter.fit, each, loss) for each in models])
+            begin("Measuring the error")
+            link = self._for_numbers if data.is_numbers else self._calibrated
+            result = self._result(link(fitter, model, *fits), fitter.scored)
+            ranges = rows.ranges[:, self.support[self.whole.owners]]
+            found = described(result, table, rows, ranges, model, is_learned, fitter.sketch_name)
+        if not result._beats_the_mean:
+            self.notices.add(result._NO_BETTER)
+        return replace(result, **found, notices=tuple(self.notices))
 
-    def _kernel(self) -> tuple[kernels.Kernel, float | None]:
-        """The kernel, and the noise if that is known yet."""
-        fixed = None if self.given.lam is None else len(self.rows.order) * self.given.lam
-        if self.given.kernel is not None:
-            return kernels.as_kernel(self.given.kernel), fixed
-        kernel, noise = self.validated.kernel
-        self._note_sample()
-        return kernel, noise if fixed is None else fixed
+    @cached_property
+    def _table(self) -> Table:
+        return self.whole if self.support.all() else self.whole.keeping(self.support)
 
-    def _note_sample(self) -> None:
-        if (n := len(self.rows.order)) > LEARNING_ROWS:
-            self.notices.add(
-                f"The kernel was learned on {LEARNING_ROWS:,} of the {n:,} rows; the fit uses all."
+    @cached_property
+    def _number_link(self) -> NumberLink:
+        whole, is_plain = self.whole, self.given.kernel is not None
+        if whole.outcome is not None or not whole.schema.target.sd:
+            return NumberLink()
+        return NumberLink.of(whole.y[self.rows.order], whole.schema.target, is_plain)
+
+    @property
+    def _has_seen_the_target(self) -> bool:
+        """Whether the kernel or the choice of columns has, and so flatters the left-out values."""
+        return self.given.kernel is None or bool(self.supports_without)
+
+    def _hyperparameters(self, fitter: Fitter) -> Hyperparameters:
+        (kernel, _, lam), n = self.given, len(self.rows.order)
+        if kernel is not None:
+            model = Hyperparameters(kernels.as_kernel(kernel), 0.0)
+        else:
+            model = self.validation.hyperparameters
+            if n > LEARNING_ROWS:
+                self.notices.add(
+                    f"The kernel was learned on {LEARNING_ROWS:,} of the {n:,} rows; "
+                    "the fit uses all."
+                )
+        if fitter.data.is_numbers:
+            noise = model.noise if lam is None else n * lam
+            return model._replace(noise=noise or fitter.best_noise(model.kernel))
+        if lam is not None:
+            return model._replace(amplitude=1 / (n * lam))
+        # A sketch sees all the rows, which know the amplitude better than a sample of them does.
+        return model._replace(learns_scale=kernel is not None or fitter.sketch is not None)
+
+    def _rough(self, model: Hyperparameters, fitter: Fitter) -> list[Hyperparameters]:
+        """A short table's evidence favours smooth kernels, yet classes often turn on thresholds."""
+        outcome, kernel = self.whole.outcome, model.kernel
+        is_free = self.given.kernel is None and self.given.lam is None and fitter.sketch is None
+        if not (is_free and outcome and outcome.classes and len(outcome.y) <= SAMPLE_ROWS):
+            return []
+        assert isinstance(kernel, Tabular)
+        kernel = eqx.tree_at(lambda k: (k.shares, k.tree), kernel, (_ROUGH_SHARES, kernel.tree + 1))
+        return [model._replace(kernel=kernel, amplitude=_ROUGH_AMPLITUDE)]
+
+    def _loss(self, rows: np.ndarray, fit: Fit) -> float:
+        if (outcome := self.whole.outcome) is None:
+            return float(
+                np.mean((self._number_link.targets(self.whole.y) - fit.scores)[rows, 1] ** 2)
             )
+        f, outcome = fit.scores[rows], outcome.on_rows(rows)
+        return mean_loss(Calibration.of(f, fit.variance, outcome).means(f), outcome)
 
-    def _sketch(self, exact_rows: float, broad: int) -> tuple[SketchLike | None, str | None, bool]:
-        """With its name, and whether patches are to add the detail to its `broad` centres."""
-        sketch, order, learned = self.given.sketch, self.rows.order, self.given.kernel is None
-        if not isinstance(sketch, str):
-            return sketch, sketches.describe(sketch), False
-        if len(order) <= exact_rows:
-            return None, None, False
-        m = sketch_size(len(order), learned, broad)
-        return sketches.Rows(order[-m:]), f"Subsample({m})", learned
+    def _for_numbers(self, fitter: Fitter, model: Hyperparameters, fit: Fit) -> _Linked:
+        data, scored, table = fitter.data, fitter.scored, self._table
+        y, few, target = table.y[scored], scored[:SAMPLE_ROWS], table.schema.target
+        link = self._number_link.blended(y, fit.scores[scored])
+        optimism = self.validation.error_ratio() if self._has_seen_the_target else 1
+        residuals = optimism * (y - link.means(fit.scores[scored])[:, 0])
 
-    def _fitter(self, kernel: kernels.Kernel) -> tuple[Fitter, str | None]:
-        """With its sketch's name."""
-        table, learned = self.table, self.given.kernel is None
-        sketch, name, patched = self._sketch(EXACT_ROWS, CENTRES)
-        X, Y = as_inputs(table) if learned else table.X, self.link.targets(table.y)
-        return Fitter(kernel, X, Y, table.clusters, self.rows, sketch, patched, self.seed), name
-
-    def _fitted(
-        self, kernel: kernels.Kernel, noise: float | None, begin: Callable[[str], None]
-    ) -> Regressor:
-        table, rows, learned = self.table, self.rows, self.given.kernel is None
-        fitter, sketch = self._fitter(kernel)
-        noise, X, Y = noise or fitter.best_noise(), fitter.X, fitter.Y
-        fit, scored = fitter.fit(noise)
-        ridge = noise
-
-        begin("Measuring the error")
-        if isinstance(kernel, Clustered):
-            kernel, noise, X = kernel.inner, noise + float(kernel.variance), X[:, :-1]
-        y, held_out = table.y[scored], Y[scored] - fit.residuals
-        link = self.link.blended(y, held_out)
-        is_tested = learned or (self.choice is not None and self.choice.again is not None)
-        optimism = self.validated.optimism if is_tested else 1
-        residuals = (y - link(held_out)) * optimism
-        few, noise = scored[: spread.ROWS], max(noise, 10 * least_noise())
-        of_noise = self.validated.first_kernel if learned else kernel
-        found = spread.learn_spread(
-            X[few], table.y[few], residuals[: len(few)], kernel, noise, of_noise
+        # A new row's cluster is new too, so its effect is part of the noise.
+        noise = max(model.noise + (model.cluster_variance or 0), 10 * least_noise(self.dtype))
+        final = self.validation.final if self.given.kernel is None else None
+        of_noise = final[0].prior.start if final else model.kernel  # It has not seen the target.
+        spread = learn_spread(
+            data, few, residuals[: len(few)], model._replace(noise=noise), of_noise
         )
 
-        seen = worth_recalling(table, rows.copies) if learned and self.given.lam is None else None
-        mean = Mean(fit.fits, link, seen)
-        described = self._effects(
-            mean, table.y[rows.order].std(), scored, kernel, fit.fits, ridge, sketch
+        is_free = self.given.kernel is None and self.given.lam is None
+        copies = Copies.of(table, self.rows.copies) if is_free else None
+        units = np.array([target.sd, target.sd**0.5])
+        process = _in_units(fit.process, target.mean, units)
+        process = replace(process, _link=replace(link.in_units(target), copies=copies))
+        noises, left = np.full((1, len(few)), model.noise), (data.y - fit.scores)[few]
+        design = Design.of(data, model, few, noises, len(self.rows.order), optimism * left * units)
+        return _Linked(process, y - residuals, design, spread)
+
+    def _calibrated(self, fitter: Fitter, model: Hyperparameters, *fits: Fit) -> _Linked:
+        data, scored, first = fitter.data, fitter.scored, fits[0]
+        assert self.whole.outcome is not None
+        outcome, lean = self.whole.outcome.on_rows(scored), np.zeros_like(first.scores)
+        if self._has_seen_the_target:
+            sample = self.rows.sample
+            f = first.scores[sample]
+            sites = data.observations(sample).tilted(Normal._make((f, np.ones_like(f))))[1]
+            pulls = np.asarray(sites.precision * (sites.mean - f) / (1 + sites.precision))
+            lean[sample] = self.validation.optimism(pulls) / (first.scores[scored].std() or 1)
+        processes, means = [], []
+        # The rough kernel keeps only about half of what was learned.
+        for fit, share in zip(fits, (1, 0.5), strict=False):
+            f = (fit.scores - share * lean * fit.scores[scored].std())[scored]
+            link = Calibration.of(f, fit.variance, outcome)
+            processes.append(replace(fit.process, family=link.family, _link=link))
+            means.append(link.means(f))
+        process, predicted = processes[0], means[0]
+        if len(fits) > 1:  # Each share counts by the root of its likelihood: the rows share fits.
+            gap = means[1] - predicted
+            losses = np.array([mean_loss(predicted + share * gap, outcome) for share in SHARES])
+            share = np.asarray(softmax(-len(scored) * losses / 2) @ SHARES)
+            link = replace(process._link, other=processes[1], other_share=share)
+            process, predicted = replace(process, _link=link), predicted + share * gap
+
+        # Each row's noise is that of its site. With more classes, fewer rows take as long.
+        few = scored[: int(SAMPLE_ROWS / len(first.variance) ** (1 / 3))]
+        cavity = Normal._make(np.broadcast_arrays(first.scores[few], first.variance))
+        precisions = np.fmax(np.asarray(data.observations(few).tilted(cavity)[1].precision), 1e-12)
+        noises = (1 / precisions.T + model.noise) / process.scale
+        return _Linked(
+            process, predicted, Design.of(data, model, few, noises, len(self.rows.order))
         )
-        kept = scored[: uncertainty.ROWS]
-        described["_design"] = self._design(
-            fitter.kernel,
-            fitter.X[kept],
-            np.full((1, len(kept)), ridge),
-            residuals=optimism * fit.residuals[: len(kept)],
-        )
-        regressor = self._regressor(residuals, scored, _mean=mean, _spread=found, **described)
-        if regressor._is_no_better_than_the_mean:
-            self.notices.add(NO_BETTER)
-        return replace(regressor, notices=tuple(self.notices))
 
-    def _design(
-        self, kernel: kernels.Kernel, X: np.ndarray, noise: np.ndarray, **fields: Any
-    ) -> uncertainty.ProcessDesign | None:
-        """None if the kernel ignores the table's clusters, since its posterior is then too sure."""
-        if self.whole.clusters is not None and not isinstance(kernel, Clustered):
-            return None
-        return replace(
-            uncertainty.ProcessDesign.of(kernel, X, noise, len(self.rows.order)), **fields
-        )
+    def _of_the_mean(self, data: Data, scored: np.ndarray) -> _Linked:
+        table, n, k = self._table, len(self.rows.order), data.family._width
+        if table.outcome is not None:
+            f = np.zeros((len(scored), k))
+            link = Calibration.of(f, np.zeros(k), table.outcome.on_rows(scored))
+            process = replace(of_no_column(data.width, n, np.zeros(k), 0), family=link.family)
+            return _Linked(
+                replace(process, _link=link, _targets=(k,)[: k > 1]), link.means(f), None
+            )
+        y, target = table.y[self.rows.order], table.schema.target
+        residuals = (table.y[scored] - y.mean()) * n / (n - 1)
+        mean, variance = np.full(2, target.mean + target.sd * y.mean()), target.sd**2 * y.var()
+        process = of_no_column(data.width, n, mean, variance)
+        process = replace(process, _link=NumberLink().in_units(target))
+        spread = Spread.even(residuals[:SAMPLE_ROWS])
+        return _Linked(process, table.y[scored] - residuals, None, spread)
 
-    def _effects(
-        self,
-        f: Sloped,
-        sd: float,
-        scored: np.ndarray,
-        kernel: kernels.Kernel,
-        fits: Expansion | Patched,
-        noise: float,
-        sketch: str | None,
-    ) -> dict[str, Any]:
-        """The fields that say how a predictor depends on its columns, and what was chosen."""
-        table, schema, learned = self.table, self.table.schema, self.given.kernel is None
-        ranges = self.rows.ranges[:, self.support[self.whole.owners]]
-        importance, pairs = effects(f, np.clip(table.X[scored[:_POOL]], *ranges), table.owners)
-        lengthscales = _lengthscales(kernel, table.owners) if learned else None
-        if isinstance(fits, Patched):
-            sketch = f"{sketch}, with {len(fits.patches):,} exact patches"
-        name, lam = _described(kernel) if learned else "given", noise / len(self.rows.order)
-        return {
-            "importance": schema.over_all_columns(importance / sd),
-            "lengthscales": schema.over_all_columns(lengthscales, np.nan),
-            "interactions": schema.named_pairs({pair: size / sd for pair, size in pairs.items()}),
-            "choices": {"kernel": name, "lam": lam, "sketch": sketch},
-            "_ranges": ranges,
-        }
-
-    def _no_effects(self) -> dict[str, Any]:
-        count = len(self.whole.schema.names)
-        return {
-            "importance": np.zeros(count),
-            "lengthscales": np.full(count, np.nan),
-            "interactions": {},
-            "choices": {"kernel": None, "lam": None, "sketch": None},
-            "_ranges": None,
-        }
-
-    def _about(self, held_out_rows: int) -> dict[str, Any]:
-        fields = {"held_out_rows": held_out_rows, "rows": len(self.whole.y), "dtype": self.dtype}
-        return fields | {"notices": tuple(self.notices), "_schema": self.table.schema}
-
-    def _of_the_mean(self) -> Regressor:
-        scored = self.rows.order
-        y = self.table.y[scored]
-        residuals = (y - y.mean()) * len(y) / (len(y) - 1)
-        fields = {"_mean": float(y.mean()), "_spread": spread.Spread.even(residuals[: spread.ROWS])}
-        return self._regressor(residuals, scored[:10_000], **fields | self._no_effects())
-
-    def _regressor(self, residuals: np.ndarray, scored: np.ndarray, **fields: Any) -> Regressor:
-        whole, sd = self.whole, self.whole.schema.target.sd
-        predicted = whole.y[scored] - residuals[: len(scored)]
-        fields["_held_out"] = HeldOutRows.of(self.table, scored, predicted)
-        # With clusters only some folds may have been scored, and these need at least two.
-        scored = scored if np.ptp(self.rows.folds[scored]) else self.rows.order[: 5 * len(scored)]
-        X = np.clip(whole.X[scored], *self.rows.ranges)
-        of_mean, of_ridge = simpler_errors(X, whole.y[scored], self.rows.folds[scored])
-        return Regressor(
-            held_out_rmse=sd * float(np.sqrt(np.mean(residuals**2))),
-            mean_rmse=sd * of_mean,
-            linear_rmse=sd * of_ridge,
-            **fields | self._about(len(residuals)),
+    def _result(self, linked: _Linked, scored: np.ndarray) -> Predictor:
+        """With its held-out measures, and as yet with no effects."""
+        table, predicted, count = self._table, linked.predicted, len(self.whole.schema.names)
+        if table.outcome is None:
+            kind = of_numbers(self.whole, self.rows, scored, predicted, linked.spread)
+        else:
+            kind = of_outcome(table.outcome.on_rows(scored), predicted)
+            predicted = predicted if predicted.shape[1] > 1 else predicted[:, 0]
+        return kind(
+            process=linked.process,
+            importance=np.zeros(count),
+            lengthscales=np.full(count, np.nan),
+            interactions={},
+            held_out_rows=len(scored),
+            rows=len(table.y),
+            choices={"kernel": None, "lam": None, "sketch": None},
+            notices=tuple(self.notices),
+            dtype=self.dtype,
+            _schema=table.schema,
+            _ranges=None,
+            _held_out=HeldOutRows.of(table, scored, predicted),
+            _design=linked.design,
         )
 
 
-def _lengthscales(kernel: kernels.Kernel, owners: np.ndarray) -> np.ndarray:
-    """Of the two smooth parts together, each by its share of the variance."""
-    assert isinstance(kernel, Tabular)
-    first, second = np.exp(kernel.shares[:4]).reshape(2, 2).sum(1)
-    squares = first * np.exp(2 * kernel.relevance) + second * np.exp(2 * kernel.second)
-    by_variable = np.bincount(owners, squares[: len(owners)]) / np.bincount(owners)
-    return np.sqrt((first + second) / by_variable)
+def _in_units(process: GaussianProcess, mean: float, units: np.ndarray) -> GaussianProcess:
+    """The first of its two targets becomes the process's own, in the target's units."""
 
+    def moved(fitted: Any, shift: Any) -> Any:
+        left_out = fitted.left_out and Normal(
+            shift[0] + units[0] * fitted.left_out.mean[:, :1], fitted.left_out.variance[:, :1]
+        )
+        changes = {"alpha": units * fitted.alpha, "intercept": shift + units * fitted.intercept}
+        return fitted._replace(**changes, left_out=left_out)
 
-def _described(kernel: kernels.Kernel) -> str:
-    assert isinstance(kernel, Tabular)
-    smooth, tree, additive = np.split(kernel.variances(), [4, 5])
-    terms = {"smooth": smooth.sum(), "tree-like": tree[0], "additive": additive[0]}
-    return " + ".join(f"{share:.2f} {name}" for name, share in terms.items() if share >= 0.005)
+    patches = process._patches
+    return replace(
+        process,
+        scale=np.asarray(units[0] ** 2 * process.scale[0]),
+        _fitted=moved(process._fitted, np.array([mean, 0])),
+        _patches=patches and patches._replace(fits=moved(patches.fits, 0)),
+        _targets=(),
+    )

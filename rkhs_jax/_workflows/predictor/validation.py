@@ -4,121 +4,117 @@ That tells how far to trust the differences between variables, and by how much l
 errors flatter a kernel that has seen every row.
 """
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from scipy.special import softmax
 
 from ..._core.threads import in_threads, one_blas_thread
-from ..._parts.kernels import Kernel
+from ..._models.gaussian_process.observations import Normal
 from ..._tables.table import Table
-from .learning import Learned, Learner, dealt
-from .rows import folds_to_test
+from .data import Data, Hyperparameters
+from .learning import Learned, Learner, random_blocks
 
-LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
-_TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are needed.
 _TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, the first two seldom win.
 _CAUTION = 10  # With as many variables as rows, full trust must gain this in log likelihood.
 
 Attempt = tuple[Learner, Learned] | None  # None where there is nothing to learn from.
+Support = Bool[np.ndarray, " variables"]
 
 
-@dataclass(frozen=True)
 class Validation:
-    """`table` is shuffled, and has the target on the scale that the kernel is learned for."""
+    """One kernel from all the rows of a shuffled table, and one without each of the tests.
 
-    table: Table
-    folds: Int[np.ndarray, " n"]
+    Attributes:
+        trust: The share of each variable's own parameters to keep, beside the shared ones.
+        errors: Of the tested rows, under kernels that did not see them.
+    """
 
-    @property
-    def tests(self) -> Bool[np.ndarray, "tested n"]:
-        return folds_to_test(self.folds, _TESTED_ROWS if self.table.is_short else _TESTED_ROWS // 3)
-
-    def learn(
-        self, chosen: Bool[np.ndarray, " variables"], known: Bool[np.ndarray, " n"]
-    ) -> Attempt:
-        if not (chosen.any() and known.any()):
-            return None
-        learner = self.learner(self.table.keeping(chosen))
-        return learner, learner.learn(known)
-
-    def learner(self, table: Table) -> Learner:
-        return Learner(table)
-
-    def misfits(self, mean_errors: np.ndarray) -> np.ndarray:
-        """Minus the log likelihood of a row, less a constant."""
-        return np.log(mean_errors + 1e-30) / 2
-
-    def errors(
-        self, fits: list[Attempt], blocks: list[np.ndarray], trust: float
-    ) -> Float[np.ndarray, " tested"]:
-        """Squared, in variances of the target, from one fit for each of `tests`."""
-        y = (self.table.y - self.table.y.mean()) / (self.table.y.std() or 1)
-        residuals = [
-            y[test] if fit is None else fit[0].residuals(fit[1].at(trust), blocks, test)
-            for fit, test in zip(fits, self.tests, strict=True)
-        ]
-        return np.square(np.hstack(residuals))
-
-    def at_best_trust(
-        self, fits: list[Attempt], blocks: list[np.ndarray]
-    ) -> tuple[float, Float[np.ndarray, " tested"]]:
-        trusts = _TRUSTS if self.table.is_short else _TRUSTS[2:]
-        errors = np.array(in_threads([partial(self.errors, fits, blocks, t) for t in trusts]))
-        tested = errors.shape[1] * self.table.units / len(self.folds)
-        # Each trust counts by its likelihood, and less the more variables there are for each row.
-        misfits = np.nan_to_num(self.misfits(errors.mean(1)), nan=np.inf) * tested
-        costs = misfits + _CAUTION * trusts * len(self.table.variables) / self.table.units
-        weights = softmax(-np.minimum(costs, 1e300))
-        return float(weights @ trusts), weights @ np.nan_to_num(errors)
-
-
-@dataclass(frozen=True)
-class Validated:
-    validation: Validation
-    final: Attempt
-    fits: list[Attempt]  # One without each of the tests.
-    blocks: list[np.ndarray]
-    trust: float
-    errors: Float[np.ndarray, " tested"]
-    optimism: float  # The error on unseen rows, over that on seen ones.
+    def __init__(
+        self,
+        table: Table,
+        tests: Bool[np.ndarray, "tests n"],
+        support: Support,
+        supports_without: Sequence[Support],
+    ) -> None:
+        """`supports_without` has the variables to use without each of the tests."""
+        self.table, self.tests, self.tested = table, tests, np.nonzero(tests)[1]
+        y, rows = (table.y - table.y.mean()) / (table.y.std() or 1), np.arange(len(table.y))
+        self.data = Data.of(table, y[:, None], is_padded=False)
+        final, *self.retrained = self._learn([support, *supports_without], [rows >= 0, *~tests])
+        self.final: Attempt = final
+        self.blocks = final[0].neighbours(final[1].full, rows) if final else random_blocks(rows)
+        self.trust, self.errors = self._at_best_trust(self.retrained)
 
     @property
-    def kernel(self) -> tuple[Kernel, float]:
+    def hyperparameters(self) -> Hyperparameters:
         assert self.final is not None
-        return self.final[0].kernel(self.final[1].at(self.trust))
+        return self.final[0].hyperparameters(self.final[1].at(self.trust))
 
-    @property
-    def first_kernel(self) -> Kernel:
-        """That which has learned nothing from the target."""
-        assert self.final is not None
-        return self.final[0].prior.start
+    def error_ratio(self) -> float:
+        """The error on unseen rows, over that on seen ones, if it is more.
+
+        It is that of absolute errors, or one hard row could decide it.
+        """
+        seen = self.data.losses(self.tested, self._seen)
+        return max(1, float(np.sqrt(self.errors).mean() / max(np.sqrt(seen).mean(), 1e-30)))
+
+    def optimism(self, pulls: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
+        """How far each row's latent mean leans toward its target, by the kernel's having seen it.
+
+        The tested rows show it. The others' is taken to be in proportion to their `pulls`, which
+        are the slopes of their log likelihoods.
+        """
+        seen = self._seen.mean
+        lean = seen - self._left_out(self.retrained, self.trust).mean
+        causes = np.stack([each - each.mean(0) for each in (pulls[self.tested], seen)], 2)
+        optimism = max(np.linalg.lstsq(causes.reshape(-1, 2), lean.ravel())[0][0], 0) * pulls
+        if self.tests.any(0).mean() > 0.5:
+            optimism[self.tested] = lean
+        return optimism
 
     def errors_with_all_variables(self) -> Float[np.ndarray, " tested"]:
-        validation = self.validation
-        every = np.ones(len(validation.table.variables), bool)
+        every = np.ones((len(self.tests), len(self.table.variables)), bool)
+        return self._at_best_trust(self._learn(list(every), list(~self.tests)))[1]
+
+    @cached_property
+    def _seen(self) -> Normal:
+        return self._left_out([self.final] * len(self.tests), self.trust)
+
+    def _learn(self, supports: list[Support], rows: list[np.ndarray]) -> list[Attempt]:
+        def learn(support: Support, known: np.ndarray) -> Attempt:
+            if not (support.any() and known.any()):
+                return None
+            return (learner := Learner(self.table.keeping(support))), learner.learn(known)
+
         with one_blas_thread():
-            fits = in_threads(
-                [partial(validation.learn, every, ~test) for test in validation.tests]
-            )
-            return validation.at_best_trust(fits, self.blocks)[1]
+            return in_threads([partial(learn, *job) for job in zip(supports, rows, strict=True)])
 
+    def _left_out(self, attempts: list[Attempt], trust: float) -> Normal:
+        """Of the tested rows, from one attempt for each test."""
 
-def learn_and_validate(
-    validation: Validation,
-    chosen: Bool[np.ndarray, " variables"],
-    choices: list[Bool[np.ndarray, " variables"]],
-) -> Validated:
-    """`choices` has the variables that were chosen without each of the tests."""
-    rows, tests = np.arange(len(validation.folds)), validation.tests
-    jobs = zip([chosen, *choices], [rows >= 0, *~tests], strict=True)
-    with one_blas_thread():
-        final, *fits = in_threads([partial(validation.learn, *job) for job in jobs])
-        blocks = dealt(rows) if final is None else final[0].neighbours(final[1].full, rows)
-        trust, unseen = validation.at_best_trust(fits, blocks)
-        seen = validation.errors([final] * len(tests), blocks, trust)
-    # By absolute errors, or one hard row could decide it.
-    optimism = max(1, float(np.sqrt(unseen).mean() / max(np.sqrt(seen).mean(), 1e-30)))
-    return Validated(validation, final, fits, blocks, trust, unseen, optimism)
+        def of_test(attempt: Attempt, test: np.ndarray) -> np.ndarray:
+            if attempt is None:
+                return np.zeros((2, test.sum(), self.data.family._width))
+            return attempt[0].left_out(attempt[1].at(trust), self.blocks, test)
+
+        with one_blas_thread():
+            jobs = [partial(of_test, *job) for job in zip(attempts, self.tests, strict=True)]
+            return Normal(*np.concatenate(in_threads(jobs), 1))
+
+    def _at_best_trust(self, attempts: list[Attempt]) -> tuple[float, Float[np.ndarray, " tested"]]:
+        """Each trust counts by its likelihood, and less the more variables there are for each row."""
+        table, trusts = self.table, _TRUSTS if self.table.is_short else _TRUSTS[2:]
+        jobs = [partial(self._left_out, attempts, trust) for trust in trusts]
+        errors = np.array([self.data.losses(self.tested, f) for f in in_threads(jobs)])
+        misfits = errors.mean(1)  # To become minus the log likelihood of a row, less a constant.
+        if table.outcome is None:
+            misfits = np.log(misfits + 1e-30) / 2
+        elif not table.outcome.classes:
+            misfits = misfits / 2 / max(1, np.nanmin(misfits))
+        costs = np.nan_to_num(misfits, nan=np.inf) * len(self.tested) * table.units / len(table.y)
+        costs += _CAUTION * trusts * len(table.variables) / table.units
+        weights = softmax(-np.minimum(costs, 1e300))
+        return float(weights @ trusts), weights @ np.nan_to_num(errors)

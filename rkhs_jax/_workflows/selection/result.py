@@ -14,10 +14,8 @@ from ..._core.text import listed
 from ..._tables.frames import TableLike
 from ..._tables.schema import Schema
 from .. import report
-from ..predictor.regressor import Regressor
 from ..predictor.result import Column, Predictor
-from ..predictor.training import Training
-from .held_out import HeldOut, beaten_by_a_line, held_out
+from .held_out import HeldOut, Unfitted, beaten_by_a_line
 
 FRAGILE = 0.5  # A chosen column that fewer of the resamples choose is flagged.
 ADVICE = (
@@ -28,8 +26,7 @@ ADVICE = (
 
 class _Known(TypedDict, total=False):
     importance: Float[np.ndarray, " p"]
-    regressor: Regressor
-    latent: Predictor
+    predictor: Predictor
     held_out: HeldOut
 
 
@@ -70,7 +67,7 @@ class Selection(report.OfTable):
     choices: report.Choices
     notices: tuple[str, ...]
     _schema: Schema
-    _training: Training | None
+    _unfitted: Unfitted | None
     _known: _Known
 
     @property
@@ -82,13 +79,6 @@ class Selection(report.OfTable):
     def predictor(self) -> Any:
         """`rk.regress` or `rk.classify` on the chosen columns. Its error allows for the choice."""
         return self._predictor(progress=False)
-
-    @property
-    def regressor(self) -> Any:
-        """`predictor`, unless that is a classifier. Then, of two classes, one of 0 and 1."""
-        if self.family == "multinomial":
-            raise InputError("Several classes have no regressor; use predictor.")
-        return self._predictor(False, as_numbers=self.family == "binomial")
 
     @property
     def classes(self) -> np.ndarray:
@@ -110,18 +100,18 @@ class Selection(report.OfTable):
     def held_out(self) -> HeldOut:
         """The prediction error `with_selection` and `without_selection`."""
         if "held_out" not in self._known:
-            training = self._trained(as_numbers=self.family == "binomial")
-            self._known["held_out"] = held_out(training, self._usual)
+            assert self._unfitted is not None
+            self._known["held_out"] = self._unfitted.held_out(self.predictor)
         return self._known["held_out"]
 
     def predict(self, X: TableLike, return_std: bool = False, **options: Any) -> Any:
         """One prediction per row. A data frame needs only the chosen columns.
 
-        Two classes get numbers on the scale of 0 and 1, and more labels. Counts take `exposure`.
+        Classes get their labels. Counts take `exposure`.
         """
-        if return_std and self.family in ("multinomial", "cox"):
+        if return_std and self.family in ("binomial", "multinomial", "cox"):
             raise InputError("Standard deviations are for numbers and counts only.")
-        return self._usual.predict(X, *[True] * bool(return_std), **options)
+        return self.predictor.predict(X, *[True] * bool(return_std), **options)
 
     def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
         """For a target of classes, each row's probability of each."""
@@ -131,12 +121,12 @@ class Selection(report.OfTable):
         self, X: TableLike, level: float = 0.9, **options: Any
     ) -> tuple[Column, Column]:
         """For each row, a low and a high bound that hold a new observation with this chance."""
-        found = self._usual._columns(X, level=level, **options)
+        found = self.predictor._columns(X, level=level, **options)
         return found["low"], found["high"]
 
     def gradient(self, X: TableLike) -> Float[np.ndarray, "n p *classes"]:
-        """The slope of `predict` at each row or, for several classes, of their probabilities."""
-        return self._usual.gradient(X)
+        """The slope of `predict` at each row or, for classes, of their probabilities."""
+        return self.predictor.gradient(X)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per column, in the order given."""
@@ -149,31 +139,21 @@ class Selection(report.OfTable):
         return "\n\n".join(part.text() for part in self._parts())
 
     @property
-    def _usual(self) -> Any:
-        """What `predict` uses."""
-        return self.regressor if self.family == "binomial" else self.predictor
-
-    @property
     def _classifier(self) -> Any:
         if self.family not in ("binomial", "multinomial"):
             raise InputError('The target was not taken as classes; pass family="multinomial".')
         return self.predictor
 
-    def _predictor(self, progress: bool, as_numbers: bool = False) -> Predictor:
-        name = "regressor" if as_numbers or self.family == "gaussian" else "latent"
-        known: Any = self._known
-        if name not in known:
-            known[name] = self._trained(as_numbers).predictor(progress)
-        return known[name]
-
-    def _trained(self, as_numbers: bool) -> Any:
-        training: Any = self._training
-        return training.as_numbers if as_numbers else training
+    def _predictor(self, progress: bool) -> Predictor:
+        if "predictor" not in self._known:
+            assert self._unfitted is not None
+            self._known["predictor"] = self._unfitted.training.predictor(progress)
+        return self._known["predictor"]
 
     def _completed(self) -> "Selection":
         """With everything worked out, and no longer holding the table."""
         _ = self.predictor, self.held_out
-        return replace(self, _training=None)
+        return replace(self, _unfitted=None)
 
     def _ranking(self) -> np.ndarray:
         strength = self.importance if self.method == "gradient" else np.nan_to_num(self.evidence)
@@ -184,13 +164,13 @@ class Selection(report.OfTable):
         yield self._report()
         if self.method == "gradient":
             return
-        regressor, chosen = self._predictor(progress), self._ranking()[: self.support.sum()]
+        predictor, chosen = self._predictor(progress), self._ranking()[: self.support.sum()]
         # The full comparison learns more kernels, so it is used only once it has been asked for.
         compared = self._known.get("held_out")
-        costly = compared.costly if compared else beaten_by_a_line(regressor)
+        costly = compared.costly if compared else beaten_by_a_line(predictor)
         advice = [ADVICE] * (costly and len(chosen) + len(self.set_aside) < len(self.names))
         table = report.importances([self.names[i] for i in chosen], self.importance[chosen])
-        yield Report([], table, report.pairs(self.interactions) + regressor._errors() + advice)
+        yield Report([], table, report.pairs(self.interactions) + predictor._errors() + advice)
 
     def _report(self) -> Report:
         ranking = [i for i in self._ranking() if self.names[i] not in self.set_aside]

@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,12 +22,16 @@ from ..._tables.frames import TableLike, TargetLike
 from ..._tables.independence import note_dependent_rows
 from ..._tables.outcomes import Asked
 from ..._tables.table import MIN_ROWS, Table
-from ..predictor.ahead import compile_ahead
-from ..predictor.training import Choice, Given, Training
+from ..predictor.training import Given
+from .held_out import Unfitted
 from .result import FRAGILE, Selection
-from .study import GradientOptions, Options, Study
+from .study import GradientOptions, Options, Study, Verdict
 
-MAX_DECOYS, MAX_RESAMPLES = 100_000, 10_000
+MAX_DECOYS, MAX_RESAMPLES = 100_000, 10_000  # Either would take hours.
+_DEFAULTS = {
+    "auto": {"control": "fwer", "keep": [], "clusters": None, "ranks": True, "resamples": 0},
+    "gradient": {"neighbors": "auto", "splits": 20, "max_rows": 5000},
+}
 
 
 def select(
@@ -55,7 +60,6 @@ def select(
     date_format: str | None = None,
     dtype: str = "float64",
     progress: bool = False,
-    _will_predict: bool = False,
 ) -> Selection:
     """Find the columns of X that the mean of y depends on, in any smooth way. Not for use in jit.
 
@@ -96,88 +100,97 @@ def select(
         splits: How many times the rows are halved to measure stability.
         max_rows: Longer tables are sampled down to this. None uses every row.
     """
+    seed, notices = as_count(seed, "seed", least=0), Notices()
+    decoys = as_count(decoys, "decoys", least=0, most=MAX_DECOYS)
+    resamples = as_count(resamples, "resamples", least=0, most=MAX_RESAMPLES)
+    keep = [keep] if isinstance(keep, str | int) else list(keep)
+    own = {"control": control, "keep": keep, "ranks": ranks, "resamples": resamples}
+    own |= {"neighbors": neighbors, "splits": splits, "max_rows": max_rows}
+    _check(method, level, lam, own | {"clusters": None if clusters is None else True})
+
+    asked, counted = Asked.of(family, exposure, event), kernels.counts_columns(kernel)
+    with computing_in(dtype):
+        table = encode(X, y, categorical, date_format, notices, clusters, counted, asked)
+        given = Given(kernel, sketch, lam)
+        if method == "auto":
+            given = given.checked(table)
+            options = Options(float(level), control, _kept(keep, table), as_flag(ranks, "ranks"))
+            study = Study(distinct_rows(table, notices), options, seed, dtype)
+        else:
+            options = _gradient_options(table, float(level), given, neighbors, splits, max_rows)
+            study, given = Study(table, options, seed, dtype), Given()
+    note_dependent_rows(study.table, notices)
+
+    with stages("Selecting", progress and method == "auto") as begin:
+        verdict = study.run(notices, progress)
+        if resamples:
+            begin("Resampling")
+            verdict = _with_frequency(verdict, study, resamples, notices)
+        begin("Trying decoys")
+        decoys_kept = study.decoys_kept(decoys) if decoys else 0
+
+    given = given._replace(kernel=_on_columns(given.kernel, verdict.support[table.owners]))
+    unfitted = Unfitted(table, study, verdict.support, given, Notices(notices))
+    return _report(verdict, unfitted, method, decoys, decoys_kept)
+
+
+def _check(method: str, level: object, lam: Any, options: dict[str, object]) -> None:
+    """An option of the other method must be left at its default."""
     one_of(method, "method", ("auto", "gradient"))
-    one_of(control, "control", ("fwer", "fdr"))
+    one_of(options["control"], "control", ("fwer", "fdr"))
     if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
         raise InputError(f"level must be between 0.0001 and 1; got {level!r}.")
     if lam is not None and np.ndim(lam):
         raise InputError("lam must be one number. To choose from a grid, use rk.stability.")
-    seed, ranks = as_count(seed, "seed", least=0), as_flag(ranks, "ranks")
-    decoys = as_count(decoys, "decoys", least=0, most=MAX_DECOYS)
-    resamples = as_count(resamples, "resamples", least=0, most=MAX_RESAMPLES)
-    wanted = [keep] if isinstance(keep, str | int) else list(keep)
-    changed = {
-        "auto": {"control": control != "fwer", "keep": wanted, "clusters": clusters is not None}
-        | {"ranks": not ranks, "resamples": resamples},
-        "gradient": {"neighbors": neighbors != "auto", "splits": splits != 20}
-        | {"max_rows": max_rows != 5000},
-    }
     other = "gradient" if method == "auto" else "auto"
-    if misplaced := [name for name, given in changed[other].items() if given]:
+    if misplaced := [name for name, usual in _DEFAULTS[other].items() if options[name] != usual]:
         raise InputError(f'{misplaced[0]} is an option of method="{other}", not of "{method}".')
 
-    notices, asked = Notices(), Asked.of(family, exposure, event)
-    with computing_in(dtype):
-        table = encode(
-            X, y, categorical, date_format, notices, clusters, kernels.counts_columns(kernel), asked
-        )
-        kernel = None if kernel is None else kernels.as_kernel(kernel, table.X)
-        given = Given(kernel, sketch, lam).checked(table) if method == "auto" else Given()
-    if method == "gradient":
-        if table.outcome and table.outcome.family == "multinomial":
-            raise InputError('method="gradient" takes at most two classes; use method="auto".')
-        max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
-        sizes = neighbors, as_count(splits, "splits"), max_rows
-        study = Study(
-            table, GradientOptions(float(level), kernel, sketch, lam, *sizes), seed, dtype
-        )
-    else:
-        options = Options(float(level), control, _kept(wanted, table), ranks)
-        study = Study(distinct_rows(table, notices), options, seed, dtype)
 
-    note_dependent_rows(study.table, notices)
-    if _will_predict and table.outcome is None:
-        compile_ahead(study.table, dtype)
-    with stages("Selecting", progress and method == "auto") as begin:
-        verdict = study.run(notices, progress)
-        begin("Resampling")
-        frequency = study.frequency(resamples) if resamples else verdict.frequency
-        begin("Trying decoys")
-        decoys_kept = study.decoys_kept(decoys) if decoys else 0
+def _gradient_options(
+    table: Table, level: float, given: Given, neighbors: Any, splits: int, max_rows: int | None
+) -> GradientOptions:
+    if table.outcome and table.outcome.family == "multinomial":
+        raise InputError('method="gradient" takes at most two classes; use method="auto".')
+    kernel = None if given.kernel is None else kernels.as_kernel(given.kernel, table.X)
+    max_rows = None if max_rows is None else as_count(max_rows, "max_rows", least=MIN_ROWS)
+    sizes = neighbors, as_count(splits, "splits"), max_rows
+    return GradientOptions(level, kernel, given.sketch, given.lam, *sizes)
 
-    schema, names = table.schema, [variable.name for variable in table.variables]
-    is_fragile = (
-        verdict.support & (frequency < FRAGILE) if resamples and frequency is not None else []
-    )
-    if fragile := [quoted(names[index]) for index in np.flatnonzero(is_fragile)]:
+
+def _with_frequency(verdict: Verdict, study: Study, resamples: int, notices: Notices) -> Verdict:
+    frequency, variables = study.frequency(resamples), study.table.variables
+    is_fragile = verdict.support & (frequency < FRAGILE)
+    if fragile := [quoted(variables[index].name) for index in np.flatnonzero(is_fragile)]:
         notices.add(f"Most resamples drop {listed(fragile)}, so another sample may well do so.")
+    return replace(verdict, frequency=frequency)
+
+
+def _report(
+    verdict: Verdict, unfitted: Unfitted, method: str, decoys: int, decoys_kept: int
+) -> Selection:
+    """From the table's variables to the names and places of the columns given."""
+    table, schema = unfitted.table, unfitted.table.schema
+    names = [variable.name for variable in table.variables]
     evidence = np.array([verdict.evidence.get(index, np.nan) for index in range(len(names))])
     near_misses = sorted(verdict.near_misses.items(), key=lambda item: -item[1])
-    if given.kernel is not None:
-        given = given._replace(kernel=_on_columns(given.kernel, verdict.support[table.owners]))
-    again = partial(study.support_on, among=table) if study.table.is_short else None
-    kind = Training
-    if table.outcome:
-        from ..predictor.latent.training import LatentTraining as kind  # Slow to import.
-    training = kind(table, given, seed, dtype, Notices(notices), Choice(verdict.support, again))
+    importance = schema.over_all_columns(verdict.importance)
     return Selection(
         support=schema.over_all_columns(verdict.support),
         evidence=schema.over_all_columns(evidence, np.nan),
         stand_ins={names[i]: [names[j] for j in js] for i, js in verdict.stand_ins.items()},
         near_misses={names[index]: gain for index, gain in near_misses},
-        frequency=schema.over_all_columns(frequency, np.nan),
+        frequency=schema.over_all_columns(verdict.frequency, np.nan),
         decoys=decoys,
         decoys_kept=decoys_kept,
         rows=verdict.rows,
         method=method,
         family=table.outcome.family if table.outcome else "gaussian",
         choices=verdict.choices,
-        notices=tuple(notices),
+        notices=tuple(unfitted.notices),
         _schema=schema.keeping(()),
-        _training=training,
-        _known={"importance": schema.over_all_columns(verdict.importance)}
-        if method == "gradient"
-        else {},
+        _unfitted=unfitted,
+        _known={"importance": importance} if method == "gradient" else {},
     )
 
 
@@ -194,7 +207,7 @@ def _kept(wanted: Sequence[str | int], table: Table) -> tuple[int, ...]:
     return tuple(sorted(kept))
 
 
-def _on_columns(kernel: KernelLike, columns: np.ndarray) -> KernelLike:
+def _on_columns(kernel: KernelLike | None, columns: np.ndarray) -> KernelLike | None:
     """The kernel with the lengthscales of the chosen columns only."""
 
     def restricted(part: object) -> object:

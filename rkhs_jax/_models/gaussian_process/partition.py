@@ -1,18 +1,19 @@
 """Cut a table into blocks of neighbours, and find the block of a new row."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
+from ..._core import xp
+from ..._core.types import AnyArray
 from ..._parts.tabular import Tabular
 
 _MOST_COLUMNS = 64  # A few cuts could not follow more.
 
 
-@dataclass(frozen=True)
-class Partition:
-    """Each cut is across the widest direction of its rows, in about the kernel's metric."""
+class Partition(NamedTuple):
+    """A tree of cuts, each across the principal axis of its rows, in about the kernel's metric."""
 
     columns: Int[np.ndarray, " few"]
     unit: Float[np.ndarray, " few"]
@@ -21,16 +22,10 @@ class Partition:
 
     @classmethod
     def of(
-        cls,
-        kernel: Tabular,
-        X: Float[np.ndarray, "n width"],
-        clusters: np.ndarray | None,
-        size: int,
+        cls, kernel: Tabular, X: Float[np.ndarray, "n p"], clusters: np.ndarray | None, size: int
     ) -> tuple["Partition", list[Int[np.ndarray, " rows"]]]:
         """With its blocks, of at most `size` rows. A cluster stays together where it can."""
-        unit = np.asarray(kernel.layout.unit)
-        first, second = np.logaddexp(kernel.shares[0:4:2], kernel.shares[1:4:2])
-        scale = np.exp(np.logaddexp(first + 2 * kernel.relevance, second + 2 * kernel.second) / 2)
+        unit, scale = np.asarray(kernel.layout.unit), kernel.smooth_relevance()
         columns = np.argsort(-scale * X[:10_000, : len(unit)].std(0) / unit)[:_MOST_COLUMNS]
         columns = columns[X[:, columns].any(0)]  # The rest are padding.
         Z, cuts = np.arcsinh(X[:, columns] / unit[columns]) * scale[columns], []
@@ -52,19 +47,15 @@ class Partition:
         planes = np.reshape(cuts, (-1, len(columns) + 1))
         return cls(columns, unit[columns], planes[:, :-1], planes[:, -1]), blocks
 
-    def blocks(self, X: Float[np.ndarray, "n width"]) -> list[Int[np.ndarray, " rows"]]:
-        Z = np.arcsinh(X[:, self.columns] / self.unit)
-
-        def routed(rows: np.ndarray, cut: int, count: int) -> list[np.ndarray]:
-            if count == 1:
-                return [rows]
+    def locate(self, X: Float[AnyArray, "n p"]) -> Int[Array, " n"]:
+        """The number of each row's block."""
+        Z = xp.arcsinh(xp.take(X, self.columns, 1) / self.unit)
+        cut = first = xp.zeros_like(X[:, 0], np.int32)
+        count = first + len(self.thresholds) + 1  # Of the blocks below each row's cut.
+        for _ in range(len(self.thresholds).bit_length()):
+            direction, threshold = (xp.take(part, cut, 0, mode="clip") for part in self[2:])
             # A sum along each row, whose rounding does not depend on the other rows.
-            goes_left, left = (
-                (Z[rows] * self.directions[cut]).sum(1) < self.thresholds[cut],
-                count // 2,
-            )
-            return routed(rows[goes_left], cut + 1, left) + routed(
-                rows[~goes_left], cut + left, count - left
-            )
-
-        return routed(np.arange(len(X)), 0, len(self.thresholds) + 1)
+            goes_right, left = ((Z * direction).sum(1) >= threshold) | (count == 1), count // 2
+            cut, first = cut + xp.where(goes_right, left, 1), first + goes_right * left
+            count = xp.where(goes_right, count - left, left)
+        return first

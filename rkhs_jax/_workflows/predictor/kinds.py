@@ -1,70 +1,117 @@
-"""The results of `classify`, and of `regress` on counts and on survival."""
+"""The predictors of numbers, classes, counts and survival."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, overload
 
 import numpy as np
 from jaxtyping import Float
 
-from ...._core.errors import InputError
-from ...._core.frames import column_names, matching
-from ...._core.precision import computing_in
-from ...._core.text import Notices, quoted
-from ...._tables.frames import TableLike, as_frame, companion
-from ...._tables.outcomes import Label, read_exposure
-from ... import report
-from ..result import Column, Linearised, Predictor, as_level
-from .calibration import with_first_class
-from .mean import LatentMean
-
-NO_BETTER = "On held-out rows the model is little or no better than one that uses no column."
+from ..._core.errors import InputError
+from ..._core.frames import column_names, matching
+from ..._core.precision import computing_in
+from ..._core.text import Notices, quoted
+from ..._tables.frames import TableLike, as_frame, companion
+from ..._tables.outcomes import Label, read_exposure
+from .. import report
+from .result import Column, Predictor, as_level
+from .spread import Spread
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class LatentPredictor(Predictor):
-    _mean: LatentMean
+class Regressor(Predictor):
+    """A tuned predictor of numbers.
+
+    Attributes:
+        importance: The root mean square slope, in standard deviations of the target per standard
+            deviation of the column.
+        held_out_rmse: This model's error on new rows, in the target's units, as estimated from
+            `held_out_rows` rows.
+        mean_rmse, linear_rmse: The same for the target's mean, and for ridge regression on all the
+            columns.
+    """
+
+    held_out_rmse: float
+    mean_rmse: float
+    linear_rmse: float
+    _spread: Spread
+    _NO_BETTER = "On held-out rows the model is little or no better than the target's mean."
+
+    @property
+    def held_out_r2(self) -> float:
+        """The share of the mean's squared error that the model saves, on held-out rows."""
+        return _r2(self.held_out_rmse, self.mean_rmse)
+
+    @overload
+    def predict(self, X: TableLike, return_std: Literal[False] = False) -> Column: ...
+    @overload
+    def predict(self, X: TableLike, return_std: Literal[True]) -> tuple[Column, Column]: ...
+    @overload
+    def predict(self, X: TableLike, return_std: bool) -> Column | tuple[Column, Column]: ...
+    def predict(self, X: TableLike, return_std: bool = False) -> Column | tuple[Column, Column]:
+        """One prediction per row. A data frame's columns are found by name.
+
+        With `return_std`, also the standard deviation of a new observation about each.
+        """
+        found = self._columns(X, std=return_std)
+        return (found["prediction"], found["std"]) if return_std else found["prediction"]
+
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> tuple[Column, Column]:
+        """For each row, a low and a high bound that hold a new observation with this chance."""
+        found = self._columns(X, level=level)
+        return found["low"], found["high"]
+
+    def _columns(
+        self, X: TableLike, std: bool = False, level: float | None = None
+    ) -> dict[str, Column]:
+        level, rows, target = as_level(level), self.transform(X), self._schema.target
+        columns = {"prediction": (mean := self._predicted(rows))}
+        if not std and level is None:
+            return columns
+        standardised = (mean - target.mean) / (target.sd or 1)
+        with computing_in("float64"):
+            spread = target.sd * self._spread.std(rows, standardised)
+        columns |= {"std": spread} if std else {}
+        if level is not None:
+            low, high = (
+                mean + spread * each for each in self._spread.quantiles(standardised, level)
+            )
+            columns["low"] = np.clip(low, self._link.low, mean)
+            columns["high"] = np.clip(high, mean, self._link.high)
+        return columns
+
+    def _headline(self) -> str:
+        kind = "Kernel ridge" if self.choices["kernel"] else "The mean"
+        return f"{kind} for {report.name(self.target)}"
+
+    @property
+    def _beats_the_mean(self) -> bool:
+        return self.held_out_r2 >= 0.01 + 4 / self.held_out_rows  # On noise, R² strays by 2 / rows.
+
+    def _measures(self) -> list[str]:
+        def error(rmse: float) -> str:
+            return f"{report.plain(rmse)} (R² {round(_r2(rmse, self.mean_rmse), 3) + 0:.3f})"
+
+        if not self.mean_rmse:
+            return []
+        linear = f", and a linear model {error(self.linear_rmse)}" * (self.linear_rmse >= 0)
+        return [
+            f"Held-out RMSE {error(self.held_out_rmse)}, on {self.held_out_rows:,} rows.",
+            f"The mean has {report.plain(self.mean_rmse)}{linear}.",
+        ]
+
+
+def _r2(rmse: float, of_mean: float) -> float:
+    return 1 - (rmse / of_mean) ** 2 if of_mean else np.nan
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class _Calibrated(Predictor):
     _loss: float  # On held-out rows: the log loss of classes, and otherwise the deviance.
     _null_loss: float
 
     @property
-    def family(self) -> str:
-        return self._mean.members[0].calibration.family._name
-
-    @property
-    def _is_no_better_than_the_mean(self) -> bool:
-        return (
-            self.choices["kernel"] is not None
-            and (self._null_loss - self._loss) * self.held_out_rows < 3
-        )
-
-    def _means(self, rows: Float[np.ndarray, "n width"]) -> Float[np.ndarray, "n k"]:
-        with computing_in(self.dtype):
-            return self._mean(rows)
-
-    def _smooth_predictions(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
-        means = self._means(rows)
-        return means if means.shape[1] > 1 else means[:, 0]
-
-    def _slopes(self, rows: Float[np.ndarray, "n width"]) -> np.ndarray:
-        slopes = self._mean.slopes(rows)
-        return slopes if slopes.shape[2] > 1 else slopes[:, :, 0]
-
-    def _linearised(self, rows: Float[np.ndarray, "n width"]) -> Linearised:
-        """The slopes are those of the first member, whose process the evidence chose."""
-        (share, fits, calibration), *others = self._mean.members
-        assert fits is not None
-        with computing_in(self.dtype):
-            scores = fits(rows)
-            means = share * calibration(scores) + sum(each.share * each(rows) for each in others)
-            # A calibration that flattens the scores does not make the truth any surer.
-            calibration = replace(calibration, slope=max(calibration.slope, 1e-3), floor=0.0)
-            return means, calibration.slopes(scores) / min(calibration.slope, 1)
-
-    def _errors(self) -> list[str]:
-        return self._measures() + [NO_BETTER] * self._is_no_better_than_the_mean
-
-    def _measures(self) -> list[str]:
-        raise NotImplementedError
+    def _beats_the_mean(self) -> bool:
+        return (self._null_loss - self._loss) * self.held_out_rows >= 3
 
     def _only_predictions(self, std: bool, level: float | None) -> None:
         if std or level is not None:
@@ -72,7 +119,7 @@ class LatentPredictor(Predictor):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Classifier(LatentPredictor):
+class Classifier(_Calibrated):
     """A tuned classifier.
 
     Attributes:
@@ -110,16 +157,15 @@ class Classifier(LatentPredictor):
 
     def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
         """Each row's probability of each class, in the order of `classes`."""
-        return with_first_class(self._means(self._encoded(X)))
+        return self._predicted(self.transform(X))
 
     def _columns(
         self, X: TableLike, std: bool = False, level: float | None = None
     ) -> dict[str, Any]:
         self._only_predictions(std, level)
         p, labels = self.predict_proba(X), np.array([*map(_shown, self._classes)], object)
-        return {"prediction": labels[p.argmax(1)]} | {
-            f"p({c})": each for c, each in zip(labels, p.T, strict=True)
-        }
+        by_class = {f"p({label})": each for label, each in zip(labels, p.T, strict=True)}
+        return {"prediction": labels[p.argmax(1)]} | by_class
 
     def _headline(self) -> str:
         return f"{len(self._classes)} classes of {report.name(self.target)}"
@@ -138,7 +184,7 @@ def _shown(label: Label) -> Label:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class CountRegressor(LatentPredictor):
+class CountRegressor(_Calibrated):
     """A tuned predictor of counts.
 
     Attributes:
@@ -185,7 +231,7 @@ class CountRegressor(LatentPredictor):
         self, X: TableLike, std: bool = False, level: float | None = None, exposure: Any = None
     ) -> dict[str, Column]:
         level = as_level(level)
-        mean = self._means(self._encoded(X))[:, 0] * self._exposures(X, exposure)
+        mean = self._predicted(self.transform(X)) * self._exposures(X, exposure)
         columns = {"prediction": mean}
         if std:
             columns["std"] = np.sqrt(mean * (1 + self.overdispersion * mean))
@@ -206,11 +252,8 @@ class CountRegressor(LatentPredictor):
                 return 1.0
         if (given := self._exposure if given is None else given) is None or not len(frame):
             return 1.0
-        given = (
-            np.full(len(frame), given)
-            if not isinstance(given, str) and np.ndim(given) == 0
-            else given
-        )
+        if not isinstance(given, str) and np.ndim(given) == 0:
+            given = np.full(len(frame), given)
         return read_exposure(companion(frame, given, "exposure"), Notices())
 
     def _headline(self) -> str:
@@ -226,7 +269,7 @@ class CountRegressor(LatentPredictor):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class SurvivalRegressor(LatentPredictor):
+class SurvivalRegressor(_Calibrated):
     """A tuned model of proportional hazards.
 
     Attributes:
@@ -246,7 +289,7 @@ class SurvivalRegressor(LatentPredictor):
         self, X: TableLike, std: bool = False, level: float | None = None
     ) -> dict[str, Column]:
         self._only_predictions(std, level)
-        return {"prediction": self._means(self._encoded(X))[:, 0]}
+        return {"prediction": self._predicted(self.transform(X))}
 
     def _headline(self) -> str:
         return f"The hazard over {report.name(self.target)}"

@@ -1,0 +1,132 @@
+"""Condition a kernel's rows on Gaussian observations: the one pass that every family is made of."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from ..._core.linalg import divide, dot, eps
+from ..._core.tiles import map_tiles
+from ..._core.triangular import times_lower_transposed, whitening
+from ..._parts.kernels import Kernel
+from .features import FeatureMoments, Features, whitened_norm
+from .likelihood import Terms, exact_terms
+from .posterior import ExactPosterior, SketchedPosterior
+from .problem import pose
+from .task import Task
+
+
+class Conditioned(NamedTuple):
+    """The posterior mean is intercept + Σ alpha_i k(x, centre_i). There are t targets."""
+
+    alpha: Float[Array, "centres t"]
+    intercept: Float[Array, " t"]
+    left_out_mean: Float[Array, "n t"]  # Of f at each row, given all the others.
+    left_out_variance: Float[Array, "n t"]  # Less what a sketch omits. 0 at an exact absent row.
+    terms: Terms
+    is_accurate: Bool[Array, " t"]
+    sums: SketchedPosterior | None
+
+
+class ExactRows(NamedTuple):
+    centres: Float[Array, "n p"]
+    gram: Float[Array, "n n"]
+    kernel: Kernel
+    intercept: bool
+
+    def terms(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Terms:
+        centred = pose(self.centres, y, weights, self.kernel, self.intercept).y
+        return exact_terms(self.gram, centred, weights, noise, self.intercept)
+
+    def condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
+        problem = pose(self.centres, y, weights, self.kernel, self.intercept)
+        posterior = ExactPosterior.of(self.gram, weights, noise, self.intercept)
+        alpha, level = posterior.solve(problem.y)
+        fitted, variance = level + dot(self.gram, alpha), posterior.left_out_variance()[:, None]
+        own_noise, is_present = divide(noise, weights)[:, None], weights[:, None] > 0
+        error = dot(problem.share, jnp.square(problem.y - fitted - own_noise * alpha))
+        return Conditioned(
+            alpha,
+            problem.level + level,
+            problem.level + jnp.where(is_present, problem.y - alpha * variance, fitted),
+            jnp.broadcast_to(variance - own_noise, y.shape),
+            self.terms(y, weights, noise),  # XLA shares the posterior's factorisation with this.
+            error <= eps(y) ** (2 / 3) * problem.y_size**2,
+            None,
+        )
+
+
+class SketchedRows(NamedTuple):
+    centres: Float[Array, "centres p"]
+    gram: Float[Array, "m m"]
+    features: Features
+    whitener: Float[Array, "m m"]  # It has no derivative, which would cost a pass over the rows.
+    correction: Float[Array, "m m"]  # The identity, with the derivative that makes up for that.
+
+    def terms(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Terms:
+        return self._sums(y, weights, noise)[2]
+
+    def _sums(
+        self, y: Array, weights: Array, noise: Array
+    ) -> tuple[SketchedPosterior, Float[Array, " t"], Terms]:
+        """With the level that was taken from y."""
+        X, *_, kernel, intercept = self.features.problem
+        features = self.features._replace(problem=pose(X, y, weights, kernel, intercept))
+        T, (covariance, cross, mean) = self.correction, features.moments(self.whitener)
+        moments = FeatureMoments(dot(T, dot(covariance, T.T)), dot(T, cross), dot(T, mean))
+        sums = SketchedPosterior.of(features, dot(T, self.whitener), moments, weights.sum())
+        terms = sums.terms(noise, (weights > 0).sum(dtype=y.dtype), intercept)
+        return sums, features.problem.level, terms
+
+    def condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
+        features, intercept = self.features, self.features.problem.intercept
+        sums, level, terms = self._sums(y, weights, noise)
+        _, coefficients, W, level_variance = sums.at(noise, intercept)
+        whitener = dot(self.correction, self.whitener)
+        theta, to_white = dot(whitener.T, coefficients), dot(W, whitener)
+        level -= dot(sums.mean, coefficients)
+        centre = dot(W, sums.mean) - dot(to_white, features.shift)
+
+        def at_rows(source: Array) -> tuple[Array, Array]:
+            tile = features.tile(source)
+            white = times_lower_transposed(tile, to_white) - centre
+            return dot(tile + features.shift, theta), jnp.square(white).sum(1) + level_variance
+
+        fitted, variance = map_tiles(at_rows, features.source, width=len(W) // 4)
+        unexplained = (1 - variance * weights / noise)[:, None]  # One less the leverage.
+        return Conditioned(
+            features.alpha(theta),
+            level,
+            y - (y - level - fitted) / unexplained,
+            jnp.broadcast_to(variance[:, None] / unexplained, y.shape),
+            terms,
+            features.rounding(theta) <= eps(y) ** (1 / 3) * sums.y_size,
+            sums,
+        )
+
+
+Rows = ExactRows | SketchedRows
+
+
+def prepare(task: Task, kernel: Kernel) -> Rows:
+    """The work that depends on neither the targets nor the weights."""
+    X = jnp.asarray(task.X)
+    if task.sketch is None:
+        return ExactRows(X, kernel.unchecked_gram(X, X), kernel, task.intercept)
+    problem = pose(X, X[:, 0], None, kernel, task.intercept)
+    features = Features.drawn(problem, task.sketch, task.key, None, task.n)
+    whitener = features.whitener()
+    correction = whitening(whitened_norm(features.gram, whitener))[0]
+    return SketchedRows(features.centres, features.gram, features, whitener, correction)
+
+
+def condition_each(rows: Rows, y: Float[Array, "n t"], weights: Float[Array, "n t"]) -> Conditioned:
+    """For targets with weights of their own, and a noise of 1. Terms and sums lead with t."""
+
+    def of_one(column: tuple[Array, Array]) -> Conditioned:
+        return rows.condition(column[0][:, None], column[1], jnp.ones((), y.dtype))
+
+    found = jax.lax.map(of_one, (y.T, weights.T))
+    alpha, intercept, mean, variance = (part[..., 0].T for part in found[:4])
+    return Conditioned(alpha, intercept, mean, variance, *found[4:])

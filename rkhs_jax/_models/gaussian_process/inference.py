@@ -1,0 +1,173 @@
+"""From a kernel and its rows to the posterior and the marginal likelihood, for every family.
+
+Numbers take one pass. The other families take one for each sweep of expectation propagation.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from ..._core import xp
+from ..._core.control import while_loop
+from ..._core.linalg import all_finite, eps
+from ..._core.programs import FEW_ROWS, compiled, driven, fetched, reachable
+from ..._parts.kernels import Kernel
+from ..targets import is_gaussian
+from .conditioning import Conditioned, Rows, condition_each, prepare
+from .likelihood import Terms
+from .observations import ByRow, Normal, Observations, Sites, as_observations
+from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constants, sweep
+from .task import Task
+
+_TOL = 0.003  # In log evidence. It leaves a probability within about 0.001 of the fixed point's.
+
+
+class Inference(NamedTuple):
+    centres: Float[Array, "centres p"]
+    found: Conditioned  # On Gaussian observations with these weights and this noise.
+    weights: Float[Array, "k n"]
+    noise: Float[Array, ""]
+    scale: Float[Array, "*t"]
+    log_marginal_likelihood: Float[Array, ""]
+    is_finite: Bool[Array, ""]  # Whether the kernel is.
+    has_settled: Bool[Array, ""]
+
+
+@driven
+def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
+    """With no `scale`, the kernel gets the most likely one."""
+    program = partial(compiled, optimised=len(task.X) > FEW_ROWS)
+    if is_gaussian(task.family):
+        return program(_in_one_pass)(task, kernel, noise, scale)
+    model = _Latent.of(task, program(prepare)(task, kernel), noise, scale)
+    if xp.is_traced(model):
+        arrays, rest = eqx.partition(model, eqx.is_array)
+        end = _fixed_point(rest, arrays, model.settled(model.first_sites()))
+        last, found = end, model.condition(end)
+    else:  # The host keeps the last sweep's posterior, which a program must work out again.
+        last = end = model.start(model.first_sites())
+        found = model.condition(last)
+        while model.is_moving(end := model.sweep(last, found)):
+            last, found = end, model.condition(end)
+    last = last._replace(left_out=model.left_out(found, last.scale))
+    evidence, is_finite = (
+        model.log_evidence(last, found.terms),
+        all_finite(fetched(model.rows.gram)),
+    )
+    posterior = model.rows.centres, found, model.site_weights(last).T, xp.ones_like(noise)
+    return Inference(*posterior, last.scale, evidence, is_finite, model.has_settled(end))
+
+
+def log_marginal_likelihood(
+    task: Task, kernel: Kernel, noise: Array, sites: Sites | None
+) -> tuple[Float[Array, ""], Sites | None]:
+    """The same value as `infer` gives, by less work, and with the sites to start from next time."""
+    rows = prepare(task, kernel)
+    if sites is None:
+        terms = rows.terms(task.y.reshape(len(task.y), -1), task.weights, noise)
+        return terms.restricted(task.weights, task.intercept).log_density(noise**0).sum(), None
+    model = _Latent.of(task, rows, noise, jnp.ones_like(noise))
+    # The evidence is stationary in the sites at their fixed point, so they need no derivative.
+    end = model.settled(sites)
+    columns = end.sites.mean.T[..., None], model.site_weights(end).T
+    terms = jax.lax.map(lambda column: rows.terms(*column, end.scale), columns)
+    # Separable classes invite a variance so large that rounding would decide the sites.
+    is_sound = model.has_settled(end) & (jnp.diag(rows.gram).mean() < eps(noise) ** -0.3)
+    value = jnp.where(is_sound, model.log_evidence(end, terms), jnp.nan)
+    return value, jax.tree.map(partial(jnp.where, jnp.isfinite(value)), end.sites, sites)
+
+
+def _in_one_pass(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
+    rows = prepare(task, kernel)
+    found = rows.condition(task.y.reshape(len(task.y), -1), task.weights, noise)
+    likelihood = found.terms.restricted(task.weights, task.intercept)
+    scale = likelihood.misfit / likelihood.rows if scale is None else scale
+    found = found._replace(sums=jax.tree.map(lambda part: part[None], found.sums))
+    evidence, is_finite = likelihood.log_density(scale).sum(), all_finite(rows.gram)
+    posterior = rows.centres, found, task.weights[None], noise
+    return Inference(*posterior, scale, evidence, is_finite, jnp.array(True))
+
+
+class _Latent(NamedTuple):
+    """A linear predictor of f + ε + offset, where f ~ GP(b, scale · k) and ε ~ N(0, noise)."""
+
+    rows: Rows
+    observations: Observations
+    weights: Float[Array, "n 1"]
+    noise: Float[Array, ""]
+    scale: Float[Array, ""] | None
+    intercept: bool
+    tol: float  # In log evidence.
+
+    @classmethod
+    def of(cls, task: Task, rows: Rows, noise: Array, scale: Array | None) -> "_Latent":
+        observations, weights = as_observations(task.family, task.y), task.weights[:, None]
+        tol = _TOL + 1e-5 * len(task.X) * (task.sketch is not None)  # Many rows' changes add up.
+        return cls(rows, observations, weights, *reachable((noise, scale)), task.intercept, tol)
+
+    def first_sites(self) -> Sites:
+        return first_sites(self.observations, self.weights)
+
+    def start(self, sites: Sites) -> Propagation:
+        return Propagation.at(sites, 1 if self.scale is None else self.scale)
+
+    def site_weights(self, now: Propagation) -> ByRow:
+        """The precision of each site about f, in units of the kernel's scale."""
+        precision = now.sites.precision * self.weights
+        return now.scale * precision / (1 + self.noise * precision)
+
+    def condition(self, now: Propagation) -> Conditioned:
+        return fetched(compiled(condition_each)(self.rows, now.sites.mean, self.site_weights(now)))
+
+    def left_out(self, found: Conditioned, scale: Array) -> Normal:
+        variance = scale * found.left_out_variance + self.noise
+        return Normal(found.left_out_mean, xp.maximum(variance, eps(variance) ** 0.5))
+
+    def sweep(self, now: Propagation, found: Conditioned | None = None) -> Propagation:
+        now = now._replace(left_out=self.left_out(found or self.condition(now), now.scale))
+        return sweep(self.observations, self.weights, now, learns_scale=self.scale is None)
+
+    def is_moving(self, now: Propagation) -> Bool[Array, ""]:
+        return (now.change > self.tol) & (now.sweeps < MAX_SWEEPS)
+
+    def has_settled(self, end: Propagation) -> Bool[Array, ""]:
+        """Rounding may keep the sites from reaching `tol` itself."""
+        return end.change < 100 * self.tol
+
+    def settled(self, sites: Sites) -> Propagation:
+        """The fixed point from these sites on, with no derivative."""
+        model, sites = xp.stop_gradient((self, sites))
+        return while_loop(model.is_moving, model.sweep, model.start(sites))
+
+    def log_evidence(self, end: Propagation, terms: Terms) -> Float[Array, ""]:
+        """Rasmussen and Williams (2006), equation 3.65, summed over the latent functions."""
+        deviance = xp.log1p(self.noise * end.sites.precision * self.weights).sum()
+        deviance += terms.log_det.sum() + terms.misfit.sum() / end.scale
+        if self.intercept:
+            deviance += xp.log(terms.intercept_precision / (2 * np.pi * end.scale)).sum()
+        return log_site_constants(self.observations, self.weights, end) - deviance / 2
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _fixed_point(rest: _Latent, arrays: _Latent, end: Propagation) -> Propagation:
+    """`end`, with the derivative in the model's arrays that more sweeps from it would have."""
+    return end
+
+
+@_fixed_point.defjvp
+def _through_sweeps(rest: _Latent, primals: Any, tangents: Any) -> tuple[Propagation, Propagation]:
+    arrays, end = primals
+
+    def swept(arrays: _Latent) -> Propagation:
+        model = eqx.combine(arrays, rest)
+        # An infinite change keeps the step as it is.
+        again = jax.checkpoint(lambda now: model.sweep(now._replace(change=end.change + np.inf)))
+        start = end if model.scale is None else end._replace(scale=model.scale)
+        return jax.lax.fori_loop(0, MAX_SWEEPS, lambda _, now: again(now), start)
+
+    return end, jax.jvp(swept, (arrays,), (tangents[0],))[1]

@@ -1,0 +1,229 @@
+"""Learn a kernel's parameters and the noise by the marginal likelihood."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
+
+from ..._core import xp
+from ..._core.checks import as_count, as_parameter, as_positive
+from ..._core.control import either, while_loop
+from ..._core.device import routes
+from ..._core.errors import InputError, warn
+from ..._core.linalg import all_finite, dot
+from ..._core.programs import compiled, derived, driven, fetched, placed, reachable
+from ..._core.status import Status, first_failure
+from ..._core.types import KernelLike, SketchLike
+from ..._parts.families import FamilyLike, Poisson
+from ..._parts.kernels import CustomKernel, Kernel, as_kernel
+from ..._solvers.lbfgs import LBFGS
+from ..named import takes_frames
+from ..targets import is_gaussian
+from .inference import log_marginal_likelihood
+from .model import as_noise
+from .observations import Sites, as_observations
+from .parameters import EveryArray, Parameters
+from .propagation import first_sites
+from .task import BlocksLike, Task, as_task
+
+_PATIENCE = 6  # Steps, over which the gain is measured. A line search may waste a few.
+
+
+class LearnedKernel(eqx.Module):
+    """The most likely parameters that were met. Give `kernel` and `noise` to `gaussian_process`.
+
+    Attributes:
+        kernel: Of the same class and structure as the one given.
+        noise: As in `rk.gaussian_process`.
+        log_marginal_likelihood: At those two. With blocks it is the sum of theirs.
+        steps: How many were taken.
+        status: An `rk.Status`. It is `OK` unless no finite likelihood was found.
+    """
+
+    kernel: Any
+    noise: Float[Array, ""]
+    log_marginal_likelihood: Float[Array, ""]
+    steps: Int[Array, ""]
+    status: Int[Array, ""]
+    _move: PyTree = None  # For a `Parameters`, which is learned in stages.
+
+    @property
+    def ok(self) -> Bool[Array, ""]:
+        return derived(lambda status: status == int(Status.OK), self.status)
+
+
+@takes_frames
+def learn_kernel(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    kernel: KernelLike | Parameters,
+    noise: ArrayLike | None = None,
+    family: FamilyLike = "gaussian",
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int | None = None,
+    tol: ArrayLike = 1e-4,
+    intercept: bool = True,
+    offset: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    sketch: SketchLike | None = None,
+    blocks: BlocksLike | None = None,
+    key: PRNGKeyArray | None = None,
+) -> LearnedKernel:
+    """Maximise the `log_marginal_likelihood` of `rk.gaussian_process`, from the kernel given.
+
+    Every float in the kernel is learned, so write `c * kernel` to learn its variance too. The
+    optimiser moves the logarithms of the noise, of such factors, and of the fields that
+    `Kernel.positive` names. It works under jit, and under vmap to try several starts.
+
+    Args:
+        noise: A number is held fixed. None learns it for numbers and counts, and is 0 for classes
+            and survival.
+        optimizer: Any of optax's, such as `optax.adam(0.05)`. By default L-BFGS.
+        steps: The most to take, by default 300.
+        tol: Stop once six steps change the log likelihood by less than this.
+        family, intercept, offset, sample_weight, sketch, key: As in `rk.gaussian_process`.
+        blocks: Treat blocks of rows as independent, so that the cost is linear in the rows. It is
+            the most rows in a block of consecutive ones; or a label for each row; or a matrix of
+            row numbers with a row for each block, filled up with −1.
+    """
+    task = as_task(X, y, family, intercept, offset, sample_weight, sketch, key)
+    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
+        raise InputError(f"optimizer must be optax's, such as optax.adam(0.05); got {optimizer!r}.")
+    is_plain = not isinstance(kernel, Parameters)
+    parameters = kernel if isinstance(kernel, Parameters) else _every_array(task, kernel, noise, X)
+    limits = np.int32(as_count(300 if steps is None else steps, "steps", most=2**31 - 2))
+    limits = limits, reachable(as_positive(tol, "tol", task.X.dtype))
+    objective = _Objective(parameters, task.in_blocks(blocks, matrices=8))
+    move, value, taken = _minimise(objective, optimizer, *limits)
+    status = first_failure((task.valid, Status.BAD_INPUT), (value < np.inf, Status.NOT_FINITE))
+    if not xp.is_traced(status) and status:
+        warn(f"The kernel was not learned: {Status(int(status)).message}.")
+    found, noise = reachable(parameters).model(move)
+    if isinstance(found, CustomKernel) and not isinstance(kernel, Kernel):
+        found = found.function
+    fields = placed((found, noise, parameters.penalty(move) - value, taken, status), like=task.X)
+    return LearnedKernel(*fields, None if is_plain else move)
+
+
+def least_noise(dtype: Any) -> float:
+    """Beside a kernel near 1, the least that a Cholesky factor of this precision can bear."""
+    return 1e-8 if dtype == np.float64 else 3e-4
+
+
+def _every_array(task: Task, kernel: KernelLike, noise: ArrayLike | None, X: object) -> EveryArray:
+    task.checked_kernel(as_kernel(kernel), X)
+    # `as_kernel` would hide the arrays of a module that also holds functions, as a network does.
+    is_module = isinstance(kernel, eqx.Module) and not isinstance(kernel, Kernel)
+    own = CustomKernel(kernel) if is_module else as_kernel(kernel)
+    own = jax.tree.map(lambda leaf: as_parameter(leaf) if type(leaf) is float else leaf, own)
+    one = xp.ones_like(task.weights[0])
+    if noise is not None:
+        return EveryArray(own, 0 * one, reachable(as_noise(noise, task)))
+    if not is_gaussian(task.family):
+        return EveryArray(own, 0.1 * one * isinstance(task.family, Poisson), 0 * one)
+    y, share = task.y.reshape(len(task.y), -1), task.weights / task.weights.sum()
+    variance = dot(share, xp.square(y - task.intercept * dot(share, y))).mean()
+    variance = xp.where(variance > 0, variance, one)
+    return EveryArray(own, 0.1 * variance, least_noise(y.dtype) * variance)
+
+
+class _Objective(NamedTuple):
+    """Minus the log likelihood of the blocks, plus the parameters' penalty."""
+
+    parameters: Parameters
+    blocks: Task
+
+    def first_sites(self) -> Sites | None:
+        def of_block(block: Task) -> Sites:
+            return first_sites(as_observations(block.family, block.y), block.weights[:, None])
+
+        return None if is_gaussian(self.blocks.family) else self.blocks.map_blocks(of_block)
+
+    def with_gradient(self, move: PyTree, sites: Sites | None) -> Any:
+        """Its value, its gradient, and the sites that the next call should start from."""
+        share = np.asarray(1 / len(self.blocks.X), self.blocks.X.dtype)
+
+        def of_block(block: Task, sites: Sites | None) -> Any:
+            return fetched(compiled(_with_gradient)(move, self.parameters, share, block, sites))
+
+        (values, sites), gradients = self.blocks.map_blocks(of_block, sites)
+        return *jax.tree.map(lambda part: part.sum(0), (values, gradients)), sites
+
+
+def _with_gradient(
+    move: PyTree, parameters: Parameters, share: Array, block: Task, sites: Sites | None
+) -> Any:
+    """Of one block, which bears this `share` of the penalty."""
+
+    def cost(move: PyTree) -> tuple[Array, Sites | None]:
+        value, settled = log_marginal_likelihood(block, *parameters.model(move), sites)
+        return share * parameters.penalty(move) - value, settled
+
+    return jax.value_and_grad(cost, has_aux=True)(move)
+
+
+class _Search(NamedTuple):
+    move: PyTree
+    state: PyTree  # The optimiser's.
+    sites: Sites | None
+    best: tuple[PyTree, Float[Array, ""]]  # A move, with its value.
+    recent: Float[Array, " patience"]
+    steps: Int[Array, ""]
+
+
+@driven
+def _minimise(
+    objective: _Objective, optimizer: optax.GradientTransformation | None, most: Array, tol: Array
+) -> tuple[PyTree, Array, Array]:
+    """The best move, its value, and the count of steps."""
+    evaluate = _Objective.with_gradient
+    if routes(objective).side_by_side:
+        evaluate = compiled(evaluate)
+    # Only a line search of optax's own needs the objective. Without it, one program serves all.
+    update = compiled(_update, optimised=optimizer is not None)
+    given = (LBFGS, None) if optimizer is None else (optimizer, objective)
+
+    def advance(now: _Search) -> _Search:
+        value, gradient, sites = fetched(evaluate(objective, now.move, now.sites))
+        value = xp.where(all_finite(value, *jax.tree.leaves(gradient)), value, np.nan)
+        best = either(value < now.best[1], (now.move, value), now.best)
+        move, state = update(*given, given[1] and sites, now.move, now.state, value, gradient)
+        recent = xp.append(now.recent[1:], best[1] if optimizer is None else value)
+        return _Search(fetched(move), state, sites, best, recent, now.steps + 1)
+
+    def is_gaining(now: _Search) -> Array:
+        return (now.steps < most) & ((now.steps < _PATIENCE) | (xp.ptp(now.recent) > tol))
+
+    move, unknown = objective.parameters.zeros(), np.inf * xp.ones_like(tol)
+    state, recent = compiled(given[0].init, optimised=False)(move), xp.tile(unknown, _PATIENCE)
+    start = _Search(move, state, objective.first_sites(), (move, unknown), recent, 0 * most)
+    end = while_loop(is_gaining, advance, start)
+    return *end.best, end.steps
+
+
+def _update(
+    optimizer: optax.GradientTransformation,
+    objective: _Objective | None,
+    sites: Sites | None,
+    move: PyTree,
+    state: PyTree,
+    value: Array,
+    gradient: PyTree,
+) -> tuple[PyTree, PyTree]:
+    def value_fn(move: PyTree) -> Array:
+        """With the gradient that was found beside it, which needs no second derivative."""
+        assert objective is not None
+        fixed = jax.lax.stop_gradient(move)
+        value, gradient, _ = objective.with_gradient(fixed, sites)
+        return value + optax.tree.vdot(gradient, optax.tree.sub(move, fixed))
+
+    extras = {"value": value, "grad": gradient, "value_fn": value_fn}
+    updates, new = optax.with_extra_args_support(optimizer).update(gradient, state, move, **extras)
+    # A loop's state must keep its types, and optax makes some of them JAX's default float.
+    new = jax.tree.map(lambda now, before: jnp.asarray(now, before.dtype), new, state)
+    return optax.apply_updates(move, updates), new

@@ -1,1 +1,0 @@
-"""The predictor of classes, counts and survival: a latent Gaussian process, then a calibration."""
