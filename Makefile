@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # One BLAS thread for each of the two workers, or they would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-all test-quick lint docs results gpu-results
+.PHONY: demo test test-slow test-all test-quick lint docs results gpu-results
 
 demo: $(VENV)/installed
 	@$(BIN)/rkhs-jax demo
@@ -13,8 +13,10 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow'
 
-test-all: $(VENV)/installed-test
-	$(PYTEST)
+test-slow: $(VENV)/installed-test
+	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 test-quick: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow' tests/core tests/solvers tests/stored tests/tables tests/runs \

@@ -58,6 +58,7 @@ nav:
       - linear.md
       - families.md
       - kernel-ridge.md
+      - gaussian-process.md
       - gradient-learning.md
       - directions.md
       - tuning.md
@@ -91,5 +92,6 @@ nav:
       - benchmarks/reading.md
       - benchmarks/gpu.md
   - About:
+      - Changelog: changelog.md
       - development.md
       - Credits for the tables: credits.md

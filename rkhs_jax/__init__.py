@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from ._workflows.selection.select import select
     from ._workflows.significance.significance import significance
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "FitWarning",
     "InputError",

@@ -150,7 +150,7 @@ def test_the_installed_command_works_with_xla_optimisations_on(tmp_path):
     found = json.loads(subprocess.run(command, env=env, check=True, capture_output=True).stdout)
     expected = rk.select(*rk.datasets.load("ozone"))
     assert found["selected"] == expected.selected
-    assert found["held_out_rmse"] == pytest.approx(expected.regressor.held_out_rmse, rel=0.02)
+    assert found["held_out_rmse"] == pytest.approx(expected.predictor.held_out_rmse, rel=0.02)
     assert found["held_out_rmse"] < found["linear_rmse"] < found["mean_rmse"]
 
 

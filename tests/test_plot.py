@@ -14,7 +14,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 import rkhs_jax as rk
-from rkhs_jax._workflows.predictor.uncertainty import ProcessDesign, Uncertainty
+from rkhs_jax._models.gaussian_process.fitted import TrainingRows
+from rkhs_jax._workflows.predictor.bands import Design, Uncertainty
 from rkhs_jax.plot._labels import as_label, ems
 from rkhs_jax.plot._style import write_png
 from tests.stored.test_storage import TABLE, TARGET
@@ -141,12 +142,13 @@ def test_standard_errors_are_those_of_the_gaussian_process_posterior(seed, copie
     rng = np.random.default_rng(seed)
     X, new = rng.normal(size=(20, 2)).astype(np.float32), rng.normal(size=(1, 5, 2))
     noise, weights = rng.uniform(0.05, 2, 20), rng.normal(size=(1, 5, 1, 3))
-    design = ProcessDesign(rk.kernels.Gaussian(0.8), X, copies, noise[None], None, 0.0, scale=4.0)
+    design = Design(TrainingRows(X, 1 / noise[None], 1 / copies))
     kernel, alpha = 4 * RBF(0.8) + ConstantKernel(1e6), 4 * np.tile(noise, copies)
     peer = GaussianProcessRegressor(kernel, alpha=alpha, optimizer=None)
     covariance = peer.fit(np.tile(X, (copies, 1)), 0 * alpha).predict(new[0], return_cov=True)[1]
     expected = np.sqrt(np.diag(weights[0, :, 0].T @ covariance @ weights[0, :, 0]))
-    assert_allclose(Uncertainty(design).standard_errors(new, weights)[0], expected, rtol=1e-4)
+    found = Uncertainty(design, rk.kernels.Gaussian(0.8), 4.0).standard_errors(new, weights)
+    assert_allclose(found[0], expected, rtol=1e-4)
 
 
 def collisions(figure):

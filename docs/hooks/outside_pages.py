@@ -14,6 +14,7 @@ from mkdocs.structure.pages import Page
 ROOT = Path(__file__).parents[2]
 IN_SITE = {
     "README.md": "index.md",
+    "CHANGELOG.md": "changelog.md",
     "notebooks/tour.ipynb": "tour.ipynb",
     "rkhs_jax/datasets/data/CREDITS.md": "credits.md",
 }

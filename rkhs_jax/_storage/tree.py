@@ -15,7 +15,6 @@ import numpy as np
 from .._core import callables
 from .._core.errors import InputError
 from .._core.text import quoted
-from .migrations import Stored
 from .records import RECORDS
 
 _STORED_NAMES = {record.kind: name for name, record in RECORDS.items()}
@@ -26,14 +25,20 @@ _OF_NETWORKS = {
     for name in names
     if not name.startswith("_")
 }
-_OF_NETWORKS["identity"] = (
-    inspect.signature(eqx.nn.MLP.__init__).parameters["final_activation"].default
-)
+_MLP_DEFAULTS = inspect.signature(eqx.nn.MLP.__init__).parameters
+_OF_NETWORKS["equinox.nn.identity"] = _MLP_DEFAULTS["final_activation"].default
 _NETWORK_NAMES = {id(part): name for name, part in _OF_NETWORKS.items()}
 
 
 class Refusal(Exception):
     """Why a file that is whole cannot be loaded."""
+
+
+class Stored(NamedTuple):
+    """One of our classes, as its stored name and its stored fields."""
+
+    name: str
+    fields: dict[str, Any]
 
 
 class _DeviceArray(np.ndarray):

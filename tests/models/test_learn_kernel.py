@@ -52,7 +52,7 @@ def test_twenty_starts_give_no_nan_and_reach_scikit_learns_best(
         learned = jax.device_get(jax.vmap(learn)(starts))
     assert learned.ok.all()
     assert all((leaf > 0).all() for leaf in jax.tree.leaves((learned.kernel, learned.noise)))
-    assert learned.log_marginal_likelihood.max() == pytest.approx(best_of_scikit_learn, abs=0.05)
+    assert learned.log_marginal_likelihood.max() > best_of_scikit_learn - 0.05
     best = jax.tree.map(lambda leaf: leaf[learned.log_marginal_likelihood.argmax()], learned)
     process = rk.gaussian_process(X, y, kernel=best.kernel, noise=best.noise, intercept=False)
     assert_allclose(process.log_marginal_likelihood, best.log_marginal_likelihood, atol=0.01)
@@ -69,7 +69,7 @@ def test_twenty_starts_give_no_nan_and_reach_scikit_learns_best(
     ],
     ids=["weighted", "sketched", "binomial", "poisson", "cox"],
 )
-def test_it_finds_what_a_search_without_derivatives_does(target, options):
+def test_it_does_as_well_as_a_search_without_derivatives(target, options):
     def cost(logs):
         kernel = np.exp(logs[0]) * K.Matern52(np.exp(logs[1]))
         return -rk.gaussian_process(X, target, kernel=kernel, **options).log_marginal_likelihood
@@ -77,7 +77,9 @@ def test_it_finds_what_a_search_without_derivatives_does(target, options):
     expected = optimize.minimize(cost, [0.1, 0.1], method="Powell", tol=0.01).fun
     learned = rk.learn_kernel(X, target, kernel=1.0 * K.Matern52(1.0), **options)
     assert learned.noise == options["noise"]
-    assert -learned.log_marginal_likelihood == pytest.approx(expected, abs=0.1)
+    found = cost(np.log(jax.tree.leaves(learned.kernel)[::-1]))
+    assert -learned.log_marginal_likelihood == pytest.approx(found, abs=0.02)
+    assert found < expected + 0.1
 
 
 def test_blocks_add_up_and_a_trace_gives_what_a_plain_call_does():

@@ -39,6 +39,8 @@ def results():
         "multinomial": rk.leave_one_out(rk.ridge, X, np.arange(len(y)) // 11, family="multinomial"),
         "cox": rk.kernel_ridge(X, np.c_[y + 1, y < 4], grid, family="cox"),
         "gradient_classes": rk.gradient_learning(X, y > 2, grid, family="binomial", **sketched),
+        "process": rk.gaussian_process(X, y, kernel=kernel),
+        "sketched_process": rk.gaussian_process(X, y > 2, family="binomial", **sketched),
     }
     yield from ((name, fit, X[:5]) for name, fit in fits.items())
     yield "regressor", rk.regress(table, target), table[:5]

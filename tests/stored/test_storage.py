@@ -5,10 +5,12 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import rkhs_jax as rk
@@ -20,6 +22,7 @@ from . import make
 
 STORED = sorted(Path(__file__).parent.glob("format_*/*.rkhs"))
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 TABLE, TARGET = rk.datasets.load("prostate")
 TABLE = TABLE.assign(svi=TABLE.svi.map({0: "no", 1: "yes"}))
 X = TABLE[["lcavol", "lweight", "age"]].to_numpy()[::3]
@@ -85,6 +88,32 @@ def test_a_run_that_an_earlier_release_began_is_finished(tmp_path, caplog):
     expected = pd.read_csv(FORMAT_1 / "killed_run_results.csv")
     pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv"), expected)
     assert "complete already" in run_config(folder / "config.yaml", [], folder)
+
+
+def test_a_comparison_that_format_2_began_is_finished_on_the_same_splits(tmp_path, caplog):
+    folder = shutil.copytree(FORMAT_2 / "killed_run", tmp_path / "run")
+    run_config(folder / "config.yaml", [], folder)
+    assert "2 of 4 fits done" in caplog.text
+    expected = pd.read_csv(FORMAT_2 / "killed_run_results.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv")[expected.columns], expected)
+
+
+@pytest.mark.parametrize("name", ["two_class_selection", "clustered", "patched_classes"])
+def test_format_2_keeps_its_bands(name):
+    result = rk.load(FORMAT_2 / f"{name}.rkhs")
+    column = result.selected[0] if name == "two_class_selection" else "lcavol"
+    band = rk.plot.effect(result, TABLE, column, ax=Figure().subplots()).collections[-1]
+    expected = np.load(FORMAT_2 / "more_predictions.npz")[f"{name}.band"]
+    assert_allclose(band.get_paths()[0].vertices, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("path", [FORMAT_1 / "regressor.rkhs", FORMAT_2 / "clustered.rkhs"], ids=["1", "2"])
+def test_an_old_predictor_has_a_process(path):
+    model = rk.load(path)
+    Z = model.transform(TABLE[:5])
+    assert_allclose(jax.jit(model.process.predict)(Z), model.predict(TABLE[:5]))
+    assert (model.process.posterior_std(Z) < model.predict(TABLE[:5], return_std=True)[1]).all()
+    assert model.kernel.gram(Z).shape == (5, 5)
 
 
 def test_with_x64_off_a_regressor_is_the_same_and_a_float64_fit_names_the_remedy():

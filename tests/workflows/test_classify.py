@@ -2,13 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
 from scipy.special import expit, softmax
 from sklearn import metrics
 
 import rkhs_jax as rk
-from rkhs_jax._models.gaussian_process import propagation as ep
-from rkhs_jax._workflows.predictor.latent import fitting, training
+from rkhs_jax._workflows.predictor import fitting
 
 N = 300
 
@@ -65,8 +63,8 @@ def test_noise_gives_the_classes_shares_and_says_so():
 
 @pytest.mark.slow
 def test_a_long_table_is_sketched_and_patched(monkeypatch):
-    monkeypatch.setattr(training, "EXACT_ROWS", 100)
-    monkeypatch.setattr(fitting, "PATCH_ROWS", 128)
+    monkeypatch.setattr(fitting, "EXACT_ROWS", 100)
+    monkeypatch.setattr(fitting, "SAMPLE_ROWS", 128)
     monkeypatch.setattr(fitting, "_WORTH_PATCHING", -1)
     (X, f, rng), (new, g, _) = columns(N), columns(999, 1)
     model = rk.classify(X, rng.random(N) < expit(2 * f))
@@ -130,15 +128,16 @@ def test_text_is_selected_as_classes_and_whole_numbers_only_if_asked():
 
 
 @pytest.mark.slow
-def test_two_classes_keep_their_numbers_and_gain_probabilities():
+def test_a_selection_for_two_classes_predicts_labels_from_its_one_classifier():
     X, f, rng = columns(N)
     selection = rk.select(X, np.where(rng.random(N) < expit(2 * f), "yes", "no"))
-    mean, std = selection.predict(X, return_std=True)
-    assert np.abs(mean - selection.predict_proba(X)[:, 1]).mean() < 0.06
-    assert (
-        selection.held_out.with_selection == selection.regressor.held_out_rmse < 0.45 > std.mean()
-    )
+    p = selection.predict_proba(X)[:, 1]
+    assert np.abs(p - expit(2 * f)).mean() < 0.1
+    assert selection.predict(X).tolist() == np.where(p > 0.5, "yes", "no").tolist()
+    assert selection.held_out.with_selection == selection.predictor.held_out_log_loss < 0.55
     assert "log loss" in str(selection)
+    with pytest.raises(rk.InputError, match="for numbers and counts"):
+        selection.predict(X, return_std=True)
 
 
 def test_a_column_is_not_chosen_for_standing_in_for_the_exposure():
@@ -182,33 +181,3 @@ ROWS = np.arange(20)
 def test_a_bad_target_names_its_cause(door, y, options, message):
     with pytest.raises(rk.InputError, match=message):
         door(columns(20)[0], y, **options)
-
-
-@pytest.mark.parametrize(
-    ("kind", "y", "density"),
-    [
-        (ep.Probit, 0.0, lambda f: stats.norm.cdf(-f)),
-        (ep.Counts, 0.0, lambda f: stats.poisson.pmf(0, np.exp(f))),
-        (ep.Counts, 40.0, lambda f: stats.poisson.pmf(40, np.exp(f)) / stats.poisson.pmf(40, 40)),
-    ],
-)
-def test_a_site_matches_the_moments_of_its_likelihood(kind, y, density):
-    one, (m, v) = np.ones((1, 1)), (0.7, 1.3)
-    log_density, site = kind(y * one, 0.2 * one).tilted(ep.Cavities(m * one, v * one))
-    f = np.linspace(-12, 12, 20001)
-    tilted = density(f + 0.2) * stats.norm.pdf(f, m, v**0.5)
-    total, first, second = integrate.trapezoid([tilted, tilted * f, tilted * f**2], f)
-    precision = 1 / v + site.precision
-    found = log_density, (m / v + site.precision * site.mean) / precision, 1 / precision
-    expected = np.log(total), first / total, second / total - (first / total) ** 2
-    assert_allclose(np.ravel(found), expected, rtol=1e-3)
-
-
-def test_the_evidence_of_a_few_classes_is_nearly_their_orthant_probability():
-    x, y = np.linspace(0, 2, 5), np.array([[1.0, 1, 0, 1, 0]])
-    K, rows, sign = 3 * np.exp(-np.square(x[:, None] - x)), ep.Probit(y, 0 * y), 2 * y - 1
-    found = ep.log_evidence(K, rows, np.ones(5, bool), ep.first_sites(rows))[0]
-    exact = stats.multivariate_normal(cov=sign * sign.T * (K + np.eye(5)), seed=0).logcdf(
-        np.zeros(5)
-    )
-    assert found == pytest.approx(exact, abs=0.02)

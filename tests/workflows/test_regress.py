@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeCV
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
-from rkhs_jax._workflows.predictor import fitting, training
+from rkhs_jax._workflows.predictor import fitting
 
 
 def table(n, seed):
@@ -84,9 +84,9 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
 
 
 def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
-    monkeypatch.setattr(training, "EXACT_ROWS", 400)
-    monkeypatch.setattr(fitting, "PATCH_ROWS", 384)
-    monkeypatch.setattr(training, "CENTRES", 100)
+    monkeypatch.setattr(fitting, "EXACT_ROWS", 400)
+    monkeypatch.setattr(fitting, "SAMPLE_ROWS", 384)
+    monkeypatch.setattr(fitting, "CENTRES", 100)
     rng = np.random.default_rng(0)
     A = rng.uniform(size=(3500, 2))
     b = np.sin(25 * A[:, 0]) * np.sin(25 * A[:, 1]) + 0.1 * rng.normal(size=3500)
@@ -98,6 +98,14 @@ def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
     assert model.held_out_rmse == pytest.approx(error, rel=0.1)
     rise = model.predict(new[:50] + np.array([1e-7, 0])) - model.predict(new[:50])
     assert_allclose(model.gradient(new[:50])[:, 0], rise / 1e-7, atol=0.01)
+    Z = model.transform(new[:50])
+    assert_allclose(jax.jit(model.process.predict)(Z), model.predict(new[:50]), atol=1e-9)
+    slopes = jax.grad(lambda Z: model.process.predict(Z).sum())(Z)
+    assert_allclose(slopes / A[:1500].std(0), model.gradient(new[:50]), atol=1e-7)
+    draws = model.process.sample(jax.random.key(0), Z[:9], 4000)
+    assert_allclose(draws.std(0), model.process.posterior_std(Z[:9]), rtol=0.1)
+    mean, _ = model.process.leave_one_out()
+    assert np.sqrt(np.mean((mean - b[:1500]) ** 2)) == pytest.approx(error, rel=0.1)
 
 
 def test_the_gradient_is_in_the_columns_and_the_targets_own_units():

@@ -128,14 +128,14 @@ def test_the_error_allows_for_the_columns_having_been_chosen():
     wide, target = noise(3, 60, 200)
     selection = rk.select(wide, target, level=1, control="fdr")
     assert selection.selected
-    assert selection.regressor.held_out_rmse > 0.9 * target.std()
+    assert selection.predictor.held_out_rmse > 0.9 * target.std()
     assert rk.regress(wide[:, selection.support], target).held_out_rmse < 0.8 * target.std()
 
 
 def test_the_predictor_gets_the_clusters():
     labels = np.repeat(np.arange(50), 4)
     A, target = X[labels, :3] + 0.01 * X[:, 3:6], (2 * X[:, 0] + NOISE)[labels] + 0.05 * NOISE
-    assert 0.75 < rk.select(A, target, clusters=labels).regressor.held_out_rmse < 1.4
+    assert 0.75 < rk.select(A, target, clusters=labels).predictor.held_out_rmse < 1.4
 
 
 def test_an_empty_selection_prints_saves_and_predicts_the_mean(tmp_path):

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from ..._core.linalg import divide, dot, eps
 from ..._core.tiles import map_tiles
-from ..._core.triangular import times_lower_transposed, whitening
+from ..._core.triangular import times_lower_transposed
 from ..._parts.kernels import Kernel
 from .features import FeatureMoments, Features, whitened_norm
 from .likelihood import Terms, exact_terms
@@ -62,7 +62,7 @@ class SketchedRows(NamedTuple):
     gram: Float[Array, "m m"]
     features: Features
     whitener: Float[Array, "m m"]  # It has no derivative, which would cost a pass over the rows.
-    correction: Float[Array, "m m"]  # The identity, with the derivative that makes up for that.
+    correction: Float[Array, "m m"]  # The identity, with the two derivatives that make up for it.
 
     def terms(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Terms:
         return self._sums(y, weights, noise)[2]
@@ -117,7 +117,9 @@ def prepare(task: Task, kernel: Kernel) -> Rows:
     problem = pose(X, X[:, 0], None, kernel, task.intercept)
     features = Features.drawn(problem, task.sketch, task.key, None, task.n)
     whitener = features.whitener()
-    correction = whitening(whitened_norm(features.gram, whitener))[0]
+    identity = jnp.eye(len(whitener), dtype=X.dtype)
+    drift = whitened_norm(features.gram, whitener) - identity
+    correction = identity - drift / 2 + 3 / 8 * dot(drift, drift)  # (I + drift)^−½, by Taylor.
     return SketchedRows(features.centres, features.gram, features, whitener, correction)
 
 

@@ -74,7 +74,7 @@ class Fitted(NamedTuple):
 
 
 class Patches(NamedTuple):
-    """An exact fit to each block of a partition, which is averaged with a sketch of all the rows."""
+    """An exact fit to each block of a partition, to be averaged with a sketch of all the rows."""
 
     partition: Partition
     fits: Fitted  # Each array leads with an axis of blocks. Their means are times `share` already.

@@ -33,9 +33,9 @@ class Inference(NamedTuple):
     weights: Float[Array, "k n"]
     noise: Float[Array, ""]
     scale: Float[Array, "*t"]
-    log_marginal_likelihood: Float[Array, ""]
+    log_marginal_likelihood: Float[Array, "*t"]
     is_finite: Bool[Array, ""]  # Whether the kernel is.
-    has_settled: Bool[Array, ""]
+    has_settled: Bool[Array, ""] | bool = True
 
 
 @driven
@@ -43,7 +43,11 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
     """With no `scale`, the kernel gets the most likely one."""
     program = partial(compiled, optimised=len(task.X) > FEW_ROWS)
     if is_gaussian(task.family):
-        return program(_in_one_pass)(task, kernel, noise, scale)
+        centres, found, is_finite = reachable(program(_in_one_pass)(task, kernel, noise))
+        likelihood = found.terms.restricted(task.weights, task.intercept)
+        best = likelihood.misfit / likelihood.rows if scale is None else reachable(scale)
+        evidence = likelihood.log_density(best).reshape(task.y.shape[1:])
+        return Inference(centres, found, task.weights[None], noise, best, evidence, is_finite)
     model = _Latent.of(task, program(prepare)(task, kernel), noise, scale)
     if xp.is_traced(model):
         arrays, rest = eqx.partition(model, eqx.is_array)
@@ -59,7 +63,7 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
         model.log_evidence(last, found.terms),
         all_finite(fetched(model.rows.gram)),
     )
-    posterior = model.rows.centres, found, model.site_weights(last).T, xp.ones_like(noise)
+    posterior = model.rows.centres, found, model.site_weights(last).T, xp.ones_like(last.scale)
     return Inference(*posterior, last.scale, evidence, is_finite, model.has_settled(end))
 
 
@@ -82,15 +86,11 @@ def log_marginal_likelihood(
     return value, jax.tree.map(partial(jnp.where, jnp.isfinite(value)), end.sites, sites)
 
 
-def _in_one_pass(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
+def _in_one_pass(task: Task, kernel: Kernel, noise: Array) -> tuple[Array, Conditioned, Array]:
     rows = prepare(task, kernel)
     found = rows.condition(task.y.reshape(len(task.y), -1), task.weights, noise)
-    likelihood = found.terms.restricted(task.weights, task.intercept)
-    scale = likelihood.misfit / likelihood.rows if scale is None else scale
     found = found._replace(sums=jax.tree.map(lambda part: part[None], found.sums))
-    evidence, is_finite = likelihood.log_density(scale).sum(), all_finite(rows.gram)
-    posterior = rows.centres, found, task.weights[None], noise
-    return Inference(*posterior, scale, evidence, is_finite, jnp.array(True))
+    return rows.centres, found, all_finite(rows.gram)
 
 
 class _Latent(NamedTuple):

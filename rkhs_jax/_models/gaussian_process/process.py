@@ -50,6 +50,7 @@ class GaussianProcess(eqx.Module):
         noise: For numbers, the variance of y about f, over `scale`. For the other families, that
             of a random effect for each row.
         log_marginal_likelihood: The log density of y, with f and the intercept integrated out.
+            Several targets have one each, and several classes one in all.
         family: The likelihood, as one of `rk.families`.
         status: An `rk.Status`.
         feature_names: Of the columns of X, if it had any. A frame's are then found by name.
@@ -58,7 +59,7 @@ class GaussianProcess(eqx.Module):
     kernel: Kernel
     scale: Float[Array, "*targets"]
     noise: Float[Array, ""]
-    log_marginal_likelihood: Float[Array, ""]
+    log_marginal_likelihood: Float[Array, "*targets"]
     family: KnownFamily
     status: Int[Array, ""]
     _fitted: Fitted
@@ -67,6 +68,8 @@ class GaussianProcess(eqx.Module):
     feature_names: Names | None = eqx.field(default=None, static=True)
     _patches: Patches | None = None
     _link: Link | None = None
+    # Plain bound methods, which `jax.jit` can hash. equinox's would hash the arrays.
+    __getattribute__ = object.__getattribute__
 
     @property
     def ok(self) -> Bool[Array, ""]:

@@ -116,7 +116,7 @@ class Data:
         return replace(process, kernel=fetched(kernel), _fitted=fitted)
 
     def left_out(self, process: GaussianProcess) -> Float[np.ndarray, "2 rows t"]:
-        """The mean and variance of each fitted row's f, with any random effect, given the others."""
+        """The mean and variance of each row's f, with any random effect, given the others."""
         mean, variance = np.array(process._fitted.left_out, float)
         if not self.is_numbers:
             variance = process.scale * variance + process.noise

@@ -136,7 +136,7 @@ class Fitter:
     def _in_patches(
         self, model: Hyperparameters, overall: GaussianProcess, counts: Bool[np.ndarray, " n"]
     ) -> Fit:
-        """The process is `overall`, with these patches at a share of 1 and their left-out values."""
+        """The process is `overall`, but with these patches and with their left-out values."""
         data, order, model = self.data, self.rows.order, model._replace(learns_scale=False)
         assert isinstance(model.kernel, Tabular)
         clusters = None if data.clusters is None else data.clusters[order]

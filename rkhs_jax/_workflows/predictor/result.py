@@ -69,7 +69,7 @@ class Predictor(report.OfTable):
 
     @property
     def kernel(self) -> Kernel:
-        """That of `process`. With the rows of `transform`, it suits any function with a `kernel=`."""
+        """That of `process`. On the rows of `transform`, it can be given as any `kernel=`."""
         return self.process.kernel
 
     def transform(self, X: TableLike) -> Rows:

@@ -183,7 +183,7 @@ class Training:
         is_free = self.given.kernel is None and self.given.lam is None
         copies = Copies.of(table, self.rows.copies) if is_free else None
         units = np.array([target.sd, target.sd**0.5])
-        process = _in_units(fit.process, target.mean, units)
+        process = _in_units(fit.process, target.mean, units, len(self.rows.order))
         process = replace(process, _link=replace(link.in_units(target), copies=copies))
         noises, left = np.full((1, len(few)), model.noise), (data.y - fit.scores)[few]
         design = Design.of(data, model, few, noises, len(self.rows.order), optimism * left * units)
@@ -265,7 +265,7 @@ class Training:
         )
 
 
-def _in_units(process: GaussianProcess, mean: float, units: np.ndarray) -> GaussianProcess:
+def _in_units(process: GaussianProcess, mean: float, units: np.ndarray, n: int) -> GaussianProcess:
     """The first of its two targets becomes the process's own, in the target's units."""
 
     def moved(fitted: Any, shift: Any) -> Any:
@@ -276,9 +276,11 @@ def _in_units(process: GaussianProcess, mean: float, units: np.ndarray) -> Gauss
         return fitted._replace(**changes, left_out=left_out)
 
     patches = process._patches
+    evidence = process.log_marginal_likelihood[0] - (n - 1) * np.log(units[0])
     return replace(
         process,
         scale=np.asarray(units[0] ** 2 * process.scale[0]),
+        log_marginal_likelihood=np.asarray(evidence),
         _fitted=moved(process._fitted, np.array([mean, 0])),
         _patches=patches and patches._replace(fits=moved(patches.fits, 0)),
         _targets=(),

@@ -105,7 +105,7 @@ class Validation:
             return Normal(*np.concatenate(in_threads(jobs), 1))
 
     def _at_best_trust(self, attempts: list[Attempt]) -> tuple[float, Float[np.ndarray, " tested"]]:
-        """Each trust counts by its likelihood, and less the more variables there are for each row."""
+        """Each trust counts by its likelihood, and less the more variables each row has."""
         table, trusts = self.table, _TRUSTS if self.table.is_short else _TRUSTS[2:]
         jobs = [partial(self._left_out, attempts, trust) for trust in trusts]
         errors = np.array([self.data.losses(self.tested, f) for f in in_threads(jobs)])
