@@ -142,7 +142,9 @@ def test_rates_are_those_of_a_long_markov_chain():
         ("poisson", lambda f, y: stats.poisson.logpmf(y, np.exp(f))),
     ],
 )
-def test_the_evidence_of_a_few_rows_is_their_mean_likelihood_under_the_prior(family, log_likelihood):
+def test_the_evidence_of_a_few_rows_is_their_mean_likelihood_under_the_prior(
+    family, log_likelihood
+):
     rows, target, weights = X[:5], TARGETS[family][:5], np.array([1, 2, 1, 0, 1])
     f = np.random.default_rng(0).multivariate_normal(np.zeros(5), PEER(rows), 400_000)
     expected = logsumexp(log_likelihood(f, target) @ weights) - np.log(len(f))
@@ -162,7 +164,10 @@ def test_a_linear_kernel_gives_the_hazards_of_coxs_model():
 
 @pytest.mark.parametrize("family", TARGETS)
 def test_every_family_has_the_same_methods_exact_sketched_and_traced(family):
-    family, target = rk.families.Multinomial(3) if family == "multinomial" else family, TARGETS[family]
+    family, target = (
+        rk.families.Multinomial(3) if family == "multinomial" else family,
+        TARGETS[family],
+    )
     shape = (3,) if isinstance(family, rk.families.Multinomial) else ()
 
     def results(target, **options):

@@ -107,7 +107,9 @@ def test_format_2_keeps_its_bands(name):
     assert_allclose(band.get_paths()[0].vertices, expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("path", [FORMAT_1 / "regressor.rkhs", FORMAT_2 / "clustered.rkhs"], ids=["1", "2"])
+@pytest.mark.parametrize(
+    "path", [FORMAT_1 / "regressor.rkhs", FORMAT_2 / "clustered.rkhs"], ids=["1", "2"]
+)
 def test_an_old_predictor_has_a_process(path):
     model = rk.load(path)
     Z = model.transform(TABLE[:5])

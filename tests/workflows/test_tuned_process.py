@@ -43,7 +43,9 @@ def test_it_predicts_as_the_model_does_under_jit_vmap_and_grad(model, dtype):
     with computing_in(dtype):
         assert_allclose(predict(Z), expected, rtol=1e-12)
         assert_allclose(jitted := jax.jit(predict)(Z), expected, **tolerance)
-        assert_allclose(jax.vmap(predict)(Z.reshape(5, 9, -1)).reshape(jitted.shape), expected, **tolerance)
+        assert_allclose(
+            jax.vmap(predict)(Z.reshape(5, 9, -1)).reshape(jitted.shape), expected, **tolerance
+        )
         slopes = jax.jit(jax.grad(lambda Z: predict(Z).reshape(len(Z), -1)[:, -1].sum()))(Z)
     assert jitted.dtype == slopes.dtype == dtype
     own = model.gradient(NEW)[:, 0].reshape(len(Z), -1)[:, -1] * model._schema.variables[0].sd

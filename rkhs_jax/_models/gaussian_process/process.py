@@ -18,7 +18,7 @@ from ..._core.errors import InputError
 from ..._core.frames import Names, in_fitted_order
 from ..._core.linalg import dot, eps, sqrt
 from ..._core.padding import by_rows
-from ..._core.precision import computing_in
+from ..._core.precision import by_row_in_float64, computing_in
 from ..._core.programs import FEW_ROWS, compiled, derived, fetched, is_eager, placed
 from ..._core.status import Status
 from ..._core.threads import in_threads
@@ -105,7 +105,7 @@ class GaussianProcess(eqx.Module):
 
     def posterior_cov(self, X: ArrayLike) -> Float[Array, "n n *targets"]:
         """The covariance of f between each pair of rows of X."""
-        return self._in_own_precision(lambda X: self._shaped(self._covariances(X)), X)
+        return self._in_own_precision(lambda X: self._shaped(self._covariances(X)), X, False)
 
     def sample(self, key: PRNGKeyArray, X: ArrayLike, count: int) -> Float[Array, "count n *t"]:
         """Joint draws of f at the rows of X."""
@@ -114,7 +114,7 @@ class GaussianProcess(eqx.Module):
         def at(X: Array) -> Array:
             return self._means(X) + self._shaped(_draws(key, self._covariances(X), count))
 
-        return self._in_own_precision(at, X)
+        return self._in_own_precision(at, X, is_by_row=False)
 
     def leave_one_out(self) -> tuple[Float[Array, "n *targets"], Float[Array, "n *targets"]]:
         """The mean and standard deviation of f at each training row, given all the other rows.
@@ -186,13 +186,26 @@ class GaussianProcess(eqx.Module):
     def _shaped(self, values: Float[Array, "... t"]) -> Array:
         return values[..., : self._targets[0]] if self._targets else values[..., 0]
 
-    def _in_own_precision(self, function: Callable[[Any], Any], X: ArrayLike) -> Array:
+    def _in_own_precision(
+        self, function: Callable[[Any], Any], X: ArrayLike, is_by_row: bool = True
+    ) -> Array:
         """A float64 process computes in float64, whatever JAX's setting, even under a trace."""
         centres, usual = self._fitted.centres, jax.dtypes.canonicalize_dtype(float)
         is_double = centres.dtype == np.float64 or self._link is not None
+        dtype, X = (
+            np.float64 if is_double else centres.dtype,
+            in_fitted_order(X, self.feature_names),
+        )
+        if (
+            is_by_row
+            and is_double
+            and usual != dtype
+            and xp.is_traced(X)
+            and not xp.is_traced(self)
+        ):
+            return by_row_in_float64(partial(self._in_own_precision, function), jnp.asarray(X))
         with computing_in("float64") if is_double else nullcontext():
-            dtype, X = float if is_double else centres.dtype, in_fitted_order(X, self.feature_names)
-            X = as_matrix(X, centres.shape[-1], jnp.dtype(dtype), transfer=False)
+            X = as_matrix(X, centres.shape[-1], dtype, transfer=False)
             self.kernel.check_rows(X)
             result = function(fetched(X))
             if xp.is_traced(result):
