@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from .._core.control import either
 
 _DECREASE, _CURVATURE = 1e-3, 0.9  # Wolfe's conditions (Nocedal and Wright 2006, section 3.1).
-_DIRECTIONS = optax.scale_by_lbfgs(memory_size=30)
+_DIRECTIONS: Any = optax.scale_by_lbfgs(memory_size=30)
 
 
 class _Line(NamedTuple):
@@ -36,8 +36,8 @@ def _init(params: Any) -> _Line:
     return _Line(_DIRECTIONS.init(x), x, 0 * x, zero + jnp.inf, zero, zero, zero, zero)
 
 
-def _update(updates: Any, state: Any, params: Any = None, *, value: Array, **_: Any) -> Any:
-    (x, unravel), gradient = ravel_pytree(params), ravel_pytree(updates)[0]
+def _update(updates: Any, state: Any, params: Any = None, **extras: Any) -> Any:
+    (x, unravel), gradient, value = ravel_pytree(params), ravel_pytree(updates)[0], extras["value"]
     slope, rise = jnp.vdot(gradient, state.direction), value - state.value
     is_lower = (rise <= _DECREASE * state.step * state.slope) & jnp.isfinite(slope)
 

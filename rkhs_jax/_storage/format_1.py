@@ -57,11 +57,7 @@ def _regressor(f: Stored | None, spread: Stored | None, **fields: Any) -> dict[s
         mean, seen = Stored("mean", parts), np.vstack([centres, rows])
         ranges = np.stack([seen.min(0), seen.max(0)])
         distance = Stored("distance", spread.fields | {"kernel": kernel, "rows": rows})
-    even = {
-        "by_columns": None,
-        "levels": np.zeros(1),
-        "by_level": np.ones(1),
-        "scores": np.zeros(0),
-    }
-    fields |= {"mean": mean, "spread": Stored("spread", even | {"distance": distance})}
+    even = {"levels": np.zeros(1), "by_level": np.ones(1), "scores": np.zeros(0)}
+    even = Stored("spread", even | {"by_columns": None, "distance": distance})
+    fields |= {"mean": mean, "spread": even}
     return fields | {"ranges": ranges, "mean_rmse": sd, "linear_rmse": np.nan}

@@ -11,17 +11,7 @@ from scipy.special import ndtri
 
 from .tree import Stored
 
-_BY_COLUMN = {
-    "relevance",
-    "second",
-    "knee",
-    "rank",
-    "edge",
-    "unit",
-    "warps",
-    "quantiles",
-    "stretch",
-}
+_BY_COLUMN = "relevance", "second", "knee", "rank", "edge", "unit", "warps", "quantiles", "stretch"
 Fields = dict[str, Any]
 
 
@@ -30,7 +20,8 @@ def to_format_3(old: Stored) -> Stored:
         return Stored(old.name, old.fields | {"known": _known(**old.fields["known"])})
     if old.name not in ("regressor", "classifier", "count_regressor", "survival_regressor"):
         return old
-    fields, schema = {"held_out": None} | old.fields, old.fields["schema"].fields
+    fields: Fields = {"held_out": None} | old.fields
+    schema = fields["schema"].fields
     width, design = sum(map(_width, schema["variables"])), fields.get("design")
     rows, residuals = design and _training_rows(width, **design.fields), None
     if old.name == "regressor":
@@ -105,7 +96,7 @@ def _unpadded(part: Any, width: int) -> Any:
     if getattr(part, "name", None) not in ("kernels.tabular", "layout", "warped_blend"):
         return part
     fields = {key: _unpadded(each, width) for key, each in part.fields.items()}
-    cut = {key: fields[key][..., :width] for key in _BY_COLUMN & set(fields)}
+    cut = {key: fields[key][..., :width] for key in _BY_COLUMN if key in fields}
     return Stored(part.name, fields | cut)
 
 
@@ -140,12 +131,8 @@ def _of_numbers(
         fits = _constant(width, np.array([old, 0.0]))
     digits = 14 - int(np.ceil(np.log10(abs(mean) + sd + 1e-290)))
     limits = {k: np.round(mean + (sd or 1) * link[k], digits) for k in ("low", "high", "ceiling")}
-    root = {
-        "zero": 0,
-        "root_share": link["root_share"],
-        "root_variance": sd * link["root_variance"],
-    }
-    own["link"] = _pytree("number_link", **limits, **root, copies=copies)
+    root = {"root_share": link["root_share"], "root_variance": sd * link["root_variance"]}
+    own["link"] = _pytree("number_link", **limits, **root, zero=0, copies=copies)
     return _process(fits, width, rows, np.array([mean, 0]), np.array([sd, sd**0.5]), **own)
 
 

@@ -68,8 +68,9 @@ class Fitted(NamedTuple):
 
     def for_mean(self) -> "Fitted":
         """With only what `mean` needs, in a shape that nearby counts of centres share."""
+        arrays: Any = self
         sizes = *self.intercept.shape[:-1], padded_size(self.alpha.shape[-2])
-        centres, alpha = resized(self.centres, *sizes, mode="edge"), resized(self.alpha, *sizes)
+        centres, alpha = resized(arrays.centres, *sizes, mode="edge"), resized(arrays.alpha, *sizes)
         return Fitted(centres, alpha, self.intercept)
 
 

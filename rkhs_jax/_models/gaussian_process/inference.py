@@ -32,8 +32,8 @@ class Inference(NamedTuple):
     found: Conditioned  # On Gaussian observations with these weights and this noise.
     weights: Float[Array, "k n"]
     noise: Float[Array, ""]
-    scale: Float[Array, "*t"]
-    log_marginal_likelihood: Float[Array, "*t"]
+    scale: Float[Any, "*t"]
+    log_marginal_likelihood: Float[Any, "*t"]
     is_finite: Bool[Array, ""]  # Whether the kernel is.
     has_settled: Bool[Array, ""] | bool = True
 
@@ -59,10 +59,8 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
         while model.is_moving(end := model.sweep(last, found)):
             last, found = end, model.condition(end)
     last = last._replace(left_out=model.left_out(found, last.scale))
-    evidence, is_finite = (
-        model.log_evidence(last, found.terms),
-        all_finite(fetched(model.rows.gram)),
-    )
+    evidence = model.log_evidence(last, found.terms)
+    is_finite = all_finite(reachable(model.rows.gram))
     posterior = model.rows.centres, found, model.site_weights(last).T, xp.ones_like(last.scale)
     return Inference(*posterior, last.scale, evidence, is_finite, model.has_settled(end))
 
@@ -79,7 +77,7 @@ def log_marginal_likelihood(
     # The evidence is stationary in the sites at their fixed point, so they need no derivative.
     end = model.settled(sites)
     columns = end.sites.mean.T[..., None], model.site_weights(end).T
-    terms = jax.lax.map(lambda column: rows.terms(*column, end.scale), columns)
+    terms = jax.lax.map(lambda column: rows.terms(column[0], column[1], end.scale), columns)
     # Separable classes invite a variance so large that rounding would decide the sites.
     is_sound = model.has_settled(end) & (jnp.diag(rows.gram).mean() < eps(noise) ** -0.3)
     value = jnp.where(is_sound, model.log_evidence(end, terms), jnp.nan)

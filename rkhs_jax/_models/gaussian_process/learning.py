@@ -115,10 +115,10 @@ def least_noise(dtype: Any) -> float:
     return 1e-8 if dtype == np.float64 else 3e-4
 
 
-def _every_array(task: Task, kernel: KernelLike, noise: ArrayLike | None, X: object) -> EveryArray:
+def _every_array(task: Task, kernel: Any, noise: ArrayLike | None, X: object) -> EveryArray:
     task.checked_kernel(as_kernel(kernel), X)
     # `as_kernel` would hide the arrays of a module that also holds functions, as a network does.
-    is_module = isinstance(kernel, eqx.Module) and not isinstance(kernel, Kernel)
+    is_module = issubclass(type(kernel), eqx.Module) and not issubclass(type(kernel), Kernel)
     own = CustomKernel(kernel) if is_module else as_kernel(kernel)
     own = jax.tree.map(lambda leaf: as_parameter(leaf) if type(leaf) is float else leaf, own)
     one = xp.ones_like(task.weights[0])

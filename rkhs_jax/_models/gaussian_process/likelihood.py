@@ -1,6 +1,6 @@
 """The marginal likelihood of Gaussian observations, whose covariance is C = K + noise / weights."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,13 +19,13 @@ class Likelihood(NamedTuple):
     misfit: AnyArray  # (y − b)ᵀ C⁻¹ (y − b) at the best b, for each target.
     log_det: AnyArray  # Of C.
 
-    def deviance(self, scale: AnyArray | None = None) -> AnyArray:
+    def deviance(self, scale: Any = None) -> AnyArray:
         """−2 log density less rows · log 2πe. By default the scale is the most likely one."""
         if scale is None:
             return self.rows * xp.log(self.misfit / self.rows) + self.log_det
         return self.rows * (xp.log(scale) - 1) + self.misfit / scale + self.log_det
 
-    def log_density(self, scale: AnyArray | None = None) -> AnyArray:
+    def log_density(self, scale: Any = None) -> AnyArray:
         return -(self.deviance(scale) + self.rows * float(np.log(2 * np.pi * np.e))) / 2
 
 

@@ -134,7 +134,7 @@ class GaussianProcess(eqx.Module):
             variance = xp.where(is_absent, self.posterior_std(fitted.centres) ** 2, variance)
         return mean, sqrt(variance)
 
-    def _in_batches(self, function: Callable[..., Any], X: Float[Array, "n p"]) -> Any:
+    def _in_batches(self, function: Callable[..., Any], X: Float[Any, "n p"]) -> Any:
         """`function(process, rows, their patches)`, for results that need only the mean of f.
 
         A plain call runs one program on batches of neighbours, so that each meets few patches.
@@ -192,17 +192,9 @@ class GaussianProcess(eqx.Module):
         """A float64 process computes in float64, whatever JAX's setting, even under a trace."""
         centres, usual = self._fitted.centres, jax.dtypes.canonicalize_dtype(float)
         is_double = centres.dtype == np.float64 or self._link is not None
-        dtype, X = (
-            np.float64 if is_double else centres.dtype,
-            in_fitted_order(X, self.feature_names),
-        )
-        if (
-            is_by_row
-            and is_double
-            and usual != dtype
-            and xp.is_traced(X)
-            and not xp.is_traced(self)
-        ):
+        dtype = np.float64 if is_double else centres.dtype
+        X, is_constant = in_fitted_order(X, self.feature_names), not xp.is_traced(self)
+        if is_by_row and is_constant and is_double and usual != dtype and xp.is_traced(X):
             return by_row_in_float64(partial(self._in_own_precision, function), jnp.asarray(X))
         with computing_in("float64") if is_double else nullcontext():
             X = as_matrix(X, centres.shape[-1], dtype, transfer=False)

@@ -138,5 +138,5 @@ def as_task(
     if not is_gaussian(family):
         as_observations(family, y)
     sketch = None if sketch is None else sketches.as_sketch(sketch, key, X)
-    rows: Any = X, y, np.ones(len(X), X.dtype) if given_weights is None else given_weights
-    return Task(*reachable(rows), family, intercept, sketch, key)
+    counts: Any = np.ones(len(X), X.dtype) if given_weights is None else given_weights
+    return Task(*reachable((X, y, counts)), family, intercept, sketch, key)

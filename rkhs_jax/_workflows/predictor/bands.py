@@ -43,9 +43,8 @@ class Design(NamedTuple):
         if model.cluster_variance is None:
             return None
         variance = np.asarray(model.amplitude * model.cluster_variance)
-        return cls(
-            rows._replace(clusters=data.clusters[sample], cluster_variance=variance), residuals
-        )
+        rows = rows._replace(clusters=data.clusters[sample], cluster_variance=variance)
+        return cls(rows, residuals)
 
 
 class _Smoother(NamedTuple):

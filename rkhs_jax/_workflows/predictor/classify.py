@@ -30,8 +30,7 @@ def classify(
     The arguments are those of `rk.regress`. y holds labels of any kind, each on at least two rows.
     """
     given, seed = Given(kernel, sketch, lam), as_count(seed, "seed", least=0)
-    result = trained(
-        X, y, Asked("classes"), given, seed, clusters, categorical, date_format, dtype, progress
-    )
+    asked = Asked("classes")
+    result = trained(X, y, asked, given, seed, clusters, categorical, date_format, dtype, progress)
     assert isinstance(result, Classifier)
     return result

@@ -12,12 +12,7 @@ from ..._core.errors import quietly
 from ..._core.programs import fetched
 from ..._core.types import SketchLike
 from ..._models.gaussian_process.model import gaussian_process
-from ..._models.gaussian_process.observations import (
-    LEAST_HAZARD,
-    Normal,
-    Observations,
-    as_observations,
-)
+from ..._models.gaussian_process.observations import LEAST_HAZARD, Normal, as_observations
 from ..._models.gaussian_process.process import GaussianProcess
 from ..._models.gaussian_process.tabular_prior import Clustered
 from ..._models.targets import is_gaussian
@@ -122,7 +117,7 @@ class Data:
             variance = process.scale * variance + process.noise
         return np.stack([mean, variance])
 
-    def observations(self, rows: np.ndarray | slice) -> Observations:
+    def observations(self, rows: np.ndarray) -> Any:
         assert self.offset is not None
         y, offset = self.y[rows], self.offset[rows].reshape(-1, self.family._width)
         return as_observations(self.family, np.c_[offset, 0 * y, y])
@@ -131,7 +126,7 @@ class Data:
         """Each row's squared error, log loss or Poisson deviance, before any calibration."""
         if self.is_numbers:
             return np.square(self.y[rows, 0] - f.mean[:, 0])
-        seen: Any = self.observations(rows)
+        seen = self.observations(rows)
         if isinstance(self.family, Poisson):
             eta = f.mean + seen.offset + f.variance / 2
             return 2 * np.asarray(self.family.loss(eta, seen.y))[:, 0]

@@ -98,12 +98,9 @@ class Fitter:
 
         y, used = self.data.y[:, 0], self._is_used
         lams = np.geomspace(1, 1e-12, 61) if isinstance(kernel, kernels.Stationary) else None
-        options = {
-            "kernel": kernel,
-            "sketch": self.sketch,
-            "key": jax.random.key(self.seed % 2**32),
-        }
-        options |= {"sample_weight": None if used.all() else 1.0 * used, "leave_one_out": True}
+        options: dict[str, Any] = {"kernel": kernel, "sketch": self.sketch, "leave_one_out": True}
+        options["key"] = jax.random.key(self.seed % 2**32)
+        options["sample_weight"] = None if used.all() else 1.0 * used
         with quietly():
             path = kernel_ridge(self.data.X, y, lams, **options)
         assert path.left_out is not None
@@ -177,8 +174,8 @@ def _averaged(overall: GaussianProcess, local: GaussianProcess, share: float) ->
 
 def of_no_column(width: int, n: int, mean: np.ndarray, variance: float) -> GaussianProcess:
     """The mean of n rows, for a table with no column to use, or with a constant target."""
-    one, kernel = np.ones(()), kernels.Constant(np.zeros(()))
+    one: Any = np.ones(())
     rows = TrainingRows(None, np.full((1, 1), float(n)), one)
     fitted = Fitted(np.zeros((1, width)), 0 * mean[None], mean, rows)
-    summary: Any = np.asarray(variance), one, np.asarray(np.nan), GAUSSIAN, np.zeros((), np.int32)
-    return GaussianProcess(kernel, *summary, fitted, _has_intercept=True, _targets=())
+    prior, status = (kernels.Constant(0 * one), variance * one, one), (0 * one).astype(np.int32)
+    return GaussianProcess(*prior, np.nan * one, GAUSSIAN, status, fitted, True, ())

@@ -72,11 +72,9 @@ class Regressor(Predictor):
             spread = target.sd * self._spread.std(rows, standardised)
         columns |= {"std": spread} if std else {}
         if level is not None:
-            low, high = (
-                mean + spread * each for each in self._spread.quantiles(standardised, level)
-            )
-            columns["low"] = np.clip(low, self._link.low, mean)
-            columns["high"] = np.clip(high, mean, self._link.high)
+            low, high = self._spread.quantiles(standardised, level)
+            columns["low"] = np.clip(mean + spread * low, self._link.low, mean)
+            columns["high"] = np.clip(mean + spread * high, mean, self._link.high)
         return columns
 
     def _headline(self) -> str:

@@ -50,10 +50,10 @@ class Learner:
         floor = least_noise(dtype) + _NOISE_PER_TIE * ties * data.is_numbers
         # Only counts have a random effect, for their variance beyond Poisson's.
         has_noise = table.outcome is None or table.outcome.family == "poisson"
-        numbers = floor, has_noise, INTERCEPT_VARIANCE * (not data.is_numbers)
-        numbers = [np.asarray(each, dtype) for each in numbers]
-        start = Tabular(data.X, owners)
-        self.prior = TabularPrior(start, owners, *numbers, table.clusters is not None)
+        constant = INTERCEPT_VARIANCE * (not data.is_numbers)
+        floor, has_noise, constant = np.array([floor, has_noise, constant], dtype)
+        start, is_clustered = Tabular(data.X, owners), table.clusters is not None
+        self.prior = TabularPrior(start, owners, floor, has_noise, constant, is_clustered)
 
     def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
         """First the shared parameters; then all, on random blocks; then on blocks of neighbours."""

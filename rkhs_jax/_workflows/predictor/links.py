@@ -24,9 +24,7 @@ from ..._tables.table import Table
 
 _SKEWED = 0.5  # The usual mark of a moderate skew.
 _PRECISE = 0.01  # Of the variance, left unexplained: a simulation or a law, not a market.
-_MANY = (
-    0.02  # Of the rows. So many at one end show a limit, and so many copies that more will come.
-)
+_MANY = 0.02  # Of the rows. So many at one end show a limit, and so many copies promise more.
 _LABEL_NOISES = np.r_[0, np.geomspace(1e-3, 0.2, 12)]  # Finer steps would change no loss by 0.1%.
 
 Scalar = Float[Any, ""]
@@ -46,10 +44,9 @@ class Copies(Frozen):
         if copies < _MANY * n or copies < 0.9 * (n - len(np.unique(fingerprints(table.X)))):
             return None
         both = np.vstack([table.X, table.X.astype(np.float32)])
-        known, which, counts = np.unique(
-            fingerprints(both), return_inverse=True, return_counts=True
-        )
-        targets = target.mean + target.sd * np.bincount(which, np.tile(table.y, 2)) / counts
+        known, which = np.unique(fingerprints(both), return_inverse=True)
+        means = np.bincount(which, np.tile(table.y, 2)) / np.bincount(which)
+        targets = target.mean + target.sd * means
         return cls(known.view(np.uint32).reshape(-1, 2), targets)
 
     def recalled(self, mean: Array, X: Array) -> Array:
@@ -108,7 +105,8 @@ class NumberLink(Frozen):
         digits = 14 - int(np.ceil(np.log10(abs(target.mean) + target.sd + 1e-290)))
         limits = target.mean + (target.sd or 1) * np.array([self.low, self.high, self.ceiling])
         root = 0.0, self.root_share, target.sd * self.root_variance
-        return NumberLink(*map(np.asarray, (*limits.round(digits), *root)))
+        low, high, ceiling = limits.round(digits)
+        return jax.tree.map(np.asarray, NumberLink(low, high, ceiling, *root))
 
     def means(self, f: Any) -> Float[Any, "n 1"]:
         by_root = (0 if self.zero is None else self.zero) + xp.maximum(f[:, 1:], 0) ** 2
@@ -179,9 +177,7 @@ class Calibration(Frozen):
         response, base, evidence = _response(outcome, weights), self.base, self._evidence(f)
         level = np.log(base / (1 - base) if outcome.family == "binomial" else base)
         centred, rows = evidence - evidence.mean(0), float(response.rows)
-        if (
-            outcome.family == "poisson"
-        ):  # Counts that vary more say less than their number suggests.
+        if outcome.family == "poisson":  # Overdispersed counts say less than their number suggests.
             rows /= max(1, 2 * float(response.value(level + evidence)))
 
         def cost(theta: np.ndarray) -> tuple[float, np.ndarray]:

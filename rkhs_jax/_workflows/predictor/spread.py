@@ -7,6 +7,7 @@ All are in standard deviations of the target.
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -45,7 +46,7 @@ class Spread:
         variance = float(np.mean(residuals**2))
         return cls(variance, residuals / (variance or 1) ** 0.5, np.zeros(1), np.ones(1))
 
-    def std(self, X: Float[np.ndarray, "n width"], mean: Float[np.ndarray, " n"]) -> np.ndarray:
+    def std(self, X: Float[Any, "n width"], mean: Float[np.ndarray, " n"]) -> np.ndarray:
         local = np.interp(mean, self.levels, self.by_level)
         if self.by_columns is not None:
             local *= np.exp(self.by_columns.posterior_mean(X))
@@ -121,9 +122,7 @@ def learn_spread(
     else:
         by_columns = None
 
-    gain, far = (
-        max(float(np.mean(scores**2)), 1e-30),
-        float(y @ nearby._fitted.alpha[:, 0] / len(y)),
-    )
+    gain = max(float(np.mean(scores**2)), 1e-30)
+    far = float(y @ nearby._fitted.alpha[:, 0] / len(y))
     floor = gain * float(floors[best])
     return Spread(floor, scores / gain**0.5, levels, by_level, by_columns, nearby, gain, far)

@@ -159,9 +159,8 @@ class Training:
 
     def _loss(self, rows: np.ndarray, fit: Fit) -> float:
         if (outcome := self.whole.outcome) is None:
-            return float(
-                np.mean((self._number_link.targets(self.whole.y) - fit.scores)[rows, 1] ** 2)
-            )
+            residuals = self._number_link.targets(self.whole.y[rows]) - fit.scores[rows]
+            return float(np.mean(residuals[:, 1] ** 2))
         f, outcome = fit.scores[rows], outcome.on_rows(rows)
         return mean_loss(Calibration.of(f, fit.variance, outcome).means(f), outcome)
 
@@ -176,9 +175,8 @@ class Training:
         noise = max(model.noise + (model.cluster_variance or 0), 10 * least_noise(self.dtype))
         final = self.validation.final if self.given.kernel is None else None
         of_noise = final[0].prior.start if final else model.kernel  # It has not seen the target.
-        spread = learn_spread(
-            data, few, residuals[: len(few)], model._replace(noise=noise), of_noise
-        )
+        plain = Hyperparameters(model.kernel, noise)
+        spread = learn_spread(data, few, residuals[: len(few)], plain, of_noise)
 
         is_free = self.given.kernel is None and self.given.lam is None
         copies = Copies.of(table, self.rows.copies) if is_free else None
@@ -219,19 +217,17 @@ class Training:
         cavity = Normal._make(np.broadcast_arrays(first.scores[few], first.variance))
         precisions = np.fmax(np.asarray(data.observations(few).tilted(cavity)[1].precision), 1e-12)
         noises = (1 / precisions.T + model.noise) / process.scale
-        return _Linked(
-            process, predicted, Design.of(data, model, few, noises, len(self.rows.order))
-        )
+        design = Design.of(data, model, few, noises, len(self.rows.order))
+        return _Linked(process, predicted, design)
 
     def _of_the_mean(self, data: Data, scored: np.ndarray) -> _Linked:
         table, n, k = self._table, len(self.rows.order), data.family._width
         if table.outcome is not None:
             f = np.zeros((len(scored), k))
             link = Calibration.of(f, np.zeros(k), table.outcome.on_rows(scored))
-            process = replace(of_no_column(data.width, n, np.zeros(k), 0), family=link.family)
-            return _Linked(
-                replace(process, _link=link, _targets=(k,)[: k > 1]), link.means(f), None
-            )
+            own = {"family": link.family, "_link": link, "_targets": (k,)[: k > 1]}
+            process = replace(of_no_column(data.width, n, np.zeros(k), 0), **own)
+            return _Linked(process, link.means(f), None)
         y, target = table.y[self.rows.order], table.schema.target
         residuals = (table.y[scored] - y.mean()) * n / (n - 1)
         mean, variance = np.full(2, target.mean + target.sd * y.mean()), target.sd**2 * y.var()

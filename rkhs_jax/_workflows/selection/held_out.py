@@ -64,9 +64,8 @@ class Unfitted:
         ratio, loss = float(np.sqrt(selected.mean() / max(whole.mean(), 1e-30))), selected - whole
         is_clear = loss.mean() > 1.5 * loss.std() / len(loss) ** 0.5
         without = error / ratio if is_plain else max(error - float(loss.mean()), error / ratio**2)
-        return HeldOut(
-            error, without, rows, ratio > (_CLEAR_COST if is_clear else 2 * _CLEAR_COST - 1)
-        )
+        limit = _CLEAR_COST if is_clear else 2 * _CLEAR_COST - 1
+        return HeldOut(error, without, rows, costly=ratio > limit)
 
 
 def beaten_by_a_line(model: object) -> bool:

@@ -134,11 +134,11 @@ def select(
     return _report(verdict, unfitted, method, decoys, decoys_kept)
 
 
-def _check(method: str, level: object, lam: Any, options: dict[str, object]) -> None:
+def _check(method: str, level: float, lam: Any, options: dict[str, Any]) -> None:
     """An option of the other method must be left at its default."""
     one_of(method, "method", ("auto", "gradient"))
     one_of(options["control"], "control", ("fwer", "fdr"))
-    if not isinstance(level, numbers.Real) or not 1e-4 <= level <= 1:
+    if not isinstance(level, numbers.Real) or not 1e-4 <= float(level) <= 1:
         raise InputError(f"level must be between 0.0001 and 1; got {level!r}.")
     if lam is not None and np.ndim(lam):
         raise InputError("lam must be one number. To choose from a grid, use rk.stability.")
