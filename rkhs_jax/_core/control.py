@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import equinox as eqx
 import jax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, PyTree
@@ -56,7 +57,6 @@ def _anywhere_in_batch(size: int, batched: Any, flags: Array) -> tuple[Array, bo
 
 def without_derivative(tree: Tree, message: str) -> Tree:
     """`tree`, but differentiating it raises, where `stop_gradient` would give a silent zero."""
-
     if not xp.is_traced(tree):
         return tree
 
@@ -68,4 +68,5 @@ def without_derivative(tree: Tree, message: str) -> Tree:
     def refuse(primals: Any, tangents: Any) -> Any:
         raise NotImplementedError(message)
 
-    return guard(tree)
+    arrays, rest = eqx.partition(tree, eqx.is_array)
+    return eqx.combine(guard(arrays), rest)

@@ -14,6 +14,7 @@ from jaxtyping import PyTree
 
 from .errors import InputError
 from .types import AnyArray
+from .xp import on_host
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 jobs_abreast = ContextVar("jobs_abreast", default=1)  # So many share the memory with this one.
@@ -33,7 +34,7 @@ ROUTES = {"cpu": Routes(False, True, True, 2**20), "accelerator": Routes(True, F
 def _device(arrays: PyTree) -> Any:
     """That of the first concrete JAX array, or else the one that new arrays would go to."""
     for leaf in jax.tree.leaves(arrays):
-        if isinstance(leaf, jax.Array) and not isinstance(leaf, Tracer):
+        if not (on_host(leaf) or isinstance(leaf, Tracer)):
             return min(leaf.sharding.addressable_devices, key=lambda device: device.id)
     default = jax.config.values["jax_default_device"]
     return jax.local_devices(backend=default)[0] if isinstance(default, str | None) else default

@@ -56,9 +56,8 @@ def in_fitted_order(X: Any, fitted: Names | None) -> Any:
         return X
     places = {name: place for place, name in enumerate(given)}
     found = {name: _place(name, places, fitted) for name in fitted}
-    if repeated := [n for n in found if given.count(n) > 1] or [
-        n for n in found if fitted.count(n) > 1
-    ]:
+    repeated = [name for names in (given, fitted) for name in found if names.count(name) > 1]
+    if repeated:
         raise InputError(f"Several columns are named {quoted(repeated[0])}, so pass an array.")
     missing = listed([quoted(name) for name, place in found.items() if place is None])
     if not missing:

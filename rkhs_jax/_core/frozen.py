@@ -12,7 +12,7 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+@dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 class Frozen(abc.ABC):  # noqa: B024
     """As `eqx.Module`, whose methods take 50 µs to call. That is too long for the host's loops."""
 

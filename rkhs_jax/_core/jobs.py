@@ -1,7 +1,7 @@
 """Independent jobs side by side, within one budget of memory however they nest."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import jax
@@ -31,24 +31,15 @@ def even_batch(count: int, most: int) -> int:
     return -(-count // -(-count // most))
 
 
-@contextmanager
-def abreast(count: int) -> Iterator[None]:
-    """What is traced here will run `count` times at once, and so has that much less memory."""
-    token = device.jobs_abreast.set(device.jobs_abreast.get() * count)
-    try:
-        yield
-    finally:
-        device.jobs_abreast.reset(token)
-
-
 def map_jobs(function: Callable[[Any], Result], jobs: PyTree, at_once: int) -> Result:
     """Repeats of the last job fill the last batch, which would else be a program of its own."""
     count = len(jax.tree.leaves(jobs)[0])
     if (size := even_batch(count, at_once)) == 1:
         return jax.lax.map(function, jobs)
     places = jnp.arange(count + -count % size).clip(max=count - 1).reshape(-1, size)
-    with abreast(size):
-        results = jax.lax.map(
-            jax.vmap(function), jax.tree.map(lambda part: jnp.asarray(part)[places], jobs)
-        )
+    batches = jax.tree.map(lambda part: jnp.asarray(part)[places], jobs)
+    # What is traced here will run `size` times at once, and so has that much less memory.
+    context = copy_context()
+    context.run(device.jobs_abreast.set, device.jobs_abreast.get() * size)
+    results = context.run(jax.lax.map, jax.vmap(function), batches)
     return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:count], results)

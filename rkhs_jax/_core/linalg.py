@@ -65,9 +65,8 @@ def sparse_sum(used: Bool[Array, " terms"], term: Callable[[Array], Array]) -> A
 
     def note(index: Array, noted: tuple[Array, Array]) -> tuple[Array, Array]:
         places, count = noted
-        return jax.lax.dynamic_update_index_in_dim(
-            places, jnp.int32(index), count, 0
-        ), count + used[index]
+        places = jax.lax.dynamic_update_index_in_dim(places, jnp.int32(index), count, 0)
+        return places, count + used[index]
 
     zero, none = np.int32(0), jnp.zeros_like(used, jnp.int32)
     places, count = jax.lax.fori_loop(zero, np.int32(len(used)), note, (none, zero))

@@ -55,9 +55,8 @@ def nearest_others(X: Float[Array, "n p"], k: int, among: Count | None = None) -
         def measure(now: _Search) -> _Search:
             negated, chosen = jax.lax.top_k(-now.bounds, at_once)
             index = size * chosen[:, :, None] + jnp.arange(size, dtype=chosen.dtype)
-            fresh = (
-                jnp.isfinite(negated)[:, :, None] & (index < among) & (index != own[:, None, None])
-            )
+            is_other = (index < among) & (index != own[:, None, None])
+            fresh = jnp.isfinite(negated)[:, :, None] & is_other
             squares = jnp.square(rows[:, None, None] - members[chosen]).sum(3)
             squares = jnp.where(fresh, squares, jnp.inf).reshape(len(rows), -1)
             index = index.reshape(squares.shape)

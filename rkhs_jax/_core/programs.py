@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import equinox as eqx
 import jax
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import PyTree
 
 from . import device
@@ -82,8 +83,9 @@ def fetched(tree: Tree) -> Tree:
     """With its concrete arrays on the host. From a CPU that copies nothing."""
 
     def fetch(leaf: Any) -> Any:
-        is_plain = isinstance(leaf, jax.Array) and isinstance(leaf.dtype, np.dtype)  # Not a key.
-        return np.asarray(leaf) if is_plain and not is_traced(leaf) else leaf
+        if on_host(leaf) or isinstance(leaf, Tracer):
+            return leaf
+        return np.asarray(leaf) if isinstance(leaf.dtype, np.dtype) else leaf  # Not a key.
 
     return jax.tree.map(fetch, tree)
 

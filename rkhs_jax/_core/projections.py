@@ -14,10 +14,12 @@ from .tiles import map_tiles
 
 
 class Projection(eqx.Module):
+    rows: eqx.AbstractVar[Array]  # Those of S, or which they are of a fixed matrix.
+
     @property
-    @abc.abstractmethod
     def size(self) -> int:
         """m."""
+        return len(self.rows)
 
     def centres(self, X: Float[Array, "n ..."]) -> Float[Array, "centres ..."]:
         return X
@@ -35,17 +37,13 @@ class Projection(eqx.Module):
 
 
 class DenseProjection(Projection):
-    S: Float[Array, "m n"]
-
-    @property
-    def size(self) -> int:
-        return len(self.S)
+    rows: Float[Array, "m n"]
 
     def compress(self, A: Array) -> Array:
-        return dot(A, self.S.T)
+        return dot(A, self.rows.T)
 
     def expand(self, B: Array) -> Array:
-        return dot(B, self.S)
+        return dot(B, self.rows)
 
 
 class Picked(Projection):
@@ -53,10 +51,6 @@ class Picked(Projection):
 
     rows: Int[Array, " m"]
     scale: Float[Array, ""] | float
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
 
     def centres(self, X: Array) -> Array:
         # A traced index out of range becomes NaN, which the status then reports.
@@ -80,10 +74,6 @@ class Hartley(Projection):
 
     signs: Float[Array, " n"]
     rows: Int[Array, " m"]
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
 
     def compress(self, A: Array) -> Array:
         return self._transform(A * self.signs)[:, self.rows]

@@ -30,14 +30,11 @@ def check_float32(given: AnyArray, name: str, source: object) -> None:
         return name if given.ndim == 1 else f"{listed(labels, 4)} of {name}"
 
     largest = np.maximum(highest, -lowest)
-    if (beyond := np.isfinite(largest) & (largest > np.finfo(np.float32).max)).any():
-        raise InputError(f"float32 cannot hold {which(beyond)}. Change its units, or {_FLOAT64}.")
-    if (
-        extreme := (largest > 0) & (largest < _LEAST) | (largest > _GREATEST) & (largest < np.inf)
-    ).any():
-        warn(
-            f"float32 cannot hold the squares of {which(extreme)}. Change its units, or {_FLOAT64}."
-        )
+    is_finite, remedy = np.isfinite(largest), f"Change its units, or {_FLOAT64}."
+    if (beyond := is_finite & (largest > np.finfo(np.float32).max)).any():
+        raise InputError(f"float32 cannot hold {which(beyond)}. {remedy}")
+    if (extreme := (largest > 0) & (largest < _LEAST) | (largest > _GREATEST) & is_finite).any():
+        warn(f"float32 cannot hold the squares of {which(extreme)}. {remedy}")
     if X.dtype.itemsize > 2 and X.dtype != np.float32 and (lost := lost_in_float32(X)).any():
         warn(
             f"float32 rounds away the differences within {which(lost)}. "
@@ -62,9 +59,8 @@ def check_distances(X: AnyArray, lengthscale: np.ndarray | None, source: object)
     With no `lengthscale`, it is that of the median row.
     """
     offsets = np.square((rows := _sample(X)) - np.median(rows, axis=0))
-    squares = offsets / (
-        (np.median(offsets.sum(1)) or np.inf) if lengthscale is None else lengthscale**2
-    )
+    unit = (np.median(offsets.sum(1)) or np.inf) if lengthscale is None else lengthscale**2
+    squares = offsets / unit
     far = _EPS * squares.sum(1) > _NOTABLE
     if far.sum() > max(1, len(rows) // 50):
         column = column_label(source, int(squares[far].mean(0).argmax()))

@@ -53,9 +53,9 @@ def total(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, ""]:
 
 def shares(weights: Weights, X: Float[Array, "n ..."]) -> Float[Array, " n"]:
     """The weights, scaled to sum to 1."""
-    return (
-        xp.full_like(X, 1 / len(X), shape=(len(X),)) if weights is None else weights / weights.sum()
-    )
+    if weights is None:
+        return xp.full_like(X, 1 / len(X), shape=(len(X),))
+    return weights / weights.sum()
 
 
 def present_rows(X: Float[Array, "n p"], weights: Weights) -> Float[Array, "n p"]:

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
+from jax.tree_util import tree_leaves
 from jaxtyping import Array, PyTree
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def on_host(*arrays: Any) -> builtins.bool:
 
 
 def is_traced(*trees: PyTree) -> builtins.bool:
-    return builtins.any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(trees))))
+    kinds = set(map(type, tree_leaves(trees))) - _PLAIN
+    return builtins.bool(kinds) and builtins.any(issubclass(kind, Tracer) for kind in kinds)
 
 
 def stop_gradient(tree: Any) -> Any:

@@ -24,8 +24,8 @@ _MAX_FEATURES = 10**6
 
 
 class Basis(eqx.Module):
-    @abc.abstractmethod
-    def fit(self, X: ArrayLike) -> Self: ...
+    def fit(self, X: ArrayLike) -> Self:
+        return self
 
     def __call__(self, X: ArrayLike) -> Float[Array, "n features"]:
         X = as_matrix(X, transfer=False)
@@ -69,9 +69,6 @@ class Polynomial(Basis):
     def __init__(self, degree: int = 2, *, interactions: bool = True) -> None:
         self.degree, self.interactions = as_count(degree, "degree"), bool(interactions)
 
-    def fit(self, X: ArrayLike) -> Self:
-        return self
-
     def _width(self, p: int) -> int:
         return math.comb(p + self.degree, p) - 1 if self.interactions else p * self.degree
 
@@ -110,17 +107,14 @@ class _OverRange(Basis):
         limits = derived(lambda X: xp.stack([X.min(0), X.max(0)]), as_matrix(X))
         return eqx.tree_at(lambda basis: basis._range, self, limits, is_leaf=lambda x: x is None)
 
-    def _limits(self, X: Array) -> Float[Array, "2 p"]:
+    def _position(self, X: Array) -> Float[Array, "n p 1"]:
+        """0 at the least training value and 1 at the greatest."""
         if self._range is None:
             raise InputError("This basis has not seen the training rows: use basis.fit(X)(X).")
         if X.shape[1] != self._range.shape[1]:
             fitted = self._range.shape[1]
             raise InputError(f"X has {X.shape[1]} columns, but the basis was fitted on {fitted}.")
-        return self._range.astype(X.dtype)
-
-    def _position(self, X: Array) -> Float[Array, "n p 1"]:
-        """0 at the least training value and 1 at the greatest."""
-        low, high = self._limits(X)
+        low, high = self._range.astype(X.dtype)
         return linalg.divide(X - low, high - low)[..., None]
 
 

@@ -40,13 +40,10 @@ class Separable(eqx.Module):
         size = self._shrink(jnp.abs(w), jnp.asarray(lam), jnp.asarray(step))
         return jnp.where(size == 0, 0, jnp.sign(w) * size)
 
-    def is_in_range(self) -> Array:
-        """Whether the parameter is in range, which under a trace could not be checked before."""
-        return xp.asarray(self._allows(*jax.tree.leaves(self)))
-
     @staticmethod
     @abc.abstractmethod
-    def _allows(parameter: AnyArray) -> AnyArray: ...
+    def _allows(parameter: AnyArray) -> AnyArray:
+        """Whether the penalty's one parameter is in range."""
 
     @abc.abstractmethod
     def _cost(self, size: Array, lam: Array) -> Array: ...

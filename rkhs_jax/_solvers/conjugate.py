@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 from .._core.linalg import divide
 
 LinearMap = Callable[[Float[Array, "m t"]], Float[Array, "m t"]]
-CG_STEPS = 1000  # A guard: the preconditioned systems here take tens.
+CG_STEPS = 1000  # Only a guard, so that the loop ends if rounding stalls it.
 
 
 class Iterate(NamedTuple):

@@ -61,15 +61,15 @@ def fista_step(
     """
     last, move = state.accepted, trial.w - state.lookahead.w
     change, progress = trial.gradient - state.lookahead.gradient, trial.w - last.w
-    length, curvature = xp.sum(scale * move * move), xp.sum(move * change)
-    descent, is_short = xp.sum(scale * move * progress), state.step * curvature <= length
+    length, curvature = (scale * move * move).sum(), (move * change).sum()
+    descent, is_short = (scale * move * progress).sum(), state.step * curvature <= length
     if quadratic:
         # The scaled Hessian's trace bounds its curvature, so only rounding can fail this step.
         shortest = 1 / trial.w.size
         accept, retry = is_short | (state.step <= shortest), state
     else:
         shortest = _DEEPEST_CUT * state.step
-        is_better = is_short & (state.step * xp.sum(change * progress) <= descent)
+        is_better = is_short & (state.step * (change * progress).sum() <= descent)
         accept = xp.isfinite(curvature) & (is_better | (state.momentum == 0))
         retry = state._replace(lookahead=last, momentum=xp.minimum(state.momentum, 1))
 

@@ -110,7 +110,8 @@ class Solver(Frozen):
         """One solution, as a guess."""
 
     @abc.abstractmethod
-    def blas_threads(self) -> AbstractContextManager[Any]: ...
+    def blas_threads(self) -> AbstractContextManager[Any]:
+        """The limit on the host's threads while it works."""
 
     def moved_on(self, here: Position, lams: Float[Array, " 3"]) -> Position:
         return here.moved_on(lams, self.penalty.convex)
@@ -128,7 +129,7 @@ class SolvedPath(NamedTuple):
     solved: Solved
     status: Int[Array, "*grid"]
 
-    def fields(self) -> dict[str, Array]:
+    def fields(self) -> dict[str, Any]:
         """Those of an `IterativeFit`, but for its status."""
         results = {name: getattr(self.solved, name) for name in ("objective", "gap", "steps")}
         return results | {"lam": self.lam, "lam_max": self.lam_max}
@@ -152,7 +153,8 @@ def solve_path(solver: Solver, lam: grid.Lam, *, may_be_free: bool) -> SolvedPat
         return each(for_one, (*fetched((loss.at_zero, loss.slope)), origins), in_turn=True)
 
     def find_origin(solver: Solver) -> Origin:
-        at, solved = solver.solve_free(may_be_free and (xp.is_traced(is_free) or is_free.any()))
+        has_free = may_be_free and bool(xp.is_traced(is_free) or is_free.any())
+        at, solved = solver.solve_free(has_free)
         entries = xp.where(is_free, 0, penalty.entry_points(at.guess.gradient))
         return Origin(at, solved, fetched(entries.max()))
 
@@ -192,7 +194,7 @@ def _solve_side_by_side(solver: Solver, lams: Float[Array, " grid"]) -> Solved:
 
     def solve(lam: Array) -> Solved:
         _, solved = solver.stride(jnp.full(3, lam), jnp.int32(1), solver.origin.position, False)
-        return _row(solved, 0)
+        return row(solved, 0)
 
     together = batch_size(solver.loss.workspace + 16 * solver.loss.slope.size, lams)
     return map_jobs(solve, lams, together)
@@ -207,7 +209,7 @@ def solve_in_turn(
     lams that are solved, until it too fails.
     """
     order = xp.argsort(-lams)
-    arrays, rest = eqx.partition((solver, lams[order], _row(begun, order)), eqx.is_array)
+    arrays, rest = eqx.partition((solver, lams[order], row(begun, order)), eqx.is_array)
 
     def run(arrays: Any) -> Solved:
         with counting("Fitting the path", len(lams)) as advance:
@@ -215,10 +217,10 @@ def solve_in_turn(
 
     # Mapped problems would each wait for the slowest in every stride, so vmap runs them in turn.
     in_turn = xp.is_traced(arrays) and isinstance(solver.loss, Quadratic)
-    return _row((sequential_vmap(run) if in_turn else run)(arrays), xp.argsort(order))
+    return row((sequential_vmap(run) if in_turn else run)(arrays), xp.argsort(order))
 
 
-def _row(stack: Any, index: Any) -> Any:
+def row(stack: Any, index: Any) -> Any:
     """`index` of each field of a named tuple."""
     return stack and stack._make(None if part is None else part[index] for part in stack)
 
@@ -231,8 +233,10 @@ class _Progress(NamedTuple):
 
 @dataclass(eq=False)
 class _Walk:
-    """It stays at one size of working set until the blocks no longer fit, and keeps one set until
-    a block outside it wants in. The host does this bookkeeping, unless it is traced.
+    """The bookkeeping between strides, which the host does unless it is traced.
+
+    It stays at one size of working set until the blocks no longer fit, and keeps one set until a
+    block outside it wants in.
     """
 
     solver: Solver
@@ -243,6 +247,9 @@ class _Walk:
 
     def run(self) -> Solved:
         now, loss = self._start(), self.solver.loss
+        self._stride_places = np.arange(loss.longest_stride + 2, dtype=np.int32)
+        last = xp.repeat(self.lams[-1:], loss.longest_stride + 1)
+        self._flanked = xp.concatenate([self.solver.origin.lam_max[None], self.lams, last])
         has_sets = self.solver.penalty.has_blocks and self.solver.settings.driver != "whole"
         for size in loss.working_sizes if has_sets else ():
             on_one_set = partial(self._walk_on_one_set, size=size)
@@ -250,7 +257,7 @@ class _Walk:
         if not xp.is_traced(now) and self._unfinished(now):
             self.solver = replace(self.solver, loss=loss.as_compiled())
         now = while_loop(self._unfinished, self._stride_on_all, now)
-        solved = _row(now.solved, slice(len(self.lams)))
+        solved = row(now.solved, slice(len(self.lams)))
         if self.begun is None:
             return solved
         better = (np.arange(len(self.lams)) < now.at) & (solved.gap < self.begun.gap)
@@ -263,8 +270,8 @@ class _Walk:
             blank = jax.tree.map(lambda a: xp.zeros_like(a, shape=room.shape + a.shape), first)
             return _Progress(0 * first.steps, position, blank)
         at = xp.argmax(xp.append(self.begun.gap > solver.settings.tol, True)).astype(np.int32)
-        point = either(at > 0, solver.point(_row(self.begun, at - 1)), position.guess)
-        return _Progress(at, position._replace(guess=point, previous=point), _row(self.begun, room))
+        point = either(at > 0, solver.point(row(self.begun, at - 1)), position.guess)
+        return _Progress(at, position._replace(guess=point, previous=point), row(self.begun, room))
 
     def _unfinished(self, now: _Progress) -> Bool[Array, ""]:
         if self.begun is None:
@@ -274,9 +281,7 @@ class _Walk:
 
     def _window(self, now: _Progress) -> Float[Array, " stride+2"]:
         """The lams of a stride, between the one before and the one after."""
-        places = now.at + np.arange(-1, self.solver.loss.longest_stride + 1, dtype=np.int32)
-        lam_max = self.solver.origin.lam_max
-        return xp.where(places < 0, lam_max, xp.take(self.lams, places, mode="clip"))
+        return self._flanked[now.at + self._stride_places]
 
     def _priority(self, now: _Progress) -> Float[Array, " blocks"]:
         """Above the current lam for the blocks that want in, and infinite for those that are in."""
@@ -293,8 +298,7 @@ class _Walk:
         waiting = xp.minimum((priority > self._window(now)[1]).sum() - inside, size // 4)
         return self._unfinished(now) & (inside + waiting <= size)
 
-    def _working_set(self, now: _Progress, size: int) -> Any:
-        priority = self._priority(now)
+    def _working_set(self, now: _Progress, priority: Any, size: int) -> Any:
         if size != ANY_SIZE:
             return xp.largest(priority / self.solver.origin.lam_max, size)
         if now.at == self.tried[0]:  # At one lam the set only grows, so that the tries end.
@@ -305,8 +309,9 @@ class _Walk:
         return np.flatnonzero(~(priority < np.partition(priority, least)[least]))
 
     def _walk_on_one_set(self, now: _Progress, size: int) -> _Progress:
-        blocks, stride = self.solver.on_set(self._working_set(now, size))
-        outside = xp.with_rows(np.ones(len(now.position.guess.w), bool), blocks, False)
+        priority = self._priority(now)
+        blocks, stride = self.solver.on_set(self._working_set(now, priority, size))
+        outside = xp.with_rows(np.ones(len(priority), bool), blocks, False)
         margin = _MARGIN if size == ANY_SIZE else 1
 
         def next_entry(gradient: Array) -> Float[Array, ""]:
@@ -321,8 +326,8 @@ class _Walk:
             places = np.arange(len(found.w), dtype=np.int32)
             excess = each(next_entry, points.gradient) / lams[1 + places]
             last = xp.argmax((excess > 1) | (places == count - 1)).astype(np.int32)
-            previous = either(last > 0, _row(points, last - (last > 0)), before.position.previous)
-            here = Position(_row(points, last), previous, found.steps[last], pace)
+            previous = either(last > 0, row(points, last - (last > 0)), before.position.previous)
+            here = Position(row(points, last), previous, found.steps[last], pace)
             near = lams[last + np.arange(3)]
             now = self._settle(before, here, found._replace(w=points.w), near, last, excess[last])
             if size == ANY_SIZE:
@@ -330,7 +335,7 @@ class _Walk:
             entry = next_entry(now.position.guess.gradient)
             return now, entry, self._unfinished(now) & (entry <= margin * self._window(now)[1])
 
-        start = now, next_entry(now.position.guess.gradient), self._unfinished(now)
+        start = now, xp.where(outside, priority, 0).max(), self._unfinished(now)
         return while_loop(lambda carry: carry[2], take_stride, start)[0]
 
     def _settle(

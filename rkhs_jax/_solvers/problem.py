@@ -127,6 +127,14 @@ class Penalty(Frozen):
     def take(self, blocks: Int[AnyArray, " size"]) -> Self:
         return replace(self, weights=self.weights[blocks])
 
+    def padded(self, size: int) -> Self:
+        added = xp.ones_like(self.weights, shape=(size - len(self.weights),))
+        return replace(self, weights=xp.append(self.weights, added))
+
+    def is_valid(self) -> Bool[Array, ""]:
+        """For the values that a trace hid from the checks of arguments."""
+        return (self.weights >= 0).all()
+
     def without_crossing(self, w: Array, moved: Array) -> Array:
         """`moved`, but for the blocks that were zero or would have passed through it."""
         return xp.where(per_block((w * moved).reshape(len(w), -1).sum(1) > 0, w), moved, 0)
@@ -149,17 +157,14 @@ class Penalty(Frozen):
         smooth, unridged = (ridge_gradient * w).sum() / 2, gradient
         gradient, thresholds = gradient + ridge_gradient, self.thresholds(lam)
         free = thresholds <= 100 * eps(w) * self.dual_norms(loss.slope)
-        excess = xp.where(free, 0, self.dual_norms(gradient) / thresholds)
+        excess, products, of_free = self.dual_norms(gradient) / thresholds, gradient * w, 0
+        if not xp.on_host(free) or free.any():
+            excess, products = xp.where(free, 0, excess), xp.where(per_block(free, w), 0, products)
+            of_free = _unpenalised_gap(loss, w, gradient, free)
         shrink = 1 / xp.maximum(excess.max(), 1)
-        penalised_part = xp.sum(xp.where(per_block(free, w), 0, gradient * w))
-        gap = (
-            loss.shrinkage_cost(shrink, w, unridged)
-            + (1 - shrink) ** 2 * smooth
-            + self.value(w, lam)
-            - smooth
-            + shrink * penalised_part
-        )
-        return divide(xp.maximum(gap, 0) + _unpenalised_gap(loss, w, gradient, free), loss.at_zero)
+        gap = loss.shrinkage_cost(shrink, w, unridged) + (1 - shrink) ** 2 * smooth
+        gap += self.value(w, lam) - smooth + shrink * products.sum()
+        return divide(xp.maximum(gap, 0) + of_free, loss.at_zero)
 
 
 class Piecewise(Penalty):
@@ -182,11 +187,7 @@ class Piecewise(Penalty):
         return xp.where((w != 0) & (self.steps_to_zero(w, moved - w) > 1), moved, 0)
 
 
-def _unpenalised_gap(
-    loss: Loss, w: Array, gradient: Array, free: Bool[Array, " blocks"]
-) -> Float[Array, ""]:
-    if xp.on_host(free) and not free.any():
-        return 0 * loss.at_zero
+def _unpenalised_gap(loss: Loss, w: Array, gradient: Array, free: Array) -> Float[Array, ""]:
     free, scale = per_block(free, w), per_block(loss.scale, w)
     gradient_norm = xp.sqrt(xp.sum(xp.where(free, gradient**2 / scale, 0)))
     distance = xp.sqrt(xp.sum(xp.where(free, scale * w**2, 0))) + xp.sqrt(2 * loss.at_zero)

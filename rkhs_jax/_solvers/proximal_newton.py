@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import field, replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -21,7 +20,7 @@ from .._core.threads import one_blas_thread
 from .descent import AtLam, Descent, Limits, Settings
 from .fista import Point
 from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
-from .path import Origin, Position, SetStride, Solved, Solver, solve_in_turn
+from .path import Origin, Position, SetStride, Solved, Solver, row, solve_in_turn
 from .problem import SMALL, Loss, Penalty, Quadratic
 from .stride import QuadraticSolver
 
@@ -33,9 +32,9 @@ class Local(NamedTuple):
     """The loss near a point, with the free unknowns at their best for each w."""
 
     gradient: Float[Array, "blocks ..."]
-    pearson: Float[Array, ""]  # Σ gradient² / curvature, over the rows.
-    free_gain: Float[Array, ""]  # What moving the free unknowns alone would save.
-    details: Any
+    pearson: Any = None  # Σ gradient² / curvature, over the rows.
+    free_gain: Any = None  # What moving the free unknowns alone would save.
+    details: Any = None
 
 
 class Smooth(Loss):
@@ -86,7 +85,7 @@ class Estimate(NamedTuple):
 class _Reached(NamedTuple):
     solved: Solved  # Its steps are the inner solver's.
     pace: tuple[Array, Array]  # The damping, and FISTA's step size.
-    local: Local  # Only the host keeps its details.
+    local: Local  # A program returns only its gradient.
 
     @property
     def point(self) -> Estimate:
@@ -113,14 +112,14 @@ class NewtonSolver(Solver):
     ) -> tuple[Position, Solved]:
         point, solved, pace = self._solve(lams[1], start, alone=alone)
         end = self.moved_on(Position(point, start.previous, solved.steps, pace), lams)
-        return end, jax.tree.map(lambda part: part[None], solved)
+        return end, row(solved, np.newaxis)
 
     def on_set(self, blocks: Array) -> tuple[Array, SetStride]:
         part = self.loss.take(blocks)
 
         def stride(lams: Array, count: Array, start: Position) -> tuple[Estimate, Solved, Any]:
             point, solved, pace = self._solve(lams[1], start, part)
-            return *jax.tree.map(lambda one: one[None], (point, solved)), pace
+            return row(point, np.newaxis), row(solved, np.newaxis), pace
 
         return part[1], stride
 
@@ -133,9 +132,10 @@ class NewtonSolver(Solver):
 
     def moved_on(self, here: Position, lams: Array) -> Position:
         ahead = here.moved_on(lams, self.penalty.convex & (lams[2] > _FINE * lams[1]))
-        guess = ahead.guess._replace(w=self.penalty.without_crossing(here.guess.w, ahead.guess.w))
-        is_usable = xp.isfinite(guess.gradient).all()
-        return either(is_usable, ahead._replace(guess=guess), self.origin.position)
+        if self.penalty.convex:
+            w = self.penalty.without_crossing(here.guess.w, ahead.guess.w)
+            ahead = ahead._replace(guess=ahead.guess._replace(w=w))
+        return either(xp.isfinite(ahead.guess.gradient).all(), ahead, self.origin.position)
 
     def _solve(
         self, lam: Array, start: Position, part: Any = None, alone: bool = True
@@ -156,8 +156,9 @@ class NewtonSolver(Solver):
         aim = xp.minimum(tol, eps(tol) ** 0.75) if hold or self.loss.slope.size <= SMALL else tol
         settings = replace(self.settings, driver="sequential" if alone else "parallel")
         if part is None or part[0] is self.loss:
+            start = start._replace(previous=None)  # Or a program would copy it in.
             arguments = self.loss, self.penalty, lam, start, settings, aim, hold
-            return _newton(*arguments) if self.on_host else fetched(compiled(_newton)(*arguments))
+            return _newton(*arguments) if self.on_host else fetched(_newton_program(*arguments))
         loss, blocks = part
         found = _newton(loss, self.penalty.take(blocks), lam, start.among(blocks), settings, aim)
         w = xp.with_rows(np.zeros_like(start.guess.w), blocks, found.solved.w)
@@ -228,7 +229,10 @@ def _newton(
     value = loss.value(eta, free) + (0 if hold else penalty.value(w, lam))
     first = _Reached(Solved(w, value, gap, start.steps, free, may_run_off), start.pace, local)
     end = while_loop(unfinished, advance, _Round(first, eta, 3 * gap, none, none)).reached
-    return end if loss.suits_numpy else end._replace(local=end.local._replace(details=None))
+    return end if loss.suits_numpy else end._replace(local=Local(end.local.gradient))
+
+
+_newton_program = compiled(_newton)
 
 
 def _minimiser(

@@ -1,6 +1,7 @@
 """Minimise ‖b − A w‖² + lam wᵀMw in closed form, with implicit derivatives. M = None means I."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -82,12 +83,11 @@ class RidgeSystem(NamedTuple):
         fixed, at = jax.lax.stop_gradient((self, lam))
         w, inverse, trusted = fixed._by_cholesky(at)
         rough = anywhere(~(trusted & fixed._solves(w, at)))
-        w = jax.lax.cond(rough, lambda: decompose(fixed.A, fixed.M).solve(fixed.b, at), lambda: w)
+        spectrum = partial(decompose, fixed.A, fixed.M)
+        w = jax.lax.cond(rough, lambda: spectrum().solve(fixed.b, at), lambda: w)
 
         def either_inverse(r: Array) -> Array:
-            return jax.lax.cond(
-                rough, lambda r: decompose(fixed.A, fixed.M).inverse(r, at), inverse, r
-            )
+            return jax.lax.cond(rough, lambda: spectrum().inverse(r, at), lambda: inverse(r))
 
         return self._implicit(w, lam, either_inverse), fixed._solves(w, at)
 
@@ -97,22 +97,15 @@ class RidgeSystem(NamedTuple):
         system = cross_product(A.T if dual else A)
         system += lam * (jnp.eye(len(system), dtype=A.dtype) if M is None else M)
         factor = cholesky(system)
+        solve = partial(solve_factored, factor)
         trusted = (jnp.diag(factor) ** 2 > eps(A) ** 0.5 * jnp.diag(system)).all()
         # Forming the system squared the condition number, and one refinement wins that back.
         if dual:
-            u = solve_factored(factor, b)
-            w = dot(A.T, u + solve_factored(factor, b - dot(A, dot(A.T, u)) - lam * u))
-            return (
-                w,
-                lambda r: divide(r - dot(A.T, solve_factored(factor, dot(A, r))), lam),
-                trusted,
-            )
-        w = solve_factored(factor, dot(A.T, b))
-        return (
-            w - solve_factored(factor, self._slope(w, lam)),
-            lambda r: solve_factored(factor, r),
-            trusted,
-        )
+            u = solve(b)
+            w = dot(A.T, u + solve(b - dot(A, dot(A.T, u)) - lam * u))
+            return w, lambda r: divide(r - dot(A.T, solve(dot(A, r))), lam), trusted
+        w = solve(dot(A.T, b))
+        return w - solve(self._slope(w, lam)), solve, trusted
 
     def _slope(self, w: Array, lam: Array) -> Float[Array, "p t"]:
         penalised = w if self.M is None else dot(self.M, w)

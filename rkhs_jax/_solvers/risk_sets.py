@@ -4,13 +4,16 @@ Rows are sorted from the last time to the first within each stratum, so that a s
 risk is a running sum. Each is kept relative to its largest term, and so cannot overflow or vanish.
 """
 
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .._core import xp
 from .._core.frozen import Frozen
 from .._core.linalg import cross_product, divide, sqrt
-from .._core.recurrence import running_sums, running_sums_back
 from .curvature import RowCurvature
 
 _LEVEL = 20  # Sums are rescaled only by whole multiples of this power of e, and so seldom at all.
@@ -74,7 +77,7 @@ class Risks(Frozen):
 
     def means(self, values: Float[Array, "q n"]) -> Float[Array, "q n"]:
         """Of sorted values over each risk set, by risk."""
-        sets, sums = self.sets, running_sums(self.decay, self.risk * values)
+        sets, sums = self.sets, _running_sums(self.decay, self.risk * values)
         with_ties, without = self._mixture
         if xp.on_host(sets.gone) and not sets.gone.any():  # There are no ties.
             return with_ties * sums
@@ -85,15 +88,14 @@ class Risks(Frozen):
         sets, n, (with_ties, without) = self.sets, len(amounts), self._mixture
         at_ends = xp.segment_sum(with_ties * amounts, sets.last, n)
         at_ends += xp.segment_sum(without * amounts, (sets.first - 1) % n, n)
-        return self.risk * running_sums_back(self.decay, at_ends[None])[0]
+        return self.risk * _running_sums_back(self.decay, at_ends[None])[0]
 
     def score_residuals(self, values: Float[Array, " n"]) -> Float[Array, " n"]:
         """Of one sorted column, times the weights. A row counts in every risk set that holds it."""
         sets, means = self.sets, self.means(values[None])[0]
         among_ties = xp.segment_sum(means, sets.first, len(means))[sets.first]
-        observed = sets.events * (
-            values - among_ties / (sets.last - sets.first + 1).astype(means.dtype)
-        )
+        ties = (sets.last - sets.first + 1).astype(means.dtype)
+        observed = sets.events * (values - among_ties / ties)
         due = values * self.shared_out(sets.tied_weight) - self.shared_out(sets.tied_weight * means)
         return observed - due
 
@@ -117,16 +119,39 @@ class AmongRisks(RowCurvature):
     def gram(self, columns: Array, classes: Array) -> Array:
         H, order = cross_product(columns.T * xp.sqrt(self.diagonal)), self.risks.sets.order
         if not xp.on_host(columns, H):
-            return H - cross_product(
-                (self.risks.means(columns[:, order]) * sqrt(self.tied_share)).T
-            )
+            means = self.risks.means(columns[:, order]) * sqrt(self.tied_share)
+            return H - cross_product(means.T)
         # The host can leave out the censored rows, and take so few columns that they stay in cache.
-        events, parts = (
-            np.flatnonzero(self.tied_share),
-            np.array_split(columns, 1 + columns.size // 2**15),
-        )
-        means = xp.concatenate(
-            [self.risks.means(xp.take(part, order, 1)).take(events, 1) for part in parts]
-        )
+        events = np.flatnonzero(self.tied_share)
+        parts = np.array_split(columns, 1 + columns.size // 2**15)
+        each = [self.risks.means(xp.take(part, order, 1)).take(events, 1) for part in parts]
+        means = xp.concatenate(each)
         means *= xp.sqrt(self.tied_share[events])
         return H - cross_product(means.T)
+
+
+def _running_sums(decay: Float[Array, " n"], x: Float[Array, "q n"]) -> Float[Array, "q n"]:
+    """s_i = decay_i · s_(i−1) + x_i along each row. The first decay must be 0."""
+    if xp.on_host(decay, x):
+        return _by_substitution(decay, x)
+
+    def double(level: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        # What wraps around meets a product that holds the first decay.
+        decay, sums = carry
+        return decay * jnp.roll(decay, 2**level), sums + decay * jnp.roll(sums, 2**level, 1)
+
+    return jax.lax.fori_loop(0, (len(decay) - 1).bit_length(), double, (decay, x))[1]
+
+
+def _running_sums_back(decay: Float[Array, " n"], x: Float[Array, "q n"]) -> Float[Array, "q n"]:
+    """The transpose of `_running_sums`."""
+    return _running_sums(xp.roll(decay[::-1], 1), x[:, ::-1])[:, ::-1]
+
+
+def _by_substitution(decay: Any, x: Any) -> Any:
+    from scipy.linalg import get_lapack_funcs  # Slow to import.
+
+    if (decay[1:] == 1).all():
+        return np.cumsum(x, 1)
+    solve: Any = get_lapack_funcs("tbtrs", (x,))
+    return solve(np.stack([decay, -np.roll(decay, -1)]), x.T, uplo="L", diag="U")[0].T

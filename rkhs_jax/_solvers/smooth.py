@@ -6,7 +6,7 @@ same problem with independent rows, so one route serves every family.
 
 import abc
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,7 @@ from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
 from .response import Response
 
 Map = Callable[[Array], Array]
+Count = Int[Array, ""] | int
 Unknowns = Float[Array, "m+1 k"]  # w, and then the intercept.
 _PENALISED_PATIENCE = 30  # A tiny lam has a finite optimum too, only far away.
 
@@ -33,6 +34,8 @@ class Space(Frozen):
 
     Gradients are taken in the inner product uᵀ metric(v), which lets a kernel's α be the unknown.
     """
+
+    is_dual: ClassVar[bool] = False  # Whether `backward` is the identity, and `metric` `forward`.
 
     @property
     @abc.abstractmethod
@@ -54,11 +57,6 @@ class Space(Frozen):
 
     def metric(self, w: Float[Array, "m k"]) -> Float[Array, "m k"]:
         return w
-
-    @property
-    def is_dual(self) -> bool:
-        """Whether `backward` is the identity, and so `metric` is `forward`."""
-        return False
 
     def variances(self, inverse: Float[Array, "m+1 k m+1 k"]) -> Float[Array, "n k k"]:
         """Each row's block of [A 1] inverse [A 1]ᵀ."""
@@ -129,16 +127,12 @@ class SmoothProblem(Frozen):
         (gradient, W), identity = self.response.slopes(eta), jnp.eye(x.shape[1], dtype=x.dtype)
         variances = self.space.variances(self.inverse_hessian(W, lam))
         blocks = jax.vmap(lambda e: W.times(jnp.broadcast_to(e, eta.shape)), out_axes=2)(identity)
-        hat, pull = (
-            einsum("nab,nbc->nac", variances, blocks),
-            einsum("nab,nb->na", variances, gradient),
-        )
+        hat = einsum("nab,nbc->nac", variances, blocks)
+        pull = einsum("nab,nb->na", variances, gradient)
         move = jnp.linalg.solve(identity - hat, pull[..., None])[..., 0]
         return eta + move + self.response.level, jnp.trace(hat, axis1=1, axis2=2).sum()
 
-    def _descend(
-        self, start: Unknowns, lam: Array, max_steps: Array | int
-    ) -> tuple[Unknowns, Array]:
+    def _descend(self, start: Unknowns, lam: Array, max_steps: Count) -> tuple[Unknowns, Array]:
         response, tol = self.response, eps(lam) ** 0.75
         at_zero = response.at_start()
         size, unit = response.size(at_zero), response.unit(at_zero)
@@ -153,21 +147,15 @@ class SmoothProblem(Frozen):
             forcing = jnp.clip(jnp.sqrt(now.decrement), eps(lam) ** 0.5, 0.03)
             move = self._inverse(W, lam, forcing, max_steps)(residual)
             decrement = divide(jnp.abs(jnp.sum(residual * self._metric(move))), size)
-            change, terms = self.predictors(move), (cost(now.x, now.x), cost(move, now.x))
-            square = cost(move, move)
+            change, held = self.predictors(move), cost(now.x, now.x)
+            cross, square = cost(move, now.x), cost(move, move)
 
             def objective(t: Array) -> Array:
-                return (
-                    response.value(now.eta + t * change)
-                    + terms[0]
-                    + t * (2 * terms[1] + t * square)
-                )
+                return response.value(now.eta + t * change) + held + t * (2 * cross + t * square)
 
-            length, after = backtrack(objective, response.value(now.eta) + terms[0], size)
-            x, eta = (
-                a + jnp.where(length > 0, length * b, 0)
-                for a, b in ((now.x, move), (now.eta, change))
-            )
+            length, after = backtrack(objective, response.value(now.eta) + held, size)
+            x = now.x + jnp.where(length > 0, length * move, 0)
+            eta = now.eta + jnp.where(length > 0, length * change, 0)
             is_small = decrement <= tol
             done = is_small & is_still(change, eta, unit)
             counts = now.steps + 1, jnp.where(is_small, now.idle + 1, 0)
@@ -195,16 +183,12 @@ class SmoothProblem(Frozen):
 
     def _hessian(self, W: RowCurvature, lam: Array) -> Map:
         def multiply(v: Unknowns) -> Unknowns:
-            ignored = v - self.response.identified(v)
-            return (
-                self._pulled_back(W.times(self.predictors(v)), v, lam) + W.diagonal.sum() * ignored
-            )
+            ignored = W.diagonal.sum() * (v - self.response.identified(v))
+            return self._pulled_back(W.times(self.predictors(v)), v, lam) + ignored
 
         return multiply
 
-    def _inverse(
-        self, W: RowCurvature, lam: Array, tol: Array | float, max_steps: Array | int
-    ) -> Map:
+    def _inverse(self, W: RowCurvature, lam: Array, tol: Array | float, max_steps: Count) -> Map:
         h = W.diagonal.mean(1)
         h += eps(h) * h.sum() * self.response.share
         of_w, hessian = self.space.preconditioner(h, lam), self._hessian(W, lam)

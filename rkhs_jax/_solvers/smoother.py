@@ -47,9 +47,8 @@ class Smoother(NamedTuple):
     ) -> Float[Array, "rows grid t"]:
         """Each residual over 1 − leverage, both summed from parts that do not cancel."""
         beyond = jnp.where(self.complete, 0, b - dot(U, self.along))
-        outside_span = jnp.where(
-            self.complete, 0, 1 - self.intercept * share - jnp.square(U).sum(1)
-        )
+        leverage = jnp.square(U).sum(1)
+        outside_span = jnp.where(self.complete, 0, 1 - self.intercept * share - leverage)
 
         def by_row(factors: Array) -> Float[Array, " rows"]:
             squares = jnp.square(U)

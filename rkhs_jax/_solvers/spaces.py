@@ -50,14 +50,11 @@ class Dual(Space):
     """The predictors are K α, and the penalty is αᵀK α."""
 
     K: Float[Array, "n n"]
+    is_dual = True
 
     @property
     def width(self) -> int:
         return len(self.K)
-
-    @property
-    def is_dual(self) -> bool:
-        return True
 
     def forward(self, w: Array) -> Array:
         return dot(self.K, w)

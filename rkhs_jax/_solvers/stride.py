@@ -18,7 +18,7 @@ from .._core.threads import one_blas_thread
 from .conjugate import CG_STEPS, conjugate_gradients
 from .descent import AtLam, Descent, Limits
 from .fista import Point
-from .path import Position, SetStride, Solved, Solver
+from .path import Position, SetStride, Solved, Solver, row
 from .problem import Penalty, Quadratic, per_block
 
 _THREADED_ENTRIES = 2e7  # With a smaller matrix, BLAS's threads only take the cores from XLA's.
@@ -55,7 +55,7 @@ class QuadraticSolver(Solver):
         def stride(lams: Array, count: Array, start: Position) -> tuple[Point, Solved, Array]:
             end, found = part.stride(lams, count, start.among(blocks))
             if xp.on_host(count, found.w):
-                found = jax.tree.map(lambda results: results[:count], found)
+                found = row(found, slice(count))
             w = each(lambda w: xp.with_rows(xp.zeros_like(slope), blocks, w), found.w)
             return Point(w, fetched(curvatures(found.w)) - slope), found, end.pace
 

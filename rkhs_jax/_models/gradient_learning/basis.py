@@ -42,12 +42,11 @@ def whitened_basis(
         return _truncated(GradientBasis(U, s, X, to_alpha, definite), keep & (s > 0))
 
     centres = projection.centres(X)
-    Z = map_tiles(
-        lambda rows: projection.compress(kernel.unchecked_gram(rows, centres)),
-        X,
-        width=len(centres),
-    )
-    Z = jnp.where(real[:, None], Z, 0)
+
+    def features(rows: Array) -> Array:
+        return projection.compress(kernel.unchecked_gram(rows, centres))
+
+    Z = jnp.where(real[:, None], map_tiles(features, X, width=len(centres)), 0)
     to_theta, definite = jnp.eye(projection.size, dtype=X.dtype), jnp.array(True)
     if norm == "rkhs":
         # ‖g‖²_H = θᵀ S K Sᵀ θ, which is a plain ‖φ‖² after θ = (S K Sᵀ)^(−1/2) φ.

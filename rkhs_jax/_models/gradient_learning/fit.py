@@ -82,9 +82,8 @@ class GradientFit(IterativeFit):
         return by_rows(partial(_predict, *self._padded(X)), X, self.lam.ndim)
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows p"]:
-        X = as_matrix(
-            in_fitted_order(X, self.feature_names), self._X.shape[-1], self._X.dtype, transfer=False
-        )
+        X = in_fitted_order(X, self.feature_names)
+        X = as_matrix(X, self._X.shape[-1], self._X.dtype, transfer=False)
         self.kernel.check_rows(X)
         return X
 
@@ -113,9 +112,8 @@ class GradientFit(IterativeFit):
 def lam_max_for(fit: GradientFit, targets: Float[np.ndarray, "batch n"]) -> Float[Array, " batch"]:
     """What lam_max would be, with no penalty weights, for other targets on the same rows."""
     fit, n = fit._padded(targets)
-    return compiled(_lam_max_for, len(fit._y) > FEW_ROWS)(
-        fit, n, resized(targets, None, len(fit._y))
-    )
+    program = compiled(_lam_max_for, optimised=len(fit._y) > FEW_ROWS)
+    return program(fit, n, resized(targets, None, len(fit._y)))
 
 
 def _lam_max_for(fit: GradientFit, n: Count, targets: Array) -> Array:
@@ -131,11 +129,8 @@ def _lam_max_for(fit: GradientFit, n: Count, targets: Array) -> Array:
 @compiled
 def _gradient(fit: GradientFit, X: Array) -> Array:
     centres, to_alpha = fit._basis.centres, fit._basis.to_alpha
-    features = map_tiles(
-        lambda rows: dot(fit.kernel.unchecked_gram(rows, centres), to_alpha.T),
-        X,
-        width=len(centres),
-    )
+    gram = fit.kernel.unchecked_gram
+    features = map_tiles(lambda rows: dot(gram(rows, centres), to_alpha.T), X, width=len(centres))
     return einsum("im,...pm->...ip", features, fit._T)
 
 

@@ -216,9 +216,8 @@ def as_task(
         penalty_weights = as_weights(penalty_weights, "penalty_weights", p, "column", X.dtype)
 
     m = n if sketch is None else sketch.shape_for(key, X)[0]
-    entries = (
-        3 * n * (neighbors or n) + 5 * n * m + 8 * n * p + 2 * n * min(p, HESSIAN_COLUMNS) ** 2
-    )
+    hessians = 2 * min(p, HESSIAN_COLUMNS) ** 2
+    entries = n * (3 * (neighbors or n) + 5 * m + 8 * p + hessians)
     remedies = ["sketch=rk.sketches.Subsample(50)"] * (sketch is None)
     remedies += ["neighbors=20"] * (neighbors is None)
     remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."

@@ -65,10 +65,8 @@ def as_linear_data(
 ) -> tuple[Data, Inputs]:
     given = y
     X, y = as_data(X, y, many_targets=True, transfer=basis is not None, sparse=basis is None)
-    sample_weight, home = (
-        weights.as_sample_weight(sample_weight, y),
-        X if isinstance(X, jax.Array) else y,
-    )
+    sample_weight = weights.as_sample_weight(sample_weight, y)
+    home = X if isinstance(X, jax.Array) else y
     family, y = as_target(family, y, given, offset, strata, sample_weight, pack=pack)
     if basis is not None:
         basis = _fitted(unwrapped(basis), X, sample_weight)
@@ -109,11 +107,7 @@ def wants_gram(data: Data, lams: int) -> bool:
 
 def shortcuts(summary: Callable[..., Summary | None] | None = None) -> Shortcuts:
     return Shortcuts(
-        ignores_zero_weights=lambda X, options: isinstance(
-            options.get("basis"), bases.Basis | None
-        ),
-        workspace=lambda n, p, options: (
-            8 * n * p + 2000 * (n + p)
-        ),  # Copies of X, and a grid's vectors.
+        ignores_zero_weights=lambda X, given: isinstance(given.get("basis"), bases.Basis | None),
+        workspace=lambda n, p, _: 8 * n * p + 2000 * (n + p),  # Copies of X, and a grid's vectors.
         summary=summary,
     )

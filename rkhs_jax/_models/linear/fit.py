@@ -63,9 +63,7 @@ class LinearFit(SmootherFit):
         """The slope of the linear predictor in each column, at each row of X."""
         X, grid = self._as_rows(X), self.lam.ndim
         if self.basis is None:
-            return derived(
-                lambda a: xp.repeat(xp.expand_dims(a, grid), X.shape[0], grid), self.coef
-            )
+            return derived(lambda w: xp.stack([w], grid).repeat(X.shape[0], grid), self.coef)
         steps = (jnp.broadcast_to(step, X.shape) for step in np.eye(self._columns, dtype=X.dtype))
         try:
             slopes = [jax.jvp(self._at_rows, (jnp.asarray(X),), (step,))[1] for step in steps]
@@ -105,13 +103,8 @@ class LinearFit(SmootherFit):
         return self._at_rows(self._as_rows(X))
 
     def _as_rows(self, X: ArrayLike) -> Float[Array, "rows columns"]:
-        return as_matrix(
-            in_fitted_order(X, self.feature_names),
-            self._columns,
-            self.coef.dtype,
-            transfer=False,
-            sparse=self.basis is None,
-        )
+        X, sparse = in_fitted_order(X, self.feature_names), self.basis is None
+        return as_matrix(X, self._columns, self.coef.dtype, transfer=False, sparse=sparse)
 
     def _at_rows(self, X: Float[Array, "rows columns"]) -> Float[Array, "..."]:
         if is_sparse(X):
@@ -140,12 +133,19 @@ class SparseFit(LinearFit, IterativeFit):
 AnyLinearFit = TypeVar("AnyLinearFit", bound=LinearFit)
 
 
+def joined(fits: list[AnyLinearFit], *also: str) -> AnyLinearFit:
+    """The fit of several targets, from that of each. `also` names more fields that differ."""
+    if len(fits) == 1:
+        return fits[0]
+    names = "coef", "intercept", "_level", "status", *also
+    fields = {name: jnp.stack([getattr(fit, name) for fit in fits], -1) for name in names}
+    return dataclasses.replace(fits[0], **fields | {"status": fields["status"].max(-1)})
+
+
 def on_raw_inputs(fit: AnyLinearFit, inputs: Inputs) -> AnyLinearFit:
     """The fit as the user gets it: unpadded, with its basis, and a warning if it is not ok."""
     (n, p), grid = inputs.shape, fit.lam.ndim
     axes = {"coef": grid, "_origin": 0, "_scale": 0, "standard_errors": 0}
-    fields = {
-        name: resized_along(vars(fit)[name], axes[name], p) for name in axes.keys() & vars(fit)
-    }
+    fields = {key: resized_along(a, axes[key], p) for key, a in vars(fit).items() if key in axes}
     fit = dataclasses.replace(fit, **fields, basis=inputs.basis, _columns=inputs.columns)
     return reported(placed(fit.with_rows_left_out(n), like=inputs.home))

@@ -132,7 +132,7 @@ class HostLoss(LinearLoss):
     @classmethod
     def of_same(cls, loss: LinearLoss) -> "HostLoss":
         matrix = Compressed.of(loss.matrix) if isinstance(loss.matrix, Sparse) else loss.matrix
-        return cls(**vars(loss) | {"matrix": matrix})
+        return cls(**vars(replace(loss, matrix=matrix)))
 
     @property
     def suits_numpy(self) -> bool:

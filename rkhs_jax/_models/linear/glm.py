@@ -18,12 +18,10 @@ from .data import Data, as_linear_data, shortcuts
 from .fit import on_raw_inputs
 from .host import known_moments
 from .matrices import Dense
-from .posed import Posed
+from .posed import ByProducts, Posed
 from .problem import Moments, squared_losses
 from .sandwich import as_robust, sandwich_errors, warn_unless_rows_repeat
-from .smooth import ByProducts
 from .unpenalised import GLMFit
-from .whitening import in_row_space, whitener
 
 
 @shortcuts()
@@ -135,10 +133,33 @@ def _fit(data: Data, known: Moments | None, gram: Moments | None, robust: str | 
     )
 
 
+def whitener(A: Float[Array, "n p"]) -> tuple[Float[Array, "p r"], Array, Bool[Array, " r"]]:
+    """T in A's row space with A T orthonormal, a basis of that space, and which columns count."""
+    largest = jnp.abs(A).max(0)
+    norms = largest * jnp.linalg.norm(divide(A, largest), axis=0)
+    scaled = divide(A, norms)  # So that the rank does not depend on the columns' units.
+    reduced = jnp.linalg.qr(scaled, mode="r") if len(A) > A.shape[1] else scaled
+    _, s, Vt = jnp.linalg.svd(reduced, full_matrices=False)
+    kept = above_rounding(s, max(A.shape))
+    return *_in_row_space(Vt.T, s, kept, norms), kept
+
+
+def _in_row_space(
+    V: Float[Array, "p r"], s: Float[Array, " r"], kept: Array, norms: Float[Array, " p"]
+) -> tuple[Float[Array, "p r"], Float[Array, "p r"]]:
+    """T and that basis, from the singular vectors and values of A over its columns' norms."""
+    T = divide(divide(V, s * kept), norms[:, None])
+    order = jnp.argsort(-norms)  # QR keeps the digits of small rows if they come last.
+    row_space = jnp.linalg.qr((norms[:, None] * V)[order])[0][jnp.argsort(order)] * kept
+    row_space *= (norms > 0)[:, None]
+    dependent = kept.sum() < (norms > 0).sum()
+    return jnp.where(dependent, dot(row_space, dot(row_space.T, T)), T), row_space
+
+
 def _whitener_of(H: Float[Array, "p p"]) -> tuple[Float[Array, "p p"], Bool[Array, " p"]]:
     """As `whitener`, from AᵀA."""
     norms = sqrt(jnp.diag(H))
     squares, V = eigh(divide(divide(H, norms), norms[:, None]))
     squares, V = squares[::-1], V[:, ::-1]
     kept = above_rounding(squares, 16 * len(H) ** 2)
-    return in_row_space(V, sqrt(squares), kept, norms)[0], kept
+    return _in_row_space(V, sqrt(squares), kept, norms)[0], kept

@@ -63,9 +63,8 @@ class CoefficientTable(Printable):
         from scipy.special import ndtri, stdtrit
 
         tail = (1 - self.level) / 2
-        return -self.standard_errors * (
-            ndtri(tail) if np.isinf(self.df) else stdtrit(self.df, tail)
-        )
+        quantile = ndtri(tail) if np.isinf(self.df) else stdtrit(self.df, tail)
+        return -quantile * self.standard_errors
 
     def _columns(self) -> dict[str, Values]:
         return {
@@ -78,12 +77,10 @@ class CoefficientTable(Printable):
         }
 
     def _report(self, most: int | None = None) -> Report:
-        table = {
-            axis: [printable(str(label), _NAME_WIDTH) for label in labels for _ in self.names][
-                :most
-            ]
-            for axis, labels in self._axes.items()
-        }
+        table = {}
+        for axis, labels in self._axes.items():
+            shown = [printable(str(label), _NAME_WIDTH) for label in labels]
+            table[axis] = [label for label in shown for _ in self.names][:most]
         names = [printable(name, _NAME_WIDTH) for name in self.names]
         table["column"] = (names * (self.coef.size // len(names)))[:most]
         tail, columns = (1 - self.level) / 2, self._columns()

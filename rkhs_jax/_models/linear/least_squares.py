@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -16,11 +17,10 @@ from ..._core.types import BasisLike
 from ..._core.weights import warn_unless_counts
 from ..named import takes_frames
 from .data import Data, as_linear_data, shortcuts
-from .fit import on_raw_inputs
-from .glm import glm
+from .fit import joined, on_raw_inputs
+from .glm import glm, whitener
 from .problem import design, like_target
-from .unpenalised import LeastSquaresFit
-from .whitening import whitener
+from .unpenalised import LeastSquaresFit, UnpenalisedFit
 
 
 @shortcuts()
@@ -60,40 +60,16 @@ def least_squares(
 
 
 def _by_newton(X: Any, y: Any, options: dict[str, Any]) -> LeastSquaresFit:
-    """A sparse matrix cannot be decomposed, but `glm` needs only its products.
-
-    It has the sandwich too.
-    """
+    """`glm` has the sandwich, and needs only products, which is all that a sparse matrix gives."""
     targets = as_float(y, "y").T if np.ndim(y) == 2 and np.shape(y)[1] > 1 else [y]
     fits = [glm(X, target, **options) for target in targets]
-    n = fits[0].rows
-    assert n is not None
-
-    def of_all(name: str) -> Array:
-        values = [getattr(fit, name) for fit in fits]
-        return jnp.stack(values, -1) if len(fits) > 1 else values[0]
-
-    alike = (
-        "lam",
-        "rank",
-        "rows",
-        "robust",
-        "basis",
-        "_has_intercept",
-        "_origin",
-        "_scale",
-        "_columns",
-    )
-    shared: dict[str, Any] = {name: getattr(fits[0], name) for name in alike}
-    own = "coef", "intercept", "_level", "standard_errors", "intercept_se"
-    shared |= {name: of_all(name) for name in own}
-    variance = of_all("deviance") / n
+    fields = vars(joined(fits, "standard_errors", "intercept_se", "deviance", "dispersion"))
+    variance = fields["deviance"] / fields["rows"]
     return LeastSquaresFit(
-        status=of_all("status").max(),
         noise_variance=variance,
-        residual_sd=jnp.sqrt(of_all("dispersion")),
-        log_likelihood=_log_likelihood(variance, n),
-        **shared,
+        residual_sd=jnp.sqrt(fields["dispersion"]),
+        log_likelihood=_log_likelihood(variance, fields["rows"]),
+        **{field.name: fields[field.name] for field in dataclasses.fields(UnpenalisedFit)},
     )
 
 
@@ -103,8 +79,7 @@ def _log_likelihood(variance: Array, n: Array | int) -> Array:
 
 @compiled
 def _fit(data: Data) -> LeastSquaresFit:
-    problem = design(data)
-    A, b = problem.A, problem.b
+    A, b, _, units = design(data)
     T, row_space, kept = whitener(jax.lax.stop_gradient(A))
     # A T is orthonormal up to rounding. Solving with it again refines T, and carries derivatives.
     B = dot(A, T)
@@ -122,10 +97,8 @@ def _fit(data: Data) -> LeastSquaresFit:
     variance, rank = jnp.square(b - dot(A, w)).sum(0), kept.sum(dtype=jnp.int32)
     spare = (n - rank - data.intercept).astype(A.dtype)
     error = jnp.where(spare > 0, sqrt(variance / spare), jnp.nan)  # Of a mean of n rows.
-    T /= problem.units.scale[:, None]
-    intercept_leverage = (
-        data.intercept + jnp.square(dot(problem.units.origin + problem.units.mean_offset, T)).sum()
-    )
+    T /= units.scale[:, None]
+    intercept_leverage = data.intercept + jnp.square(dot(units.origin + units.mean_offset, T)).sum()
     statistics: dict[str, Any] = {
         "noise_variance": variance,
         "residual_sd": error * n**0.5,
@@ -136,12 +109,10 @@ def _fit(data: Data) -> LeastSquaresFit:
     statistics = {name: like_target(value, data.y) for name, value in statistics.items()}
     return LeastSquaresFit(
         lam=jnp.zeros((), A.dtype),
-        status=first_failure(
-            (problem.units.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)
-        ),
+        status=first_failure((units.valid, Status.BAD_INPUT), (all_finite(w), Status.NOT_FINITE)),
         rank=rank,
         rows=jnp.asarray(n, A.dtype),
         _has_intercept=data.intercept,
-        **problem.units.restore(w, data.y),
+        **units.restore(w, data.y),
         **statistics,
     )

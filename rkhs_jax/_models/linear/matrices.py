@@ -59,8 +59,9 @@ class Dense(DesignMatrix):
     root: Float[Array, " n"]
 
     def rescaled(self, shift: Array, factor: Array) -> "Dense":
-        rows = xp.outer(self.root, -shift)  # On the host, the steps after this need no new memory.
-        rows += self.columns.T
+        """On the host this is done in place."""
+        rows, is_even = self.columns.T, xp.on_host(self.root) and np.ptp(self.root) == 0
+        rows -= xp.outer(self.root[:1] if is_even else self.root, shift)
         rows *= factor
         return Dense(rows.T, self.root)
 
@@ -76,9 +77,7 @@ class Dense(DesignMatrix):
     def squares_times(self, h: Array) -> Array:
         if not xp.on_host(self.columns):
             return dot(self.columns**2, h)
-        parts = np.array_split(
-            self.columns, 1 + self.columns.size // 2**16
-        )  # They stay in the cache.
+        parts = np.array_split(self.columns, 1 + self.columns.size // 2**16)  # To stay in cache.
         return xp.concatenate([np.square(part) @ h for part in parts])
 
     def padded(self, p: int) -> "Dense":
@@ -89,12 +88,8 @@ class Dense(DesignMatrix):
         return cross_product(self.columns.T)
 
     def take(self, columns: Array) -> tuple["Gram", Array]:
-        # The host's matrix still lies in memory by rows.
-        taken = (
-            self.columns.T.take(columns, 1).T
-            if xp.on_host(self.columns, columns)
-            else self.columns[columns]
-        )
+        by_rows = xp.on_host(self.columns, columns)  # As the host lays it out for least squares.
+        taken = self.columns.T.take(columns, 1).T if by_rows else self.columns[columns]
         return Gram(cross_product(taken.T)), taken
 
     def spread(self, stack: Array) -> Array:

@@ -4,31 +4,27 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..._core import xp
-from ..._core.callables import unwrapped
+from ..._core.callables import as_pytree, unwrapped
+from ..._core.checks import as_float, as_weights
+from ..._core.errors import InputError
 from ..._core.frozen import static
 from ..._core.linalg import divide, sqrt
-from ..._core.programs import compiled
-from ..._core.types import AnyArray
-from ..._parts import penalties
+from ..._core.programs import compiled, reachable
+from ..._core.types import AnyArray, PenaltyLike
+from ..._parts import bases, penalties
 from ..._solvers.problem import Loss, Penalty, Piecewise, Quadratic
+from .data import Inputs
 
 _POWER_STEPS = 20  # They only set a first step size, which the solver adapts.
 
 
 class Coordinatewise(Piecewise):
-    part: penalties.Separable
-
-    def value(self, w: Array, lam: Array) -> Array:
-        return self.part.value(w, lam * self.weights)
-
-    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
-        return self.part.prox(w, lam * self.weights, steps)
-
     def dual_norms(self, gradient: Array) -> Array:
-        return xp.abs(gradient)
+        return abs(gradient)
 
     def steps_to_zero(self, w: Array, move: Array) -> Array:
         return xp.where(w * move < 0, -w / move, jnp.inf)
@@ -39,6 +35,9 @@ class Net(Coordinatewise):
 
     l1_ratio: Float[Array, ""]
     suits_numpy = is_quadratic = True
+
+    def is_valid(self) -> Array:
+        return super().is_valid() & penalties.ElasticNet._allows(self.l1_ratio)
 
     def value(self, w: Array, lam: Array) -> Array:
         return penalties.net_cost(abs(w), lam * self.weights, self.l1_ratio).sum(-1)
@@ -68,9 +67,22 @@ class Net(Coordinatewise):
 
 
 class Folded(Coordinatewise):
+    """SCAD or MCP."""
+
+    part: penalties.Separable
+
     @property
     def convex(self) -> bool:
         return False
+
+    def is_valid(self) -> Array:
+        return super().is_valid() & self.part._allows(*jax.tree.leaves(self.part))
+
+    def value(self, w: Array, lam: Array) -> Array:
+        return self.part.value(w, lam * self.weights)
+
+    def prox(self, w: Array, lam: Array, steps: Array) -> Array:
+        return self.part.prox(w, lam * self.weights, steps)
 
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         return jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
@@ -109,6 +121,10 @@ class Grouped(Piecewise):
     def take(self, blocks: AnyArray) -> "Grouped":
         return Grouped(self.weights[blocks], self.group[blocks], self.count)
 
+    def padded(self, size: int) -> "Grouped":
+        group: Any = np.r_[self.group, len(self.group) : size].astype(np.int32)
+        return Grouped(super().padded(size).weights, group, size)
+
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         norms, thresholds = self.dual_norms(w), self.thresholds(lam)
         direction = divide(w, norms)
@@ -125,12 +141,8 @@ class CustomPenalty(Penalty):
     """A user's own. It sees the whole of w, and one step for all coordinates."""
 
     part: Any
-    probe: Float[Array, ""]  # A step that is shorter than any the solver takes.
+    probe: Any = None  # From `short_step`.
     has_blocks = False
-
-    @classmethod
-    def for_loss(cls, part: Any, loss: Quadratic) -> "CustomPenalty":
-        return cls(xp.ones_like(loss.scale), part, _short_step(loss))
 
     @property
     def convex(self) -> bool:
@@ -157,10 +169,44 @@ class CustomPenalty(Penalty):
 
 
 @compiled
-def _short_step(loss: Quadratic) -> Float[Array, ""]:
+def short_step(loss: Quadratic) -> Float[Array, ""]:
+    """Half the reciprocal of the Hessian's largest eigenvalue, by the power method."""
+
     def multiply(_: Array, v: Array) -> Array:
         return loss.curvature(divide(v, jnp.linalg.norm(v)))
 
     start = jnp.cos(jnp.arange(len(loss.scale), dtype=loss.scale.dtype))
     largest = jnp.linalg.norm(jax.lax.fori_loop(0, _POWER_STEPS, multiply, start))
     return 0.5 / jnp.where(largest > 0, largest, 1)
+
+
+def as_penalty(penalty: PenaltyLike, weights: Any, inputs: Inputs, dtype: Any) -> Penalty:
+    """With a weight for each feature."""
+    p, given = inputs.shape[1], weights is not None
+    if isinstance(penalty, penalties.Group):
+        group: Any = _over_features(np.array(penalty.ranks, np.int32), p, inputs)
+        sizes = np.bincount(group)
+        weights = weights if given else np.sqrt(sizes)
+        weights = as_weights(weights, "penalty_weights", len(sizes), "group", dtype)
+        return Grouped(reachable(weights)[group], group, p)
+    penalties.check_penalty(penalty)
+    weights = as_weights(weights if given else np.ones(p), "penalty_weights", p, "column", dtype)
+    if isinstance(penalty, penalties.ElasticNet):
+        return Net(weights, as_float(penalty.l1_ratio, "l1_ratio", dtype))
+    if isinstance(penalty, penalties.Separable):
+        return Folded(weights, penalty)
+    if given:
+        raise InputError("penalty_weights needs one of rk.penalties; put the weights in your own.")
+    return CustomPenalty(weights, as_pytree(penalty))
+
+
+def _over_features(group: np.ndarray, p: int, inputs: Inputs) -> np.ndarray:
+    """Labels may be given for the raw columns, if each feature comes from one of them."""
+    if len(group) == p:
+        return group
+    basis = inputs.basis
+    owners = basis.feature_owners(inputs.columns) if isinstance(basis, bases.Basis) else None
+    if owners is not None and len(group) == inputs.columns:
+        return group[owners]
+    of = "column" if inputs.basis is None else "feature of this basis"
+    raise InputError(f"groups needs one label per {of}, {p} in all; got {len(group)}.")

@@ -43,16 +43,35 @@ def means(X: Any, Y: Any, share: Any) -> tuple[Any, Any, Any, Any]:
     return dot(share, X), dot(share, Y), dot(share, Y * Y), dot(Y.T * share, X)
 
 
-def moments(data: Data) -> Moments:
-    """About the means, so that float32 keeps the digits of a column far from zero."""
-    X, Y, given = data.features, data.y.reshape(len(data.y), -1), data.sample_weight
-    origin, y_origin = weights.near_mean(X, given), weights.near_mean(Y, given)
-    X, Y, share = X - origin, Y - y_origin, weights.shares(given, X)
-    x, y, yy, yx = means(X, Y, share)
-    root, valid = sqrt(share), all_finite(x, y) & weights.are_valid(given)
-    X *= root[:, None]
-    xx = einsum("np,np->p", X, X) if xp.on_host(X) else xp.square(X).sum(0)
+def moments(data: Data, least_squares: bool = True) -> Moments:
+    """About the means, so that float32 keeps the digits of a column far from zero.
+
+    Only `least_squares` has targets here, and its weights in the matrix. Newton's method for the
+    other families takes columns out again and again, so the host lays each in one run of memory.
+    """
+    X, given, share = data.features, data.sample_weight, weights.shares(data.sample_weight, data.y)
+    Y = data.y.reshape(len(X), -1) if least_squares else data.y[:, :0]
+    first, y_origin = xp.stop_gradient(X[xp.argmax(share)]), weights.near_mean(Y, given)
+    # Less a row of its own, a constant column is exactly 0.
+    X = _by_columns(X, first) if xp.on_host(X) and not least_squares else X - first
+    origin = first + xp.stop_gradient(dot(share, X))
+    X -= origin - first
+    x, y, yy, yx = means(X, Y - y_origin, share)
+    root, valid = xp.ones_like(share), all_finite(x, y) & weights.are_valid(given)
+    if least_squares:
+        X *= (root := sqrt(share))[:, None]
+        xx = einsum("np,np->p", X, X) if xp.on_host(X) else xp.square(X).sum(0)
+    else:
+        xx = Dense(X.T, root).squares_times(share[:, None])[:, 0]
     return Moments(origin, y_origin, x, y, xx, yy, yx, Dense(X.T, root), valid)
+
+
+def _by_columns(X: Any, row: Any) -> Any:
+    """X − row in Fortran's order, made a few rows at a time so that they stay in the cache."""
+    copy = np.empty(X.shape, X.dtype, order="F")
+    for start in range(0, len(X), 64):
+        copy[start : start + 64] = X[start : start + 64] - row
+    return copy
 
 
 class Units(NamedTuple):
@@ -120,10 +139,8 @@ class SquaredLoss(Quadratic):
         if not rank or p <= (SMALL if self.hessian is None else _WHOLE_GRAM):
             return ()
         largest = min(p / 2.5, max(3 * padded_size(rank), _NARROW_SIZES[-1]))
-        sizes, narrow = (
-            [s for s in each if s <= largest] for each in (_WORKING_SIZES, _NARROW_SIZES)
-        )
-        return tuple(sizes or narrow[-1:])
+        sizes = tuple(size for size in _WORKING_SIZES if size <= largest)
+        return sizes or tuple(size for size in _NARROW_SIZES if size <= largest)[-1:]
 
     @property
     def suits_numpy(self) -> bool:

@@ -1,7 +1,6 @@
 """Ridge regression."""
 
-import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,24 +14,26 @@ from ..._core.control import without_derivative
 from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
-from ..._core.linalg import all_finite, divide, dot
+from ..._core.linalg import all_finite, cross_product, divide, dot
 from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
-from ..._core.types import BasisLike, Labels, Numbers
+from ..._core.types import BasisLike, Labels
 from ..._parts.families import FamilyLike
 from ..._solvers.ridge import PenaltyMatrix, RidgeSystem, Spectrum, decompose, is_semidefinite
+from ..._solvers.smooth import SmoothProblem
 from ..._solvers.smoother import NO_DERIVATIVE, LeftOut, Smoother
+from ..._solvers.spaces import Dual, Primal
 from ..left_out import check_left_out, left_out_fits
 from ..named import takes_frames
 from ..targets import as_target, is_gaussian
 from .data import Data, as_linear_data, shortcuts
-from .fit import LinearFit, on_raw_inputs
+from .fit import LinearFit, joined, on_raw_inputs
 from .host import known_moments
 from .matrices import Dense
-from .posed import Posed
+from .posed import ByProducts, Posed
 from .problem import Moments, WeightedDesign, design
-from .smooth import ridge_problem
 
+Lams = Float[Array, "*grid"] | None  # None is the default grid.
 _GRID_SIZE = 100  # As in glmnet.
 _SMALLEST = 1e-4  # For the other families, where less only drives separable classes further apart.
 
@@ -77,17 +78,27 @@ def ridge(
     """
     options = sample_weight, intercept, standardize, basis, family, offset, strata
     data, inputs = as_linear_data(X, y, *options)
-    task, leaves_out = _as_task(data, lam, penalty_matrix), as_flag(leave_one_out, "leave_one_out")
+    (n, p), dtype, M = inputs.shape, data.features.dtype, None
+    if isinstance(lam, grid.Fractions):
+        raise InputError("Ridge has no lam_max, so lam cannot be relative to it.")
+    if penalty_matrix is not None:
+        M = _as_symmetric(penalty_matrix, "penalty_matrix", dtype)
+        if len(M) != p:
+            raise InputError(f"penalty_matrix must be {p} by {p}; got {M.shape}.")
+    lams, leaves_out = grid.as_lam(lam, dtype), as_flag(leave_one_out, "leave_one_out")
     if is_sparse(data.features):
         if leaves_out:
             raise InputError("With a sparse X, use rk.cross_validate.")
-        return on_raw_inputs(_fit_sparse(task), inputs)
+        return on_raw_inputs(_fit_sparse(data, lams, M), inputs)
+    job, side = f"Ridge on {n:,} rows by {p:,} columns", min(n, p) if M is None else p
+    require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
+    padded = data.padded(columns=M is None) if is_eager(data, lams, M) else data
     if is_gaussian(data.family):
-        fit = on_raw_inputs((_fit_and_leave_out if leaves_out else _fit)(task), inputs)
-        return fit.with_offset_left_out(offset)
+        fit = _fit(padded, lams, M, leaves_out, even=sample_weight is None)
+        return on_raw_inputs(fit, inputs).with_offset_left_out(offset)
     if leaves_out:
-        check_left_out(data.family, min(inputs.shape), data.y)
-    return on_raw_inputs(_fit_family(task, None, leaves_out), inputs)
+        check_left_out(data.family, min(n, p), data.y)
+    return on_raw_inputs(_fit_family(padded, lams, M, None, leaves_out), inputs)
 
 
 def graph_laplacian(
@@ -113,31 +124,6 @@ def graph_laplacian(
     return jnp.diag(weights.sum(1)) - weights
 
 
-class _RidgeTask(NamedTuple):
-    data: Data
-    lam: Float[Array, "*grid"] | None
-    M: PenaltyMatrix
-    equal_shares: bool
-
-
-def _as_task(data: Data, lam: LamLike, penalty_matrix: Numbers | None) -> _RidgeTask:
-    (n, p), dtype = data.features.shape, data.features.dtype
-    if isinstance(lam, grid.Fractions):
-        raise InputError("Ridge has no lam_max, so lam cannot be relative to it.")
-    if penalty_matrix is not None:
-        penalty_matrix = _as_symmetric(penalty_matrix, "penalty_matrix", dtype)
-        if len(penalty_matrix) != p:
-            raise InputError(f"penalty_matrix must be {p} by {p}; got {penalty_matrix.shape}.")
-    if is_dense := not is_sparse(data.features):
-        side = min(n, p) if penalty_matrix is None else p
-        job = f"Ridge on {n:,} rows by {p:,} columns"
-        require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
-    task = _RidgeTask(data, grid.as_lam(lam, dtype), penalty_matrix, data.sample_weight is None)
-    if is_eager(task) and is_dense:
-        task = task._replace(data=data.padded(columns=penalty_matrix is None))
-    return task
-
-
 def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Array, "p p"]:
     matrix = as_float(matrix, name, dtype)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -151,33 +137,31 @@ def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Arra
 
 
 @compiled
-def _fit(task: _RidgeTask) -> LinearFit:
-    return _solve(task, design(task.data))[0]
-
-
-@compiled
-def _fit_and_leave_out(task: _RidgeTask) -> LinearFit:
-    data, problem = task.data, design(task.data)
-    fit, spectrum = _solve(task._replace(lam=jax.tree.map(jnp.atleast_1d, task.lam)), problem)
+def _fit(data: Data, lam: Lams, M: PenaltyMatrix, leaves_out: bool, even: bool) -> LinearFit:
+    """`even` says that the rows had no weights before they were padded."""
+    problem = design(data)
+    if not leaves_out:
+        return _solve(problem, data.y, lam, M)[0]
+    fit, spectrum = _solve(problem, data.y, jax.tree.map(jnp.atleast_1d, lam), M)
     assert spectrum is not None
-    _, b, share, _ = without_derivative(
-        (problem.A, problem.b, problem.share, task.M), NO_DERIVATIVE
-    )
+    _, b, share, _ = without_derivative((*problem[:3], M), NO_DERIVATIVE)
     smoother = Smoother(
         d=spectrum.s**2,
         penalty=spectrum.penalty,
         along=dot(spectrum.U.T, b),
         intercept=data.intercept,
         complete=(spectrum.s > 0).sum() + data.intercept >= (share > 0).sum(),
-        equal_shares=task.equal_shares,
+        equal_shares=even,
     )
     found = LeftOut(smoother.left_out(spectrum.U, b, share, fit.lam), smoother.dof(fit.lam))
-    return fit.with_left_out(found, data.y, fit.lam if task.lam is None else task.lam)
+    return fit.with_left_out(found, data.y, fit.lam if lam is None else lam)
 
 
-def _solve(task: _RidgeTask, problem: WeightedDesign) -> tuple[LinearFit, Spectrum | None]:
-    M, valid, definite = _symmetrised(task.M, problem.units.valid)
-    lam = _default_grid(jnp.square(problem.A).sum(0), M) if task.lam is None else task.lam
+def _solve(
+    problem: WeightedDesign, y: Array, lam: Lams, M: PenaltyMatrix
+) -> tuple[LinearFit, Spectrum | None]:
+    M, valid, definite = _symmetrised(M, problem.units.valid)
+    lam = _default_grid(jnp.square(problem.A).sum(0), M) if lam is None else lam
     valid &= grid.is_valid(lam)
     system, usable = RidgeSystem(problem.A, problem.b, M), jnp.where(valid, lam, 1)
     if lam.ndim:
@@ -194,40 +178,41 @@ def _solve(task: _RidgeTask, problem: WeightedDesign) -> tuple[LinearFit, Spectr
         (accurate, Status.INACCURATE),
     )
     w = jnp.where(valid[..., None, None], w, jnp.nan)
-    return LinearFit(lam=lam, status=status, **problem.units.restore(w, task.data.y)), spectrum
+    return LinearFit(lam=lam, status=status, **problem.units.restore(w, y)), spectrum
 
 
-def _fit_sparse(task: _RidgeTask) -> LinearFit:
-    data, known = task.data._replace(features=None), known_moments(task.data)
-    if not is_gaussian(data.family):
-        return _fit_family(task._replace(data=data), known, False)
-    targets = jnp.reshape(data.y, (len(data.y), -1)).T
-    packed = (as_target(data.family, y, y, None, None, None, pack=True)[1] for y in targets)
-    fits = [_fit_family(task._replace(data=data._replace(y=y)), known, False) for y in packed]
-    if data.y.ndim == 1:
-        return fits[0]
-    names = "coef", "intercept", "_level", "status"
-    fields = {name: jnp.stack([getattr(fit, name) for fit in fits], -1) for name in names}
-    return dataclasses.replace(fits[0], **fields | {"status": fields["status"].max(-1)})
+def _fit_sparse(data: Data, lam: Lams, M: PenaltyMatrix) -> LinearFit:
+    """By Newton's method, which needs only products, one target at a time."""
+    data, known, packed = data._replace(features=None), known_moments(data), [data.y]
+    if is_gaussian(data.family):
+        targets = jnp.reshape(data.y, (len(data.y), -1)).T
+        packed = [as_target(data.family, y, y, None, None, None, pack=True)[1] for y in targets]
+    return joined([_fit_family(data._replace(y=y), lam, M, known, False) for y in packed])
 
 
 @compiled
-def _fit_family(task: _RidgeTask, known: Moments | None, leaves_out: bool) -> LinearFit:
-    posed = Posed.of(task.data, known)
-    M, valid, definite = _symmetrised(task.M, posed.units.valid)
-    problem, lam = ridge_problem(posed, M), task.lam
+def _fit_family(
+    data: Data, lam: Lams, M: PenaltyMatrix, known: Moments | None, leaves_out: bool
+) -> LinearFit:
+    posed = Posed.of(data, known)
+    M, valid, definite = _symmetrised(M, posed.units.valid)
+    matrix, to_coef = posed.matrix, None
+    if not isinstance(matrix, Dense):
+        space = ByProducts(matrix, posed.variances, None, M)
+    elif M is None and len(matrix.columns) > len(matrix.root):  # On the smaller side.
+        space, to_coef = Dual(cross_product(matrix.columns)), matrix.columns
+    else:
+        space = Primal(matrix.columns.T, M)
+    problem = SmoothProblem(space, posed.response, posed.intercept)
     if lam is None:
         lam = posed.response.typical_curvature() * _default_grid(posed.variances, M, _SMALLEST)
     found = problem.solve(lam)
-    w = found.w
-    if problem.space.is_dual:
-        assert isinstance(posed.matrix, Dense)
-        w = dot(posed.matrix.columns, w)
+    w = found.w if to_coef is None else dot(to_coef, found.w)
     checks = (valid, Status.BAD_INPUT), (definite, Status.INDEFINITE)
     return LinearFit(
         lam=lam,
         status=first_failure(*checks, (found.status == 0, found.status)),
-        left_out=left_out_fits(problem, found, lam, task.data.y) if leaves_out else None,
+        left_out=left_out_fits(problem, found, lam, data.y) if leaves_out else None,
         **posed.restore(w, found.intercept),
     )
 

@@ -24,9 +24,8 @@ def as_robust(robust: bool | str, family: KnownFamily) -> str | None:
         return "HC0" if robust else None
     one_of(robust, "robust, if not True or False,", _LEVERAGE_POWERS)
     if _LEVERAGE_POWERS[robust] and isinstance(family, Cox | Multinomial):
-        raise InputError(
-            f'{robust} needs one leverage for each row, which {family._name} lacks; use "HC1".'
-        )
+        lacking = f"one leverage for each row, which {family._name} lacks"
+        raise InputError(f'{robust} needs {lacking}; use "HC1".')
     return robust
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid, xp
 from ..._core.callables import unwrapped
 from ..._core.checks import as_float, as_labels, as_positive, is_sparse
+from ..._core.control import without_derivative
 from ..._core.device import routes
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
@@ -22,7 +23,7 @@ from ..._parts import penalties
 from ..._parts.families import FamilyLike, as_family
 from ..._solvers.descent import Settings, as_settings
 from ..._solvers.path import solve_path
-from ..._solvers.problem import Quadratic
+from ..._solvers.problem import Penalty, Quadratic
 from ..._solvers.proximal_newton import NewtonSolver
 from ..._solvers.stride import QuadraticSolver
 from ..named import takes_frames
@@ -33,20 +34,20 @@ from .fit import LinearFit, SparseFit, on_raw_inputs
 from .generalized import HostLoss, LinearLoss
 from .host import Tall, known_moments, sparse_moments
 from .matrices import Gram
+from .penalties import CustomPenalty, Net, as_penalty, short_step
 from .posed import Posed
 from .problem import Moments, SquaredLoss, Units, like_target, moments, squared_losses
-from .weighted import WeightedPenalty, as_constants, as_weighted
 
 _DEFAULT_GRID = grid.log_fractions(1e-3, 100)  # As in scikit-learn.
+_NO_DERIVATIVE = "Iterative models have no derivative. rk.glm, rk.ridge and rk.kernel_ridge do."
 
 
 def _summary(X: Array, y: Array, lam: Array | None, options: Options) -> Tall | None:
     data = Data(X, y, options.get("sample_weight"), intercept=True, standardize=False)
     lams = grid.size(_DEFAULT_GRID if lam is None else lam)
-    is_plain = options.get("basis") is None and is_gaussian(
-        as_family(options.get("family", "gaussian"))
-    )
-    return Tall.of(data, lams) if is_plain and options.get("offset") is None else None
+    is_plain = options.get("basis") is None and options.get("offset") is None
+    family = as_family(options.get("family", "gaussian"))
+    return Tall.of(data, lams) if is_plain and is_gaussian(family) else None
 
 
 @shortcuts(_summary)
@@ -97,14 +98,13 @@ def penalized(
             "auto" takes the first on a CPU and the second elsewhere.
     """
     tall, X = (X, X.X) if isinstance(X, Tall) else (None, X)
-    data, inputs = as_linear_data(
-        X, y, sample_weight, intercept, standardize, basis, family, offset, strata
-    )
+    options = sample_weight, intercept, standardize, basis, family, offset, strata
+    data, inputs = as_linear_data(X, y, *options)
     dtype = data.features.dtype
     penalty = penalties.SCAD() if penalty is None else penalty
-    weighted = as_weighted(penalty, penalty_weights, data, inputs)
+    weighted = as_penalty(penalty, penalty_weights, inputs, dtype)
     lam = cast(grid.Lam, grid.as_lam(lam, dtype, _DEFAULT_GRID))
-    unbounded = weighted.is_custom and not hasattr(unwrapped(penalty), "lam_max")
+    unbounded = isinstance(weighted, CustomPenalty) and not hasattr(unwrapped(penalty), "lam_max")
     if unbounded and isinstance(lam, grid.Fractions):
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
@@ -116,7 +116,8 @@ def penalized(
     elif tall := tall or Tall.of(data, lams):
         known = tall.moments
     data = data._replace(features=None) if known else data
-    return on_raw_inputs(_fit(data, known, weighted, lam, settings), inputs)
+    fit = _fit(data, known, weighted, lam, settings, may_be_free=penalty_weights is not None)
+    return on_raw_inputs(fit, inputs)
 
 
 @shortcuts(_summary)
@@ -181,44 +182,47 @@ def adaptive_weights(
 
 @driven
 def _fit(
-    data: Data, known: Moments | None, weighted: WeightedPenalty, lam: grid.Lam, settings: Settings
+    data: Data, known: Any, penalty: Penalty, lam: grid.Lam, settings: Settings, may_be_free: bool
 ) -> SparseFit:
-    data, known, weighted, lam = as_constants((data, known, weighted, lam))
-    eager, (weighted, lam) = not xp.is_traced(data), fetched((weighted, lam))
+    """`known` is the `Moments` that were made on the host, or None."""
+    data, known, penalty, lam = without_derivative((data, known, penalty, lam), _NO_DERIVATIVE)
+    given, eager, custom = fetched(penalty), not xp.is_traced(data), not penalty.has_blocks
     gaussian, y, k = is_gaussian(data.family), data.y, data.family._width
     gram = gaussian and not known and wants_gram(data, grid.size(lam))
-    in_numpy = eager and routes(data).numpy and not weighted.is_custom
+    in_numpy = eager and routes(data).numpy and not custom
     if not gaussian:  # All its steps are then NumPy's too, and not only the setting up.
-        in_numpy &= not data.family._is_own and settings.driver != "parallel"
-        in_numpy = in_numpy and (weighted.part is None or weighted.part.convex)
+        in_numpy &= given.suits_numpy and not data.family._is_own and settings.driver != "parallel"
     if eager and not (known or in_numpy):
         data = data.padded(columns=False)
-    excluded, posed = xp.isinf(weighted.weights), None
+    # An excluded column is zeroed in the loss, so any finite weight keeps it out.
+    excluded, posed = xp.isinf(given.weights), None
+    penalty = replace(given, weights=xp.where(excluded, 1, given.weights))
     if gaussian:
         loss, units = _squared_error(data, known, excluded, gram)
-        if eager and not weighted.is_custom:  # A user's own penalty sees the whole of w.
+        if eager and not custom:  # A user's own penalty sees the whole of w.
             loss = loss.padded()
-            weighted = weighted.padded(len(loss.scale))
-        penalty, units = weighted.for_solver(lambda: loss), fetched(units)
+            penalty = penalty.padded(len(loss.scale))
+        penalty = replace(penalty, probe=short_step(loss)) if custom else penalty
         scaled = replace(loss, scale=penalty.step_scales(fetched(loss.scale)))
-        solver = QuadraticSolver(scaled, penalty, settings)
+        solver, units = QuadraticSolver(scaled, penalty, settings), fetched(units)
     else:
         posed, deviance = (light if in_numpy else compiled)(_deviance)(data, known, excluded)
         posed, deviance = fetched(posed), HostLoss.of_same(deviance) if in_numpy else deviance
-        penalty = weighted.by_class(k).for_solver(lambda: _first_model(deviance))
+        penalty = penalty.take(np.arange(len(deviance.slope)) // k)  # A block for each class.
+        penalty = replace(penalty, probe=short_step(_first_model(deviance))) if custom else penalty
         solver, units = NewtonSolver(deviance, penalty, settings), posed.units
 
-    path = solve_path(solver, lam, may_be_free=weighted.given)
-    valid, fields = units.valid & weighted.is_valid() & grid.is_valid(path.lam), path.fields()
+    path = solve_path(solver, lam, may_be_free=may_be_free)
+    valid, fields = units.valid & given.is_valid() & grid.is_valid(path.lam), path.fields()
     w = path.solved.w if gaussian else path.solved.w.reshape(*path.lam.shape, -1, k)
     w = xp.where(valid[..., None, None], w[..., : len(units.scale), :], np.nan)
     if posed is None:
         fields |= {name: like_target(fields[name], y) for name in ("objective", "gap", "steps")}
         fields |= units.restore(w, y)
     else:
-        if k > 1 and isinstance(weighted.part, penalties.ElasticNet):
+        if k > 1 and isinstance(given, Net):
             # Any median of the classes gives the least L1 norm. glmnet takes the middle one.
-            is_free = (weighted.part.l1_ratio == 1) | (weighted.weights[:, None] == 0)
+            is_free = (given.l1_ratio == 1) | (given.weights[:, None] == 0)
             w -= xp.where(is_free, xp.median(w, -1, keepdims=True), 0)
         intercept = path.solved.free + posed.response.level
         fields |= posed.restore(w, intercept - (k > 1) * intercept.mean(-1, keepdims=True))

@@ -48,13 +48,8 @@ class UnpenalisedFit(LinearFit):
             raise InputError("summary needs one fit, such as fit[0].")
         level = float(as_scalar(level, "level", lambda v: 0 < v < 1, "between 0 and 1, as 0.9 is"))
         first, axes = not self._has_intercept, self._target_axis
-        coef, errors = (
-            np.concatenate([np.asarray(own, float)[None], np.asarray(others, float)])[first:]
-            for own, others in (
-                (self.intercept, self.coef),
-                (self.intercept_se, self.standard_errors),
-            )
-        )
+        coef = np.insert(np.asarray(self.coef, float), 0, self.intercept, 0)[first:]
+        errors = np.insert(np.asarray(self.standard_errors, float), 0, self.intercept_se, 0)[first:]
         if isinstance(self.family, Multinomial):  # Class 0 is the reference.
             coef, errors, axes = coef[:, 1:], errors[:, 1:], {"class": axes["class"][1:]}
         rows, rank = float(self.rows), int(self.rank)
@@ -62,7 +57,7 @@ class UnpenalisedFit(LinearFit):
         df = rows - rank - (not first) if is_t else np.inf
         names = ("(intercept)", *self._coef_names)[first:]
         errors = errors if self.ok else np.full_like(errors, np.nan)
-        above = [f"{self._title} on {rows:,.7g} rows.", *self._measures()]
+        above = self._heading(f"{rows:,.7g} rows")
         return CoefficientTable(names, coef, errors, df, level, axes, above, self._notes(df))
 
     def to_frame(self) -> DataFrame:
@@ -75,11 +70,7 @@ class UnpenalisedFit(LinearFit):
     def _has_summary(self) -> bool:
         return self.rows is not None and not np.ndim(self.lam)
 
-    @property
-    def _title(self) -> str:
-        raise NotImplementedError
-
-    def _measures(self) -> list[str]:
+    def _heading(self, rows: str) -> list[str]:
         raise NotImplementedError
 
     def _notes(self, df: float) -> list[str]:
@@ -113,16 +104,12 @@ class LeastSquaresFit(UnpenalisedFit):
     residual_sd: Float[Array, "*targets"]
     log_likelihood: Float[Array, "*targets"]
 
-    @property
-    def _title(self) -> str:
-        return "Least squares"
-
-    def _measures(self) -> list[str]:
+    def _heading(self, rows: str) -> list[str]:
         sd, likelihood = (
             listed([f"{value:.5g}" for value in np.ravel(values)], 5)
             for values in (self.residual_sd, self.log_likelihood)
         )
-        return [f"Residual sd {sd}; log likelihood {likelihood}."]
+        return [f"Least squares on {rows}.", f"Residual sd {sd}; log likelihood {likelihood}."]
 
 
 class GLMFit(UnpenalisedFit):
@@ -138,15 +125,12 @@ class GLMFit(UnpenalisedFit):
     null_deviance: Float[Array, ""]
     dispersion: Float[Array, ""]
 
-    @property
-    def _title(self) -> str:
-        return f"GLM ({self.family._name})"
-
-    def _measures(self) -> list[str]:
+    def _heading(self, rows: str) -> list[str]:
         name = "−2 log partial likelihood" if isinstance(self.family, Cox) else "Deviance"
         own, null = float(self.deviance), float(self.null_deviance)
         dispersion = f"; dispersion {float(self.dispersion):.4g}" * self.family._has_dispersion
-        return [f"{name} {own:.5g}, and {null:.5g} with no columns{dispersion}."]
+        measures = f"{name} {own:.5g}, and {null:.5g} with no columns{dispersion}."
+        return [f"GLM ({self.family._name}) on {rows}.", measures]
 
     def _columns_to_print(self) -> dict[str, Any]:
         return {"deviance": np.ravel(self.deviance)} | super()._columns_to_print()

@@ -81,6 +81,15 @@ def test_a_wide_path_under_jit_and_side_by_side():
     assert_allclose([traced, abreast], [plain.objective] * 2, atol=2e-6)
 
 
+def test_a_wide_path_with_free_columns_and_many_copies_of_one_ends():
+    X, y, _ = table("binomial", n=40, p=500)
+    X[:, 200:], weights = X[:, 1:2], np.r_[0, np.ones(499)]
+    many = rk.lasso(X, y, family="binomial", penalty_weights=weights)
+    one = rk.lasso(X[:, :200], y, family="binomial", penalty_weights=weights[:200])
+    assert np.flatnonzero(many.coef[0]).tolist() == [0]
+    assert_allclose(many.objective, one.objective, atol=2e-6)
+
+
 def test_penalty_weights_of_zero_and_infinity():
     X, y, _ = table("poisson")
     path = rk.lasso(X, y, family="poisson", penalty_weights=[0, 1, 1, np.inf])
