@@ -206,7 +206,7 @@ def solve_in_turn(
     """From the largest lam down.
 
     Cold starts can fail where warm ones would not. So with `begun`, the walk takes over after the
-    lams that are solved, until it too fails.
+    lams that are solved. For squared error it stops if it too fails.
     """
     order = xp.argsort(-lams)
     arrays, rest = eqx.partition((solver, lams[order], row(begun, order)), eqx.is_array)
@@ -274,7 +274,7 @@ class _Walk:
         return _Progress(at, position._replace(guess=point, previous=point), row(self.begun, room))
 
     def _unfinished(self, now: _Progress) -> Bool[Array, ""]:
-        if self.begun is None:
+        if self.begun is None or not isinstance(self.solver.loss, Quadratic):
             return now.at < len(self.lams)
         has_failed = (now.at > 0) & (now.solved.gap[now.at - 1] > self.solver.settings.tol)
         return (now.at < len(self.lams)) & ~has_failed

@@ -90,6 +90,14 @@ def test_a_wide_path_with_free_columns_and_many_copies_of_one_ends():
     assert_allclose(many.objective, one.objective, atol=2e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The fit is not ok")
+def test_every_lam_that_fails_side_by_side_is_tried_again_from_a_warm_start():
+    X, y, _ = table("binomial", p=30)
+    lams = np.geomspace(0.2, 0.002, 30)
+    hurried = rk.lasso(X, y, lams, family="binomial", driver="parallel", max_steps=25)
+    assert_allclose(hurried.objective, rk.lasso(X, y, lams, family="binomial").objective, atol=1e-4)
+
+
 def test_penalty_weights_of_zero_and_infinity():
     X, y, _ = table("poisson")
     path = rk.lasso(X, y, family="poisson", penalty_weights=[0, 1, 1, np.inf])
