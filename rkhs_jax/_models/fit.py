@@ -155,11 +155,9 @@ class SmootherFit(Fit):
         """Less any rows that were only padding."""
         if self.left_out is None:
             return self
-        predictions, dof, eta = self.left_out
-        predictions, eta = jax.tree.map(
-            lambda a: resized_along(a, self.lam.ndim, n), (predictions, eta)
-        )
-        return dataclasses.replace(self, left_out=LeftOutFits(predictions, dof, eta))
+        by_row = self.left_out._replace(dof=None)
+        cut = jax.tree.map(lambda part: resized_along(part, self.lam.ndim, n), by_row)
+        return dataclasses.replace(self, left_out=cut._replace(dof=self.left_out.dof))
 
     def with_offset_left_out(self, offset: ArrayLike | None) -> Self:
         """For a Gaussian, which is fitted to y less the offset."""

@@ -10,27 +10,19 @@ from .._core.checks import as_float, as_labels, numeric, require, require_finite
 from .._core.errors import InputError, is_quiet
 from .._core.programs import reachable
 from .._core.weights import Weights
-from .._parts.families import (
-    MAX_CLASSES,
-    Binomial,
-    Cox,
-    CustomFamily,
-    Gaussian,
-    KnownFamily,
-    Multinomial,
-    Poisson,
-    as_family,
-)
+from .._parts import families
+from .._parts.families import MAX_CLASSES, Binomial, Cox, KnownFamily, Multinomial, Poisson
 from .._solvers.response import Observed
 
 
 def is_gaussian(family: object) -> bool:
-    return type(family) is Gaussian
+    return type(family) is families.Gaussian
 
 
 def labels_of(family: KnownFamily, target: Array) -> Float[Array, " n"] | None:
     """The classes or events of an `as_target`, of which each fold or part should have its share."""
-    return None if is_gaussian(family) else family._labels(Observed.unpacked(target, family).y)
+    has_labels = isinstance(family, Binomial | Multinomial | Cox)
+    return Observed.unpacked(target, family).y[:, -1] if has_labels else None
 
 
 def as_offset(offset: Any, shape: tuple[int, ...], like: Array) -> Float[Array, "n *k"]:
@@ -64,7 +56,7 @@ def as_target(
 
     `given` is y as the user gave it. The rows are `whole` unless other processes hold more.
     """
-    family, y, n = as_family(family), reachable(y), len(y)
+    family, y, n = families.as_family(family), reachable(y), len(y)
     if strata is not None and not isinstance(family, Cox):
         raise InputError(f'strata is an option of family="cox", not of {family._name}.')
     if is_gaussian(family) and not pack:
@@ -72,7 +64,7 @@ def as_target(
     Y = y.reshape(n, -1)
     if isinstance(family, Cox) and Y.shape[1] != 2:
         raise InputError(f"For Cox, y needs two columns, the time and the event; got {y.shape}.")
-    if y.ndim > 1 and not isinstance(family, Cox | CustomFamily):
+    if y.ndim > 1 and not isinstance(family, Cox | families.CustomFamily):
         raise InputError(f"For the {family._name} family y must be one column; got {y.shape}.")
     needs = f"For the {family._name} family y must hold {family._needs}"
     if not xp.is_traced(family, y):
@@ -80,19 +72,15 @@ def as_target(
     if isinstance(family, Multinomial) and family.classes is None:
         family = _with_classes(y, whole)
     if whole and not xp.is_traced(y, weights):
-        _check_variety(
-            family, np.asarray(Y), np.ones(n) if weights is None else np.asarray(weights)
-        )
+        _check_variety(family, np.asarray(Y), weights)
     if whole and isinstance(family, Cox) and not xp.is_traced(y):
         # Only the order counts, and float32 would tie times that are close.
         ranks = np.unique(np.asarray(numeric(given, "y"))[:, 0], return_inverse=True)[1]
         Y = np.c_[ranks, np.asarray(Y)[:, 1]].astype(y.dtype)
-    k = family._width
-    offset = (
-        np.zeros((n, k), y.dtype) if offset is None else as_offset(offset, (n, k)[: 1 + (k > 1)], y)
-    )
+    shape = (n, family._width) if family._width > 1 else (n,)
+    offset = np.zeros(shape, y.dtype) if offset is None else as_offset(offset, shape, y)
     stratum = np.zeros(n) if strata is None else as_strata(strata, n)
-    parts: Any = offset.reshape(n, k), stratum.astype(y.dtype)[:, None], Y
+    parts: Any = offset.reshape(n, -1), stratum.astype(y.dtype)[:, None], Y
     return family, Observed(*parts).packed()
 
 
@@ -115,7 +103,8 @@ def _with_classes(y: Array, whole: bool) -> Multinomial:
     return Multinomial(max(classes, 2))
 
 
-def _check_variety(family: KnownFamily, y: np.ndarray, weights: np.ndarray) -> None:
+def _check_variety(family: KnownFamily, y: np.ndarray, given: Weights) -> None:
+    weights = np.ones(len(y)) if given is None else np.asarray(given)
     if isinstance(family, Cox) and not weights @ y[:, 1]:
         raise InputError("y has no events: every row is censored, so there is nothing to fit.")
     if isinstance(family, Poisson) and not weights @ y[:, 0]:

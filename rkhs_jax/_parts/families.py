@@ -58,10 +58,6 @@ class KnownFamily(Family):
     def _allows(self, y: Any) -> Bool[Array, "n t"]:
         return xp.isfinite(y)
 
-    def _labels(self, y: Targets) -> Float[Array, " n"] | None:
-        """What folds and parts should each have their share of."""
-        return None
-
     def _start(self, y: Targets, offset: Predictors, share: Array) -> Float[Array, " k"]:
         """About the best intercept for a model that has nothing else."""
         return -dot(share, offset)
@@ -74,23 +70,17 @@ class KnownFamily(Family):
         raise NotImplementedError
 
     def _dispersion(self, slope: Array, bend: Array, share: Array, used: Array) -> Array | None:
-        """If there is one to estimate, given the share of the rows that parameters have `used`.
+        """Pearson's estimate, if the family has one. `used` is the parameters' count over n.
 
-        The coefficients' covariance is then this times the inverse of XᵀX.
+        `slope` and `bend` are the loss's derivatives. The coefficients' covariance is the
+        dispersion times the inverse of XᵀX.
         """
-        return None
+        return dot(share, slope**2) / (1 - used) if self._has_dispersion else None
 
 
-class _Dispersed(KnownFamily):
-    _has_dispersion: ClassVar[bool] = True
-
-    def _dispersion(self, slope: Array, bend: Array, share: Array, used: Array) -> Array:
-        """Pearson's."""
-        return dot(share, slope**2) / (1 - used)
-
-
-class _Location(_Dispersed):
+class _Location(KnownFamily):
     _is_location: ClassVar[bool] = True
+    _has_dispersion: ClassVar[bool] = True
 
     def mean(self, eta: Array) -> Array:
         return eta
@@ -138,7 +128,7 @@ class Huber(_Location):
         """With Huber's (1981) correction for a finite sample."""
         inside = dot(share, bend)
         correction = (1 + used * (1 - inside) / inside) / inside
-        return correction**2 * super()._dispersion(slope, bend, share, used)
+        return correction**2 * dot(share, slope**2) / (1 - used)
 
     def _clipped(self, residual: Array) -> Array:
         delta = xp.asarray(self.delta, xp.result_type(residual, 1.0))
@@ -158,9 +148,6 @@ class Binomial(KnownFamily):
 
     def _allows(self, y: Any) -> Array:
         return (y == 0) | (y == 1)
-
-    def _labels(self, y: Targets) -> Array:
-        return y[:, 0]
 
     def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
         return xp.log(dot(share, y) / dot(share, 1 - y)) - dot(share, offset)
@@ -199,9 +186,6 @@ class Multinomial(KnownFamily):
     def _allows(self, y: Any) -> Array:
         return (y >= 0) & (y < (self.classes or np.inf)) & (y == xp.round(y))
 
-    def _labels(self, y: Targets) -> Array:
-        return y[:, 0]
-
     def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
         is_own = (y == np.arange(self._width)).astype(y.dtype)
         start = xp.log(dot(share, is_own)) - dot(share, offset)
@@ -211,12 +195,13 @@ class Multinomial(KnownFamily):
         return self.loss(eta, y[:, 0])
 
 
-def _exp(eta: Array) -> Array:
-    """It stops just short of the largest float."""
-    return xp.exp(xp.minimum(eta, float(np.log(np.finfo(xp.result_type(eta, 1.0)).max)) - 1))
+class _LogLink(KnownFamily):
+    def mean(self, eta: Array) -> Array:
+        """exp(eta), stopping just short of the largest float. For Cox, the relative hazard."""
+        return xp.exp(xp.minimum(eta, float(np.log(np.finfo(xp.result_type(eta, 1.0)).max)) - 1))
 
 
-class Poisson(KnownFamily):
+class Poisson(_LogLink):
     """Counts or rates, with a log link. The log of an exposure is an offset."""
 
     _needs: ClassVar[str] = "counts, which are never negative"
@@ -224,9 +209,6 @@ class Poisson(KnownFamily):
     def loss(self, eta: Array, y: Array) -> Array:
         excess = eta - xp.log(xp.where(y > 0, y, 1))
         return xp.where(y > 0, y * (xp.expm1(excess) - excess), xp.exp(eta))
-
-    def mean(self, eta: Array) -> Array:
-        return _exp(eta)
 
     def _allows(self, y: Any) -> Array:
         return y >= 0
@@ -239,17 +221,15 @@ class Poisson(KnownFamily):
         return mean - y, mean
 
 
-class Gamma(_Dispersed):
+class Gamma(_LogLink):
     """Positive amounts whose spread is in proportion to their mean, with a log link."""
 
     _needs: ClassVar[str] = "positive amounts"
+    _has_dispersion: ClassVar[bool] = True
 
     def loss(self, eta: Array, y: Array) -> Array:
         excess = xp.log(y) - eta
         return xp.expm1(excess) - excess
-
-    def mean(self, eta: Array) -> Array:
-        return _exp(eta)
 
     def _allows(self, y: Any) -> Array:
         return y > 0
@@ -262,7 +242,7 @@ class Gamma(_Dispersed):
         return 1 - ratio, ratio
 
 
-class Cox(KnownFamily):
+class Cox(_LogLink):
     """Proportional hazards, with Efron's ties. y has two columns: the time, and 1 for an event."""
 
     _needs: ClassVar[str] = "a time that is not negative, and then 1 for an event or 0 for none"
@@ -270,15 +250,8 @@ class Cox(KnownFamily):
     def loss(self, eta: Array, y: Array) -> Array:
         raise InputError("Cox's partial likelihood compares rows, so one row has no loss alone.")
 
-    def mean(self, eta: Array) -> Array:
-        """The relative hazard."""
-        return _exp(eta)
-
     def _allows(self, y: Any) -> Array:
         return xp.stack([y[:, 0] >= 0, (y[:, 1] == 0) | (y[:, 1] == 1)], 1)
-
-    def _labels(self, y: Targets) -> Array:
-        return y[:, 1]
 
 
 class CustomFamily(KnownFamily):

@@ -21,13 +21,15 @@ from .._core.padding import resized
 from .._core.projections import DenseProjection, Hartley, Picked, Projection
 from .._core.types import AnyArray, KernelLike, SketchLike
 from . import kernels
+from .kernels import Kernel
 
+Key = PRNGKeyArray | None
 _WRITTEN_OUT_ROWS = 2048  # Up to here, a product with the whole of S is as quick as an FFT.
 
 
 class Sketch(eqx.Module):
     def __call__(
-        self, key: PRNGKeyArray | None, X: ArrayLike, kernel: KernelLike | None = None
+        self, key: Key, X: ArrayLike, kernel: KernelLike | None = None
     ) -> Float[Array, "m n"]:
         """The matrix S. Only `Pivoted` looks at the kernel, which defaults as in the models."""
         X = as_matrix(X)
@@ -37,16 +39,14 @@ class Sketch(eqx.Module):
         return self.draw(key, X, kernels.as_kernel(kernel, X), len(X)).matrix(len(X), X.dtype)
 
     @abc.abstractmethod
-    def check(self, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]) -> None: ...
+    def check(self, key: Key, X: Float[AnyArray, "n p"]) -> None: ...
 
     @abc.abstractmethod
-    def shape_for(self, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: Float[AnyArray, "n p"]) -> tuple[int, int]:
         """m, and how many rows of X become centres."""
 
     @abc.abstractmethod
-    def draw(
-        self, key: PRNGKeyArray | None, X: Float[Array, "size p"], kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Float[Array, "size p"], kernel: Kernel, n: Count) -> Projection:
         """For the first n rows of X."""
 
     def padded(self, size: int) -> "Sketch | None":
@@ -60,7 +60,7 @@ class RandomSketch(Sketch):
     def __init__(self, m: int) -> None:
         self.m = as_count(m, "The sketch size m")
 
-    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
+    def check(self, key: Key, X: AnyArray) -> None:
         if self.m > len(X):
             raise InputError(
                 f"The sketch size is {self.m} but there are only {len(X)} rows to fit; "
@@ -68,19 +68,20 @@ class RandomSketch(Sketch):
             )
         self._key(key)
 
-    def _key(self, key: PRNGKeyArray | None) -> PRNGKeyArray:
+    def _key(self, key: Key) -> PRNGKeyArray:
         return as_key(key, f"The {type(self).__name__} sketch")
 
-    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return self.m, len(X)
+
+    def _rows(self, key: PRNGKeyArray, X: Array, n: Count) -> Int[Array, " m"]:
+        return shuffled(key, len(X), n)[0, : self.m]
 
 
 class Gaussian(RandomSketch):
     """Independent normal entries of variance 1 / m."""
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         # Drawn in 32 bits, so that a key gives one sketch whether or not x64 is on.
         normal = partial(jax.random.normal, self._key(key), dtype=jnp.float32)
         entries = in_rows(normal, self.m, len(X), n)
@@ -90,12 +91,10 @@ class Gaussian(RandomSketch):
 class Orthogonal(RandomSketch):
     """m random rows of a fast orthogonal transform, with random signs on its columns."""
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         for_signs, for_rows = jax.random.split(self._key(key))
         heads = jax.random.uniform(for_signs, (len(X),), jnp.float32) < 0.5
-        drawn = Hartley(jnp.where(heads, 1, -1).astype(X.dtype), _sample(for_rows, X, n, self.m))
+        drawn = Hartley(jnp.where(heads, 1, -1).astype(X.dtype), self._rows(for_rows, X, n))
         return drawn.written_out(n) if isinstance(n, jax.Array) else drawn
 
     def padded(self, size: int) -> Sketch | None:
@@ -105,13 +104,11 @@ class Orthogonal(RandomSketch):
 class Subsample(RandomSketch):
     """m rows drawn without replacement: the Nyström method."""
 
-    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return self.m, self.m
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
-        return Picked(_sample(self._key(key), X, n, self.m), self._scale(X, n))
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
+        return Picked(self._rows(self._key(key), X, n), self._scale(X, n))
 
     def _scale(self, X: Array, n: Count) -> Array:
         return jnp.sqrt(jnp.asarray(n, X.dtype) / self.m)
@@ -124,14 +121,12 @@ class Pivoted(Subsample):
     isolated rows are found. The scale is that of `Subsample`, which gives SᵀS the trace of I.
     """
 
-    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
+    def check(self, key: Key, X: AnyArray) -> None:
         super().check(key, X)
         job = f"Pivoted({self.m}) on {len(X):,} rows"
         require_memory(2 * self.m * len(X), X, job, f"Use Subsample({self.m}).")
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         diagonal = jax.vmap(kernel)(X, X).astype(X.dtype)
         # Once the kernel's rank is used up, this floor makes the unused rows equally likely.
         floor = jnp.maximum(linalg.eps(X) * diagonal.max(), jnp.finfo(X.dtype).tiny)
@@ -140,9 +135,8 @@ class Pivoted(Subsample):
             (factor, left, unused), (step, uniform) = carry, draw
             mass = jnp.cumsum(jnp.where(unused, jnp.maximum(left, floor), 0))
             row = jnp.argmax(unused & (mass >= uniform * mass[-1]))
-            column = kernel.unchecked_gram(X, X[row][None])[:, 0] - linalg.dot(
-                factor[:, row], factor
-            )
+            explained = linalg.dot(factor[:, row], factor)
+            column = kernel.unchecked_gram(X, X[row][None])[:, 0] - explained
             column = linalg.divide(column, linalg.sqrt(column[row] * (column[row] > 10 * floor)))
             return (factor.at[step].set(column), left - column**2, unused.at[row].set(False)), row
 
@@ -164,16 +158,14 @@ class Rows(Sketch):
                 f"got shape {self.indices.shape} and dtype {self.indices.dtype}."
             )
 
-    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
+    def check(self, key: Key, X: AnyArray) -> None:
         n = len(X)
         require(self.indices, lambda i: (-n <= i) & (i < n), f"Rows must index X's {n} rows")
 
-    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return len(self.indices), len(self.indices)
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         return Picked(jnp.where(self.indices < 0, self.indices + n, self.indices), 1.0)
 
 
@@ -186,15 +178,13 @@ class Matrix(Sketch):
         self.S = as_parameter(S)
         require(self.S, np.isfinite, "The sketch matrix must be finite")
 
-    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
+    def check(self, key: Key, X: AnyArray) -> None:
         _check_matrix(self.S.shape, len(X))
 
-    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return len(self.S), len(X)
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         return DenseProjection(jnp.asarray(self.S, X.dtype))
 
     def padded(self, size: int) -> Sketch:
@@ -204,16 +194,14 @@ class Matrix(Sketch):
 class _CustomSketch(Sketch):
     function: Callable[[Any, Array], Array]
 
-    def check(self, key: PRNGKeyArray | None, X: AnyArray) -> None:
+    def check(self, key: Key, X: AnyArray) -> None:
         as_key(key, "A sketch function")
         _check_matrix(jax.eval_shape(self.function, key, X).shape, len(X))
 
-    def shape_for(self, key: PRNGKeyArray | None, X: AnyArray) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return jax.eval_shape(self.function, key, X).shape
 
-    def draw(
-        self, key: PRNGKeyArray | None, X: Array, kernel: kernels.Kernel, n: Count
-    ) -> Projection:
+    def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         return DenseProjection(jnp.asarray(self.function(key, X), X.dtype))
 
     def padded(self, size: int) -> None:
@@ -227,13 +215,7 @@ def _check_matrix(shape: tuple[int, ...], n: int) -> None:
         )
 
 
-def _sample(key: PRNGKeyArray, X: Array, n: Count, m: int) -> Int[Array, " m"]:
-    return shuffled(key, len(X), n)[0, :m]
-
-
-def as_sketch(
-    sketch: SketchLike | str | None, key: PRNGKeyArray | None, X: Float[AnyArray, "n p"]
-) -> Sketch:
+def as_sketch(sketch: SketchLike | str | None, key: Key, X: Float[AnyArray, "n p"]) -> Sketch:
     """Any function `(key, X) -> S` as a sketch, checked against X."""
     if isinstance(sketch, type) or not callable(sketch):
         raise InputError(

@@ -1,7 +1,6 @@
 """Choose lam by the error on folds that the fit did not see."""
 
 import inspect
-import itertools
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -21,14 +20,14 @@ from .._core.linalg import divide
 from .._core.programs import driven, light, placed, reachable
 from .._core.progress import counting
 from .._core.types import AnyArray
-from .._core.weights import Weights, shares
+from .._core.weights import shares
 from .._models.named import takes_frames
 from .._models.shortcuts import Model, Summary
 from .._models.targets import is_gaussian, labels_of
 from .._parts.families import Cox, KnownFamily
-from .errors import HeldOutTuning, summary
 from .folds import Folds, FoldsLike, as_folds, is_count, is_splitter, split_by, starts
-from .measures import Measure, ScoreLike, deviances
+from .measures import ScoreLike, Truth, deviances
+from .result import HeldOutTuning, summary
 from .search import SearchLike, best_of
 from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
@@ -92,39 +91,32 @@ def cross_validate(
         folds = split_by(folds, rows if is_traced(X) else X, None if is_traced(y) else y, groups)
     elif isinstance(folds, Iterator):
         folds = list(folds)  # A search reads them more than once.
-    return best_of(partial(_tune, model, X, y, lam, folds, key, score), model, options, search)
+
+    def tune(options: dict[str, Any]) -> CrossValidation:
+        return _tune(as_trial(model, X, y, options, min_rows=2), lam, folds, key, score)
+
+    return best_of(tune, model, options, search)
 
 
 def _tune(
-    model: Model,
-    X: ArrayLike,
-    y: ArrayLike,
-    lam: LamLike,
-    folds: FoldsLike,
-    key: PRNGKeyArray | None,
-    score: ScoreLike,
-    options: dict[str, Any],
+    trial: Trial, lam: LamLike, folds: FoldsLike, key: PRNGKeyArray | None, score: ScoreLike
 ) -> CrossValidation:
-    trial = as_trial(model, X, y, options, min_rows=2)
     for_path, for_rows, for_folds = split_in_three(tuning_key(key))
     splits, lam = as_folds(folds, len(trial.y), for_rows), as_grid(lam, trial)
     whole = trial.summary(lam) if splits.fitted is None and not is_traced(splits) else None
     keywords = trial.keywords(for_path, trial.sample_weight)
     path = trial.model(whole, trial.y, lam, **keywords) if whole else trial.fit(lam, for_path)
-    family, target, offset = trial.target(path)
-    measure = Measure.of(score, family)
-    if is_count(folds) and (labels := labels_of(family, target)) is not None:
+    truth = trial.truth(path, score)
+    family = truth.family
+    if is_count(folds) and (labels := labels_of(family, truth.target)) is not None:
         splits = splits.stratified(labels)
     if whole:
         eta, ok = _predict_from_summary(trial, whole, path.lam, splits, for_folds)
     else:
         shape = trial.y.shape[1:] if is_gaussian(family) else (family._width,)[: family._width > 1]
         eta, ok = _predict_by_refits(trial, path.lam, splits, for_folds, shape)
-    rows = trial.y, target, offset, trial.sample_weight
-    fields = _judge(family, measure, rows, path.lam, eta, ok, path.ok, splits)
-    return CrossValidation(
-        path=path, measure=measure.name, search=None, **placed(fields, like=trial.y)
-    )
+    fields = placed(_judge(truth, path.lam, eta, ok, path.ok, splits), like=trial.y)
+    return CrossValidation(path=path, measure=truth.measure.name, **fields)
 
 
 def _predict_from_summary(
@@ -192,17 +184,12 @@ def _run(
 
 @light
 def _judge(
-    family: KnownFamily,
-    measure: Measure,
-    data: tuple[Array, Array, Array | None, Weights],
-    lam: Array,
-    eta: Float[Array, "tests grid *targets"],
-    ok: Array,
-    path_ok: Array,
-    folds: Folds,
+    truth: Truth, lam: Array, eta: Array, ok: Array, path_ok: Array, folds: Folds
 ) -> dict[str, Array]:
-    rows, count, n = folds.tested, len(folds.sizes), len(data[0])
-    y, target, offset, weights = jax.tree.map(lambda part: part[rows], data)
+    """`eta` has the linear predictors of each tested row, with an axis for the grid after it."""
+    family, measure, *by_row = truth
+    rows, count, n = folds.tested, len(folds.sizes), len(truth.y)
+    y, target, offset, weights = jax.tree.map(lambda part: part[rows], by_row)
     numbers, share = np.repeat(np.arange(count, dtype=np.int32), folds.sizes), shares(weights, y)
     fold_share = xp.segment_sum(share, numbers, count)
     predictions = family.mean(eta if offset is None else eta + offset[:, None])
@@ -210,15 +197,14 @@ def _judge(
         errors = share * deviances(family, eta.swapaxes(0, 1), target, weights)
         fold_scores = divide(xp.segment_sum(errors.T, numbers, count).T, fold_share)
     else:
-        edges = np.cumsum([0, *folds.sizes])
-        own = (
-            jax.tree.map(lambda part, s=slice(a, b): part[s], (y, predictions, weights))
-            for a, b in itertools.pairwise(edges)
-        )
-        fold_scores = stacked([measure.on(y, p.swapaxes(0, 1), w) for y, p, w in own]).T
-    sums, times = (
-        xp.segment_sum(v, rows, n) for v in (predictions, xp.ones_like(predictions[:, :1]))
-    )
+        scores = []
+        for first, size in zip(starts(folds.sizes), folds.sizes, strict=True):
+            own = slice(first, first + size)
+            given = None if weights is None else weights[own]
+            scores.append(measure.on(y[own], predictions[own].swapaxes(0, 1), given))
+        fold_scores = stacked(scores).T
+    sums = xp.segment_sum(predictions, rows, n)
+    times = xp.segment_sum(xp.ones_like(predictions[:, :1]), rows, n)
     fields = {"predictions": (sums / times).swapaxes(0, 1), "fold_scores": fold_scores}
     fields["folds"] = xp.segment_max(numbers, rows, n, least=-1)
     return fields | summary(lam, fold_scores, fold_share, ok & path_ok)

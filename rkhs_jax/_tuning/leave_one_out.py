@@ -1,6 +1,5 @@
 """Choose lam by leave-one-out error, in closed form."""
 
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,16 +10,15 @@ from .._core.errors import InputError
 from .._core.grid import LamLike
 from .._core.linalg import dot
 from .._core.programs import derived, light, placed
-from .._core.weights import Weights, shares
+from .._core.weights import shares
 from .._models.fit import LeftOutFits
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .._models.targets import is_gaussian
-from .._parts.families import KnownFamily
-from .errors import HeldOutTuning, summary
-from .measures import Measure, ScoreLike, deviances
+from .measures import ScoreLike, Truth, deviances
+from .result import HeldOutTuning, summary
 from .search import SearchLike, best_of
-from .trial import as_grid, as_trial, tuning_key
+from .trial import Trial, as_grid, as_trial, tuning_key
 
 _NO_CLOSED_FORM = (
     "leave_one_out needs a model that takes leave_one_out=True, as rk.ridge and rk.kernel_ridge "
@@ -42,9 +40,8 @@ class LeaveOneOut(HeldOutTuning):
     @property
     def gcv_lam(self) -> Float[Array, ""]:
         """The lam with the least `gcv`."""
-        return self._lam_at(
-            derived(lambda gcv: xp.nan_to_num(gcv, nan=jnp.inf).argmin(-1), self.gcv)
-        )
+        index = derived(lambda gcv: xp.nan_to_num(gcv, nan=jnp.inf).argmin(-1), self.gcv)
+        return self._lam_at(index)
 
 
 @takes_frames
@@ -75,19 +72,14 @@ def leave_one_out(
             has no standard error.
         search: Values of other parameters to try, as in `rk.cross_validate`.
     """
-    return best_of(partial(_tune, model, X, y, lam, key, score), model, options, search)
+
+    def tune(options: dict[str, Any]) -> LeaveOneOut:
+        return _tune(as_trial(model, X, y, options, min_rows=2), lam, key, score)
+
+    return best_of(tune, model, options, search)
 
 
-def _tune(
-    model: Model,
-    X: ArrayLike,
-    y: ArrayLike,
-    lam: LamLike,
-    key: PRNGKeyArray | None,
-    score: ScoreLike,
-    options: dict[str, Any],
-) -> LeaveOneOut:
-    trial = as_trial(model, X, y, options, min_rows=2)
+def _tune(trial: Trial, lam: LamLike, key: PRNGKeyArray | None, score: ScoreLike) -> LeaveOneOut:
     keywords = trial.keywords(tuning_key(key), trial.sample_weight)
     try:
         path = trial.model(trial.X, trial.y, as_grid(lam, trial), leave_one_out=True, **keywords)
@@ -97,24 +89,15 @@ def _tune(
         raise
     if (left_out := getattr(path, "left_out", None)) is None:
         raise InputError(_NO_CLOSED_FORM)
-    family, target, offset = trial.target(path)
-    measure, rows = Measure.of(score, family), (trial.y, target, offset, trial.sample_weight)
-    fitted = path.predict(trial.X) if is_gaussian(family) else path.linear_predictor(trial.X)
-    fields = _judge(family, measure, rows, path.lam, path.ok, fitted, left_out)
-    return LeaveOneOut(path=path, measure=measure.name, search=None, **placed(fields, like=trial.X))
+    truth = trial.truth(path, score)
+    fitted = path.predict(trial.X) if is_gaussian(truth.family) else path.linear_predictor(trial.X)
+    fields = placed(_judge(truth, path.lam, path.ok, fitted, left_out), like=trial.X)
+    return LeaveOneOut(path=path, measure=truth.measure.name, **fields)
 
 
 @light
-def _judge(
-    family: KnownFamily,
-    measure: Measure,
-    data: tuple[Array, Array, Array | None, Weights],
-    lam: Array,
-    ok: Array,
-    fitted: Array,
-    left_out: LeftOutFits,
-) -> dict[str, Array]:
-    y, target, offset, weights = data
+def _judge(truth: Truth, lam: Array, ok: Array, fitted: Array, left_out: LeftOutFits) -> dict:
+    family, measure, y, target, offset, weights = truth
     share, offset = shares(weights, y), 0 if offset is None else offset
     eta = left_out.predictions if is_gaussian(family) else left_out.linear_predictors
     assert eta is not None
@@ -124,11 +107,9 @@ def _judge(
     if measure.function is None:
         fields = summary(lam, deviances(family, eta, target, weights), share, ok)
     else:
-        fields = summary(
-            lam, measure.on(y, predictions, weights)[:, None], xp.ones_like(y[:1].ravel()[:1]), ok
-        )
-    gcv = dot(deviances(family, fitted, target, weights), share) / xp.square(
-        1 - left_out.dof / (share > 0).sum(dtype=share.dtype)
-    )
+        scores = measure.on(y, predictions, weights)
+        fields = summary(lam, scores[:, None], xp.ones_like(share[:1]), ok)
+    unused = 1 - left_out.dof / (share > 0).sum(dtype=share.dtype)
+    gcv = dot(deviances(family, fitted, target, weights), share) / xp.square(unused)
     gcv = xp.where(xp.isnan(fields["score"]), jnp.nan, gcv)
     return fields | {"predictions": predictions, "dof": left_out.dof, "gcv": gcv}

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,10 +70,8 @@ def _one_less_concordance(y: Array, risk: Array, sample_weight: Weights = None) 
     return 1 - concordance(y, risk, sample_weight)
 
 
-_CLASSES, _NUMBERS = (
-    ("binomial", "multinomial"),
-    ("gaussian", "binomial", "poisson", "gamma", "huber"),
-)
+_CLASSES = "binomial", "multinomial"
+_NUMBERS = "gaussian", "binomial", "poisson", "gamma", "huber"
 _NAMED = {
     "mse": ("mean squared error", mse, _NUMBERS),
     "mae": ("mean absolute error", mae, _NUMBERS),
@@ -111,19 +110,29 @@ class Measure(NamedTuple):
         """A fit that failed is not shown to the function, which might raise at a NaN."""
         function = self.function
         assert function is not None
-        takes_weights = (
-            weights is not None and "sample_weight" in inspect.signature(function).parameters
-        )
+        if weights is not None and "sample_weight" in inspect.signature(function).parameters:
+            function = partial(function, sample_weight=weights)
 
         def at(predicted: Array) -> Array:
             if xp.on_host(predicted) and not np.isfinite(predicted).all():
                 return xp.full((), np.nan, predicted.dtype)
-            value = function(y, predicted, **{"sample_weight": weights} if takes_weights else {})
+            value = function(y, predicted)
             if np.ndim(value):
                 raise InputError(f"score must return one number; got shape {np.shape(value)}.")
             return xp.asarray(value, predicted.dtype)
 
         return each(at, predicted)
+
+
+class Truth(NamedTuple):
+    """What predictions are scored against, and how."""
+
+    family: KnownFamily
+    measure: Measure
+    y: Float[Array, "n *targets"]
+    target: Float[Array, "n _"]  # y as from `as_target`.
+    offset: Array | None
+    weights: Weights
 
 
 def deviances(

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from .._core import xp
 from .._core.checks import is_traced
 from .._core.errors import InputError, warn
 from .._core.frames import DataFrame, data_frame
+from .._core.linalg import dot
 from .._core.programs import derived
 from .._core.report import Printable, Report, by_lam
 from .._core.text import printable
@@ -126,11 +127,7 @@ class Tuning(Printable, eqx.Module):
 
     def _report(self) -> Report:
         choices = self._choices()
-        columns: dict[str, object] = {
-            "lam": self.lam,
-            "score": self.score,
-            "score_se": self.score_se,
-        }
+        columns = {name: getattr(self, name) for name in ("lam", "score", "score_se")}
         columns[""] = [
             ", ".join(name for name, chosen in choices.items() if chosen == index)
             for index in range(len(self.lam))
@@ -146,6 +143,59 @@ class Tuning(Printable, eqx.Module):
             return xp.where(xp.isnan(score), np.nan, lam)
 
         return derived(chosen, index, self.lam, self.score)
+
+
+class HeldOutTuning(Tuning):
+    """A tuning result whose score is an error on held-out rows.
+
+    Attributes:
+        predictions: Of each row at each lam, from a fit without that row.
+        measure: The name of the error that `score` is.
+    """
+
+    predictions: Float[Array, "grid n *targets"]
+    _one_se_index: Int[Array, ""]
+    measure: str = eqx.field(static=True)
+
+    @property
+    def one_se_lam(self) -> Float[Array, ""]:
+        """The largest lam whose score is within one standard error of the best."""
+        return self._lam_at(self._one_se_index)
+
+    @property
+    def one_se(self) -> Any:
+        """The fit on all rows at `one_se_lam`."""
+        return self.path[self._one_se_index]
+
+    def _choices(self) -> dict[str, int]:
+        return super()._choices() | {"one_se": int(self._one_se_index)}
+
+    def _conclusions(self) -> list[str]:
+        lam, score = np.asarray(self.lam), np.asarray(self.score)
+        return [
+            f"{name}: lam = {lam[index]:.4g}, with {printable(self.measure)} {score[index]:.4g}"
+            for name, index in self._choices().items()
+        ]
+
+
+def summary(
+    lam: Float[Array, " grid"],
+    errors: Float[Array, "grid parts"],
+    share: Float[Array, " parts"],
+    ok: Bool[Array, " grid"],
+) -> dict[str, Array]:
+    """The scores and choices, from the mean error of each fold or row."""
+    errors = xp.where(share > 0, errors, 0)
+    score = dot(errors, share)
+    ok = ok & xp.isfinite(score)
+    freedom = (share > 0).sum(dtype=share.dtype) - 1
+    spread = dot(xp.square(errors - score[:, None]), share) / freedom
+    score, score_se = xp.where(ok, score, np.nan), xp.where(ok, xp.sqrt(spread), np.nan)
+    least = xp.where(ok, score, np.inf).min()
+    best = xp.argmax(xp.where(score == least, lam, -1))  # Of equals, the simplest.
+    one_se = xp.argmax(xp.where(score <= least + xp.nan_to_num(score_se[best]), lam, -1))
+    choices = {"best_index": best, "_one_se_index": one_se}
+    return {"lam": lam, "score": score, "score_se": score_se} | choices
 
 
 def report(tuning: Tuning) -> None:

@@ -54,9 +54,8 @@ def best_of(
             best, index = found, place
     assert best is not None
     lam, score, score_se = map(np.stack, zip(*curves, strict=True))
-    report(
-        best := replace(best, search=Searched(settings, lam, score, score_se, (*choices,), index))
-    )
+    best = replace(best, search=Searched(settings, lam, score, score_se, tuple(choices), index))
+    report(best)
     if failed := [described(settings[i]) for i in np.flatnonzero(np.isnan(score).all(1))]:
         warn(f"The search ignored settings at which no fit was ok: {listed(failed)}.")
     return best

@@ -30,6 +30,7 @@ from .._models.shortcuts import Model, Shortcuts, Summary
 from .._models.targets import as_strata, as_target
 from .._parts import sketches
 from .._parts.families import GAUSSIAN, KnownFamily, Multinomial
+from .measures import Measure, ScoreLike, Truth
 
 Use = Callable[[Any, Any], Tree]
 
@@ -88,7 +89,11 @@ class Trial(eqx.Module):
             return family, y, None
         with quietly():
             family, target = as_target(family, y, y, offset, strata, self.sample_weight)
-        return family, target, None if offset is None else offset
+        return family, target, offset
+
+    def truth(self, path: Any, score: ScoreLike) -> Truth:
+        family, target, offset = self.target(path)
+        return Truth(family, Measure.of(score, family), self.y, target, offset, self.sample_weight)
 
     @property
     def side_by_side(self) -> bool:
@@ -128,21 +133,20 @@ class Trial(eqx.Module):
             for first in range(0, count, size):
                 if self.side_by_side:
                     batch = np.arange(first, first + size).clip(max=count - 1)
-                    found = self._refit_abreast(use, lam, stacked([*map(subset, batch)]))
+                    found = self._refit_side_by_side(use, lam, stacked([*map(subset, batch)]))
                 else:
                     found = stacked([fetched(_refit(self, use, lam, subset(first)))])
                 results.append(fetched(found))
                 advance(size)
         return jax.tree.map(lambda *parts: xp.concatenate(parts)[:count], *results)
 
-    def _refit_abreast(self, use: Use[Tree], lam: grid.Lam, subsets: Subset) -> Tree:
+    def _refit_side_by_side(self, use: Use[Tree], lam: grid.Lam, subsets: Subset) -> Tree:
         def padded(array: Any, axis: int, mode: str = "edge") -> Any:
             return resized(array, *[None] * axis, padded_size(array.shape[axis]), mode=mode)
 
-        data = jax.tree.map(
-            lambda a: padded(a, 0), (self.X, self.y, self.sample_weight, self.by_row)
-        )
-        trial = replace(self, X=data[0], y=data[1], sample_weight=data[2], by_row=data[3])
+        data = self.X, self.y, self.sample_weight, self.by_row
+        X, y, weights, by_row = jax.tree.map(lambda part: padded(part, 0), data)
+        trial = replace(self, X=X, y=y, sample_weight=weights, by_row=by_row)
         key, rows, present, tested = subsets
         if trial.pads_folds:
             present = np.ones(rows.shape, bool) if present is None else present
@@ -187,12 +191,9 @@ def as_trial(
             value = as_strata(value, len(y)) if name == "strata" else as_float(value, name, y.dtype)
             by_row[name] = reachable(value)[:, 0] if value.shape[1:] == (1,) else value
     family = options.get("family")
-    if isinstance(family, Multinomial) or (
-        isinstance(family, str) and family.casefold() == "multinomial"
-    ):
-        options["family"] = as_target(family, y, y, None, None, weights)[
-            0
-        ]  # A subset's y is traced.
+    is_named = isinstance(family, str) and family.casefold() == "multinomial"
+    if is_named or isinstance(family, Multinomial):  # Count the classes while y is not traced.
+        options["family"] = as_target(family, y, y, None, None, weights)[0]
     options = {name: _for_jit(name, value) for name, value in options.items()}
     forwards = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     takes_key = "key" in parameters or (forwards and bool({"sketch", "parts"} & set(options)))

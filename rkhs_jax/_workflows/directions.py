@@ -59,9 +59,8 @@ class Directions(Printable):
 
     def transform(self, X: TableLike) -> Float[np.ndarray, "n k"]:
         """Each row's coordinate along each direction, from the mean of the rows that gave them."""
-        return (
-            (_numbers(X, self._reader, len(self.names)) - self._centre) / self.scale @ self.vectors
-        )
+        centred = _numbers(X, self._reader, len(self.names)) - self._centre
+        return centred / self.scale @ self.vectors
 
     def to_frame(self) -> pd.DataFrame:
         """`vectors`, with a row for each column of X, and directions numbered from 1."""
@@ -70,9 +69,8 @@ class Directions(Printable):
 
     def _report(self) -> Report:
         if not len(self.values):
-            return Report(
-                [f"No directions: the fit has no slope at these {self.rows:,} rows."], {}, []
-            )
+            headline = f"No directions: the fit has no slope at these {self.rows:,} rows."
+            return Report([headline], {}, [])
         units = "standard deviations" if self.standardized else "the columns' own units"
         vectors, share = self.vectors[:, :_DIRECTIONS_SHOWN], self.share[:_DIRECTIONS_SHOWN]
         above = [
@@ -127,9 +125,8 @@ def directions(
         raise InputError("X has no rows.")
     require_memory(5 * n * p, rows, f"Directions on {n:,} rows by {p:,} columns", "Use fewer rows.")
     names = schema.names if schema else names_or_positions(reader, p)
-    categories = (
-        tuple(v.name for v in schema.variables if not isinstance(v, Number)) if schema else ()
-    )
+    variables = schema.variables if schema else ()
+    categories = tuple(each.name for each in variables if not isinstance(each, Number))
     slopes = _slopes(fit, X, rows.shape, np.isin(names, categories))
     for _ in range(refits):
         slopes = _refitted_slopes(fit, X, rows, slopes)

@@ -9,8 +9,7 @@ from matplotlib.collections import LineCollection
 
 from .._core.errors import InputError
 from .._parts.families import Multinomial
-from .._tuning.errors import HeldOutTuning
-from .._tuning.result import Tuning
+from .._tuning.result import HeldOutTuning, Tuning
 from ._style import ACCENT, FAINT, MAIN, as_label, styled
 
 _NAMED_LINES = 10

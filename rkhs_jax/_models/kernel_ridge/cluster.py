@@ -68,15 +68,8 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
                 f"rows allow; got {task.parts}."
             )
         assert task.key is not None
-        X, y, weights = split(
-            X,
-            y,
-            weights,
-            len(X),
-            each,
-            jax.random.fold_in(task.key, me),
-            labels_of(task.family, task.y),
-        )
+        key, labels = jax.random.fold_in(task.key, me), labels_of(task.family, task.y)
+        X, y, weights = split(X, y, weights, len(X), each, key, labels)
         lengths = [each, -(-counts.max() // each)]
     lengths[0] += -lengths[0] % len(mesh.local_devices)
 

@@ -16,7 +16,7 @@ from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solve
 from ..._solvers.smoother import LeftOut, Smoother
 from ..gaussian_process.problem import Problem
-from .solution import Solution, is_accurate, why_not_definite
+from .solution import Solution, is_accurate
 
 
 class Exact(NamedTuple):
@@ -57,9 +57,11 @@ class Exact(NamedTuple):
             corner = dot(self.axis, self.edge) + lam
             left_over = corner - jnp.sum(border * factors.inverse(border, fixed))
             size = jnp.abs(jnp.diag(A)).sum() + jnp.abs(corner - lam)
+            # Only a lam that is tiny beside the matrix lets rounding be the cause.
+            cause = jnp.where(lam > 100 * eps(size) * size, Status.INDEFINITE, Status.INACCURATE)
             status = first_failure(
                 (finite, Status.NOT_FINITE),
-                (factors.definite(lam) & (left_over >= -1e-3 * size), why_not_definite(lam, size)),
+                (factors.definite(lam) & (left_over >= -1e-3 * size), cause),
                 (is_accurate(jnp.linalg.norm(residual, axis=0), problem), Status.INACCURATE),
             )
             u = self._across(u)
@@ -71,14 +73,10 @@ class Exact(NamedTuple):
         assert isinstance(self.factors, Eigen)
         problem, d, U = self.problem, self.factors.d, self._across(self.factors.V)
         b = jnp.sqrt(problem.share)[:, None] * problem.y
-        rounding = eps(d) * (
-            d.max() + dot(self.axis, self.edge)
-        )  # Centring rounds at B's own size.
+        # Centring rounds at B's own size.
+        rounding, ones = eps(d) * (d.max() + dot(self.axis, self.edge)), jnp.ones_like(d)
         along, complete = dot(U.T, b), jnp.array(True)
-        smoother = Smoother(
-            d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares, rounding
-        )
+        smoother = Smoother(d, ones, along, problem.intercept, complete, equal_shares, rounding)
         filled = (problem.share == 0).sum() * divide(self.filler, self.filler + self.lam)
-        return LeftOut(
-            smoother.left_out(U, b, problem.share, self.lam), smoother.dof(self.lam) - filled
-        )
+        residuals = smoother.left_out(U, b, problem.share, self.lam)
+        return LeftOut(residuals, smoother.dof(self.lam) - filled)

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..._core import xp
 from ..._core.frozen import static
 from ..._core.linalg import all_finite, cross_product, dot
 from ..._core.sharding import map_shards
@@ -12,13 +11,14 @@ from ..._core.status import Status, first_failure
 from ..._core.tiles import map_tiles
 from ..._core.triangular import times_lower_transposed
 from ..._parts.families import Cox
+from ..._solvers.descent import Settings
 from ..._solvers.response import Response
-from ..._solvers.smooth import Map, SmoothProblem, SmoothSolution, Space
+from ..._solvers.smooth import Map, SmoothProblem, Space
 from ..._solvers.spaces import Dual, Primal, by_cholesky, row_variances
 from ..gaussian_process.features import Features, whitened_norm
 from ..gaussian_process.problem import Problem
 from ..left_out import left_out_fits
-from .solution import Solution
+from .solution import Solution, sketch_checks
 
 HELD_ENTRIES = 2**26  # So many features are kept. More are made afresh for each product.
 _ROWS_PER_CENTRE = 40  # With so many, a sample's Hessian is within about a sixth of the whole one.
@@ -83,65 +83,46 @@ def solve_exactly(
     K = problem.kernel.unchecked_gram(problem.X, problem.X)
     means = dot(K, problem.share) * problem.intercept  # Centring conditions the Newton steps.
     centred = K - means - (means - dot(problem.share, means))[:, None]
-    smooth = _smooth(Dual(centred), problem, response)
-    found = smooth.solve(lam)
-    alpha = found.w - problem.share[:, None] * found.w.sum(-2, keepdims=True) * problem.intercept
-    is_finite, failed = all_finite(means, jnp.diag(K)), found.status == Status.NOT_FINITE
+    found = _solve(Dual(centred), problem, response, lam, packed)
+    w = found.alpha
+    alpha = w - problem.share[:, None] * w.sum(-2, keepdims=True) * problem.intercept
     status = first_failure(
-        (is_finite, Status.NOT_FINITE),
-        (~failed, Status.INDEFINITE),
+        (all_finite(means, jnp.diag(K)), Status.NOT_FINITE),
+        (found.status != Status.NOT_FINITE, Status.INDEFINITE),
         (found.status == 0, found.status),
     )
-    return _solution(
-        smooth, found._replace(status=status), problem.X, alpha, dot(means, alpha), lam, packed
-    )
+    return found._replace(alpha=alpha, intercept=found.intercept - dot(means, alpha), status=status)
 
 
 def solve_sketched(
-    features: Features,
+    features: Features, response: Response, lam: Array, packed: Array | None, cg: Settings | None
+) -> Solution:
+    """`cg` is given where conjugate gradients were chosen."""
+    n, m = len(features.source), len(features.gram)
+    stride = n // (m * (_FEW_ROWS_PER_CENTRE if cg else _ROWS_PER_CENTRE))
+    stride = max(1, stride if cg else min(stride, _LONGEST_STRIDE))
+    tiled = _Tiled(features, features.whitener(), stride)
+    space = tiled.held() if n * m <= HELD_ENTRIES and features.mesh is None and not cg else tiled
+    found = _solve(space, features.problem, response, lam, packed, cg.max_steps if cg else None)
+    theta = dot(tiled.whitener.T, found.alpha)
+    alpha = jax.vmap(features.alpha)(theta) if lam.ndim else features.alpha(theta)
+    status = first_failure(*sketch_checks(features), (found.status == 0, found.status))
+    intercept = found.intercept - dot(features.shift, theta)
+    return found._replace(centres=features.centres, alpha=alpha, intercept=intercept, status=status)
+
+
+def _solve(
+    space: Space,
+    problem: Problem,
     response: Response,
     lam: Array,
     packed: Array | None,
-    max_steps: Array | None,
+    max_steps: Array | None = None,
 ) -> Solution:
-    """`max_steps` is given where conjugate gradients were chosen."""
-    n, m = len(features.source), len(features.gram)
-    rows = m * (_ROWS_PER_CENTRE if max_steps is None else _FEW_ROWS_PER_CENTRE)
-    stride = n // rows if max_steps is not None else min(n // rows, _LONGEST_STRIDE)
-    tiled = _Tiled(features, features.whitener(), max(1, stride))
-    is_held = n * m <= HELD_ENTRIES and features.mesh is None and max_steps is None
-    smooth = _smooth(tiled.held() if is_held else tiled, features.problem, response)
+    """By Newton's method. `alpha` and `intercept` are for the centred features of `space`."""
+    has_intercept = problem.intercept and not isinstance(response.family, Cox)
+    smooth = SmoothProblem(space, response, has_intercept)
     found = smooth.solve(lam, max_steps)
-    theta = dot(tiled.whitener.T, found.w)
-    alpha = jax.vmap(features.alpha)(theta) if lam.ndim else features.alpha(theta)
-    status = first_failure(
-        (all_finite(features.gram), Status.NOT_FINITE),
-        (features.definite, Status.INDEFINITE),
-        (found.status == 0, found.status),
-    )
-    moved = dot(features.shift, theta)
-    return _solution(
-        smooth, found._replace(status=status), features.centres, alpha, moved, lam, packed
-    )
-
-
-def _smooth(space: Space, problem: Problem, response: Response) -> SmoothProblem:
-    return SmoothProblem(
-        space, response, problem.intercept and not isinstance(response.family, Cox)
-    )
-
-
-def _solution(
-    smooth: SmoothProblem,
-    found: SmoothSolution,
-    centres: Array,
-    alpha: Array,
-    moved: Float[Array, "*grid k"],
-    lam: Array,
-    packed: Array | None,
-) -> Solution:
-    """`moved` is what centring took from the predictors. For Cox the intercept is that alone."""
     left_out = None if packed is None else left_out_fits(smooth, found, lam, packed)
-    intercept = found.intercept * smooth.intercept - moved
-    dimension = xp.full_like(lam, jnp.nan)
-    return Solution(centres, alpha, intercept, found.status, dimension, left_out=left_out)
+    intercept, dimension = found.intercept * has_intercept, jnp.full_like(lam, jnp.nan)
+    return Solution(problem.X, found.w, intercept, found.status, dimension, left_out=left_out)

@@ -16,12 +16,10 @@ from ..._solvers.descent import Settings
 from ..._solvers.implicit import implicit_solution
 from ..._solvers.shifted import factorise
 from ..gaussian_process.features import Features
-from .solution import Solution, is_accurate
+from .solution import Solution, is_accurate, sketch_checks
 
 
-def solve_iteratively(
-    features: Features, lam: Float[Array, "*grid"], settings: Settings
-) -> Solution:
+def solve_iteratively(features: Features, lam: Float[Array, "*grid"], cg: Settings) -> Solution:
     problem, L = features.problem, features.lower
     sample = L - L.mean(0) * problem.intercept  # The rows of L are the centres' features.
     sample_system = cross_product(sample) / len(L)
@@ -44,25 +42,24 @@ def solve_iteratively(
         shift = fixed + 10 * eps(L) * jnp.trace(sample_system)
         factors = factorise(sample_system, shift)
 
+        def product(w: Array) -> Array:
+            return jax.lax.stop_gradient(multiply(w, fixed))
+
+        def precondition(r: Array) -> Array:
+            return factors.inverse(r, shift)
+
         def solve(b: Array) -> tuple[Array, Array, Array]:
-            return conjugate_gradients(
-                lambda w: jax.lax.stop_gradient(multiply(w, fixed)),
-                lambda r: factors.inverse(r, shift),
-                b,
-                settings.tol,
-                settings.max_steps,
-            )
+            return conjugate_gradients(product, precondition, b, cg.tol, cg.max_steps)
 
         w, error, _ = solve(jax.lax.stop_gradient(cross))
-        residual = jax.lax.stop_gradient(multiply(w, fixed) - cross)
-        true_error = jnp.sqrt(jnp.abs(residual * factors.inverse(residual, shift)).sum(0))
-        unexplained = true_error - 2 * settings.tol * problem.y_size
+        residual = product(w) - jax.lax.stop_gradient(cross)
+        true_error = jnp.sqrt(jnp.abs(residual * precondition(residual)).sum(0))
+        unexplained = true_error - 2 * cg.tol * problem.y_size
         unexplained += features.rounding(to_theta(w))
         status = first_failure(
-            (all_finite(features.gram), Status.NOT_FINITE),
-            (features.definite, Status.INDEFINITE),
+            *sketch_checks(features),
             (all_finite(w, error), Status.NOT_FINITE),
-            (error <= settings.tol, Status.MAX_STEPS),
+            (error <= cg.tol, Status.MAX_STEPS),
             (is_accurate(unexplained, problem), Status.INACCURATE),
         )
         w = implicit_solution(lambda w: multiply(w, lam) - cross, w, lambda r: solve(r)[0])
@@ -70,5 +67,4 @@ def solve_iteratively(
         intercept = problem.level - dot(mean + features.shift, theta)
         return features.alpha(theta), intercept, status, jnp.full_like(lam, jnp.nan)
 
-    alpha, intercept, status, dimension = jax.lax.map(at, lam) if lam.ndim else at(lam)
-    return Solution(features.centres, alpha, intercept, status, dimension)
+    return Solution(features.centres, *(jax.lax.map(at, lam) if lam.ndim else at(lam)))

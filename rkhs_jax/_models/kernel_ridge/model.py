@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from ..._core import grid
 from ..._core.checks import as_flag
@@ -100,31 +100,23 @@ def kernel_ridge(
         max_steps: The most steps that "cg" takes for each lam.
         leave_one_out: Also fill in the fit's `left_out`, from the same decomposition.
     """
-    options: dict[str, Any] = {
-        "kernel": kernel,
-        "sketch": sketch,
-        "parts": parts,
-        "key": key,
-        "mesh": mesh,
-    }
-    options |= {"intercept": intercept, "sample_weight": sample_weight}
+    leaves_out, is_shared = as_flag(leave_one_out, "leave_one_out"), cluster.spans_processes(mesh)
+    options: dict[str, Any] = {"kernel": kernel, "sketch": sketch, "parts": parts, "key": key}
+    options |= {"mesh": mesh, "intercept": intercept, "sample_weight": sample_weight}
     options |= {"family": family, "offset": offset, "strata": strata}
-    options |= {"solver": solver, "tol": tol, "max_steps": max_steps}
-    if as_flag(leave_one_out, "leave_one_out"):
-        options["solver"] = "direct"
-        task = as_task(X, y, lam, **options)
-        if task.parts > 1 or cluster.spans_processes(mesh):
-            raise InputError("With parts, or over several processes, use rk.cross_validate.")
-        if is_gaussian(task.family):
-            return _unpadded(_fit_and_leave_out(task.padded()), task).with_offset_left_out(offset)
-        unknowns = task.sketch.shape_for(key, task.X)[0] if task.sketch else len(task.X)
-        check_left_out(task.family, unknowns, task.y)
-        return _unpadded(_fit(task.padded(), leaves_out=True), task)
-    if cluster.spans_processes(mesh):
-        fit = _fit(cluster.as_shared_task(X, y, lam, **options))
+    options |= {"solver": "direct" if leaves_out else solver, "tol": tol, "max_steps": max_steps}
+    if is_shared and not leaves_out:
+        fit = _fit(cluster.as_shared_task(X, y, lam, **options), leaves_out)
         return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
     task = as_task(X, y, lam, **options)
-    return _unpadded(_fit(task.padded()), task)
+    if leaves_out and (task.parts > 1 or is_shared):
+        raise InputError("With parts, or over several processes, use rk.cross_validate.")
+    if leaves_out and is_gaussian(task.family):
+        return _unpadded(_fit_and_leave_out(task.padded()), task).with_offset_left_out(offset)
+    if leaves_out:
+        unknowns = task.sketch.shape_for(key, task.X)[0] if task.sketch else len(task.X)
+        check_left_out(task.family, unknowns, task.y)
+    return _unpadded(_fit(task.padded(), leaves_out), task)
 
 
 def _unpadded(fit: KernelFit, task: KernelTask) -> KernelFit:
@@ -135,26 +127,20 @@ def _unpadded(fit: KernelFit, task: KernelTask) -> KernelFit:
 
 
 @compiled
-def _fit(task: KernelTask, leaves_out: bool = False) -> KernelFit:
+def _fit(task: KernelTask, leaves_out: bool) -> KernelFit:
     kernel, lam = task.with_defaults()
     usable = jnp.where(grid.is_valid(lam), lam, 1)
 
-    def solve(
-        X: Array, y: Array, weights: Weights, key: PRNGKeyArray | None, mesh: Mesh | None = None
-    ) -> Solution:
+    def solve(X: Array, y: Array, weights: Weights, key: Any, mesh: Mesh | None = None) -> Solution:
         if not is_gaussian(task.family):
-            centred, packed = (
-                task.intercept or isinstance(task.family, Cox),
-                y if leaves_out else None,
-            )
+            centred = task.intercept or isinstance(task.family, Cox)
             problem = pose(X, y[:, 0], weights, kernel, centred)
             response = Response.of(task.family, y, weights, centred)
+            packed = y if leaves_out else None
             if task.sketch is None:
                 return solve_exactly(problem, response, usable, packed)
-            steps = task.iterative and task.iterative.max_steps
-            return solve_sketched(
-                task.features(problem, key, mesh), response, usable, packed, steps
-            )
+            features = task.features(problem, key, mesh)
+            return solve_sketched(features, response, usable, packed, task.iterative)
         problem = pose(X, y, weights, kernel, task.intercept)
         if task.sketch is None:
             return Exact.of(problem, usable).solve()
@@ -165,31 +151,15 @@ def _fit(task: KernelTask, leaves_out: bool = False) -> KernelFit:
 
     data: Any = task.X, task.y, task.sample_weight
     if task.parts == 1:
-        return _as_fit(
-            task,
-            kernel,
-            lam,
-            solve(task.X, task.y, task.sample_weight, task.key, task.mesh),
-            task.sample_weight,
-        )
+        return _as_fit(task, kernel, lam, solve(*data, key=task.key, mesh=task.mesh), data[2])
     assert task.key is not None
     for_rows, for_sketches = jax.random.split(task.key)
     if task.X.ndim == 2:  # Processes have split their own rows already.
-        n = len(task.X) if task.n is None else task.n
-        data = parts.split(
-            task.X,
-            task.y,
-            task.sample_weight,
-            n,
-            task.parts,
-            for_rows,
-            labels_of(task.family, task.y),
-        )
+        n, labels = len(task.X) if task.n is None else task.n, labels_of(task.family, task.y)
+        data = parts.split(task.X, task.y, task.sample_weight, n, task.parts, for_rows, labels)
     keys = jax.random.split(for_sketches, len(data[0]))
-    together = jobs_at_once(task.workspace, task.X)
-    return _as_fit(
-        task, kernel, lam, parts.average(solve, data, keys, together, task.mesh), data[2]
-    )
+    solution = parts.average(solve, data, keys, jobs_at_once(task.workspace, task.X), task.mesh)
+    return _as_fit(task, kernel, lam, solution, data[2])
 
 
 @compiled
@@ -216,11 +186,7 @@ def _fit_and_leave_out(task: KernelTask) -> KernelFit:
 
 
 def _as_fit(
-    task: KernelTask,
-    kernel: Kernel,
-    lam: Float[Array, "*grid"],
-    solution: Solution,
-    weights: Weights,
+    task: KernelTask, kernel: Kernel, lam: Array, solution: Solution, weights: Weights
 ) -> KernelFit:
     valid = task.valid & grid.is_valid(lam)
     alpha = jnp.where(valid[..., None, None], solution.alpha, jnp.nan)
@@ -229,10 +195,8 @@ def _as_fit(
         (solution.status == 0, solution.status),
         (jnp.isfinite(alpha).all((-2, -1)), Status.NOT_FINITE),
     )
-    is_plain, is_cox = is_gaussian(task.family), isinstance(task.family, Cox)
-    target = (
-        0 if (task.y.ndim < task.X.ndim if is_plain else task.family._width == 1) else slice(None)
-    )
+    is_single = task.y.ndim < task.X.ndim if is_gaussian(task.family) else task.family._width == 1
+    target, is_cox = 0 if is_single else slice(None), isinstance(task.family, Cox)
     if task.sketch is None:
         weights = jnp.atleast_2d(jnp.ones_like(task.X[:, 0]) if weights is None else weights)
     posterior = solution.posterior

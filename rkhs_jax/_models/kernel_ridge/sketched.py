@@ -1,5 +1,6 @@
 """Sketched kernel ridge by one pass over the rows, which serves a whole grid."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ from ..._solvers.shifted import Eigen, Factors, at_each, factorise, refined_solv
 from ..._solvers.smoother import LeftOut, Smoother
 from ..gaussian_process.features import FeatureMoments, Features, whitened_norm
 from ..gaussian_process.posterior import SketchedPosterior
-from .solution import Solution, is_accurate
+from .solution import Solution, is_accurate, sketch_checks
 
 # Of 18,000 simulated scores, 800 were over 1% from float64's. These limits pass 7 of those.
 _MORE_JITTER, _LARGEST_CHANGE = 3, 0.003
@@ -52,8 +53,7 @@ class Sketched(NamedTuple):
             theta = dot(w.T, W).T
             error += features.rounding(theta)
             status = first_failure(
-                (all_finite(features.gram), Status.NOT_FINITE),
-                (features.definite, Status.INDEFINITE),
+                *sketch_checks(features),
                 (all_finite(C), Status.NOT_FINITE),
                 (factors.definite(lam) & is_accurate(error, problem), Status.INACCURATE),
             )
@@ -98,17 +98,14 @@ class Sketched(NamedTuple):
         V = V / jnp.sqrt(d)
         along, centre = dot(V.T, self.moments.cross), dot(self.moments.mean, V)
         to_basis = dot(self.whitener.T, V)
-        smoother = Smoother(
-            d, jnp.ones_like(d), along, problem.intercept, jnp.array(False), equal_shares
-        )
+        complete = jnp.array(False)
+        smoother = Smoother(d, jnp.ones_like(d), along, problem.intercept, complete, equal_shares)
 
         def on_tile(share: Array, source: Array, y: Array) -> Array:
             root = jnp.sqrt(share)[:, None]
             U = root * (dot(features.tile(source), to_basis) - centre)
             return smoother.left_out(U, root * y, share, self.lam)
 
-        data = problem.share, features.source, problem.y
-        residuals = map_shards(
-            features.mesh, lambda *a: map_tiles(on_tile, *a, width=len(d)), *data
-        )
+        on_device = partial(map_tiles, on_tile, width=len(d))
+        residuals = map_shards(features.mesh, on_device, problem.share, features.source, problem.y)
         return LeftOut(residuals, smoother.dof(self.lam))

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ..._core.linalg import eps
+from ..._core.linalg import all_finite, eps
 from ..._core.status import Status
 from ..fit import LeftOutFits
+from ..gaussian_process.features import Features
 from ..gaussian_process.posterior import SketchedPosterior
 from ..gaussian_process.problem import Problem
 
@@ -29,6 +29,5 @@ def is_accurate(error: Float[Array, " t"], problem: Problem) -> Bool[Array, ""]:
     return (error <= eps(error) ** (1 / 3) * problem.y_size).all()
 
 
-def why_not_definite(lam: Array, size: Float[Array, ""]) -> Int[Array, ""]:
-    """Only a lam that is tiny beside the matrix's `size` lets rounding be the cause."""
-    return jnp.where(lam > 100 * eps(size) * size, Status.INDEFINITE, Status.INACCURATE)
+def sketch_checks(features: Features) -> list[tuple[Array, Status]]:
+    return [(all_finite(features.gram), Status.NOT_FINITE), (features.definite, Status.INDEFINITE)]
