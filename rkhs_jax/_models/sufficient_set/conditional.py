@@ -17,6 +17,7 @@ from .evidence import FEWEST_UNITS, Evidence, blocks_of_clusters, blocks_of_neig
 from .screens import Screen
 
 KERNEL_ROWS = 1024  # The most in one kernel matrix, which is then factorised in under 0.1 s.
+_COLLINEAR = 1e-9  # Of a term's sum of squares. Less than this is left only by rounding.
 _HIGH_LEVERAGE = 0.2  # That of five rows which a term singles out.
 _REFINING_LEVEL = 0.05  # For terms in the model's own columns, where a false one costs little.
 
@@ -84,10 +85,10 @@ class Conditional:
         return self.unexplained(white / np.maximum(np.linalg.norm(white, axis=0), 1e-300))
 
     def _directions(self, terms: Terms) -> Terms:
-        """An orthonormal basis of what these terms add to the model, less any that is rounding."""
+        """An orthonormal basis of what these terms add to the model."""
         left = self.unit_residuals(terms)
         values, vectors = np.linalg.eigh(left.T @ left)
-        kept = values > np.finfo(float).eps ** 0.5
+        kept = values > _COLLINEAR
         return left @ (vectors[:, kept] / np.sqrt(values[kept]))
 
     def _add(self, directions: Terms) -> None:

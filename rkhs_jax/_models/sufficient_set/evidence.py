@@ -109,8 +109,10 @@ def blocks_of_neighbours(scaled: Float[np.ndarray, "n few"], size: int) -> list[
     def halved(rows: np.ndarray, count: int) -> list[np.ndarray]:
         if count == 1:
             return [rows]
-        own = scaled[rows]
-        rows, left = rows[np.argsort(own[:, own.var(0).argmax()], kind="stable")], count // 2
+        spread, left = scaled[rows].var(0), count // 2
+        # A category's columns can tie, and rounding must not decide between them.
+        widest = np.argmax(spread >= (1 - 1e-9) * spread.max())
+        rows = rows[np.argsort(scaled[rows, widest], kind="stable")]
         cut = len(rows) * left // count
         return halved(rows[:cut], left) + halved(rows[cut:], count - left)
 

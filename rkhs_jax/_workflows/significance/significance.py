@@ -27,7 +27,6 @@ from ..selection.study import design_of
 from .groups import Groups, named_groups
 from .result import Significance
 
-_FEWEST_ROWS = 40  # Each half needs enough for a regression and a variance.
 MAX_SPLITS, MAX_VARIABLES = 100, 5000  # The time grows with each, so more is likely a slip.
 
 
@@ -100,7 +99,8 @@ def significance(
 
 
 def _checked(table: Table) -> Table:
-    sizes = {"rows": (len(table.y), _FEWEST_ROWS), "clusters": (table.units, MIN_ROWS)}
+    # Each half needs twice the rows of the shortest table: for a regression, and for a variance.
+    sizes = {"rows": (len(table.y), 4 * MIN_ROWS), "clusters": (table.units, MIN_ROWS)}
     for name, (count, least) in sizes.items():
         if count < least:
             raise InputError(f"Too few {name} for p-values: {count}, and {least} are needed.")
