@@ -10,8 +10,8 @@ PACKAGE = Path(__file__).parents[1] / "rkhs_jax"
 ORDER = """
     _core _parts kernels sketches penalties bases families _solvers _models.targets _models.fit
     _models.left_out _models.named
-    _models.shortcuts _models.gaussian_process _models.sufficient_set _models _tuning datasets _tables
-    _workflows.report _workflows.predictor _workflows _storage plot
+    _models.shortcuts _models.gaussian_process _models.sufficient_set _models
+    _tuning datasets _tables _workflows.report _workflows.predictor _workflows _storage plot
     _estimators sklearn _runs _cli __main__
 """.split()  # noqa: SIM905
 MODULES = {

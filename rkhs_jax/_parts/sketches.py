@@ -38,11 +38,15 @@ class Sketch(eqx.Module):
             kernel = kernels.Gaussian(kernels.median_distance(X))
         return self.draw(key, X, kernels.as_kernel(kernel, X), len(X)).matrix(len(X), X.dtype)
 
-    @abc.abstractmethod
-    def check(self, key: Key, X: Float[AnyArray, "n p"]) -> None: ...
+    def check(self, key: Key, X: Float[AnyArray, "n p"]) -> None:
+        shape, n = self.shape_for(key, X), len(X)
+        if len(shape) != 2 or shape[1] != n or not 1 <= shape[0] <= n:
+            raise InputError(
+                f"A sketch of {n} rows must have shape (m, {n}), with m at most {n}; got {shape}."
+            )
 
     @abc.abstractmethod
-    def shape_for(self, key: Key, X: Float[AnyArray, "n p"]) -> tuple[int, int]:
+    def shape_for(self, key: Key, X: Float[AnyArray, "n p"]) -> tuple[int, ...]:
         """m, and how many rows of X become centres."""
 
     @abc.abstractmethod
@@ -178,11 +182,8 @@ class Matrix(Sketch):
         self.S = as_parameter(S)
         require(self.S, np.isfinite, "The sketch matrix must be finite")
 
-    def check(self, key: Key, X: AnyArray) -> None:
-        _check_matrix(self.S.shape, len(X))
-
-    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
-        return len(self.S), len(X)
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, ...]:
+        return self.S.shape
 
     def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
         return DenseProjection(jnp.asarray(self.S, X.dtype))
@@ -194,11 +195,8 @@ class Matrix(Sketch):
 class _CustomSketch(Sketch):
     function: Callable[[Any, Array], Array]
 
-    def check(self, key: Key, X: AnyArray) -> None:
+    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, ...]:
         as_key(key, "A sketch function")
-        _check_matrix(jax.eval_shape(self.function, key, X).shape, len(X))
-
-    def shape_for(self, key: Key, X: AnyArray) -> tuple[int, int]:
         return jax.eval_shape(self.function, key, X).shape
 
     def draw(self, key: Key, X: Array, kernel: Kernel, n: Count) -> Projection:
@@ -206,13 +204,6 @@ class _CustomSketch(Sketch):
 
     def padded(self, size: int) -> None:
         return None
-
-
-def _check_matrix(shape: tuple[int, ...], n: int) -> None:
-    if len(shape) != 2 or shape[1] != n or not 1 <= shape[0] <= n:
-        raise InputError(
-            f"A sketch of {n} rows must have shape (m, {n}), with m at most {n}; got {shape}."
-        )
 
 
 def as_sketch(sketch: SketchLike | str | None, key: Key, X: Float[AnyArray, "n p"]) -> Sketch:

@@ -1,6 +1,5 @@
 """Choose lam by the error on folds that the fit did not see."""
 
-import inspect
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -28,7 +27,7 @@ from .._parts.families import Cox, KnownFamily
 from .folds import Folds, FoldsLike, as_folds, is_count, is_splitter, split_by, starts
 from .measures import ScoreLike, Truth, deviances
 from .result import HeldOutTuning, summary
-from .search import SearchLike, best_of
+from .search import SearchLike, best_of, parameters_of
 from .trial import Subset, Trial, as_grid, as_trial, tuning_key
 
 
@@ -79,11 +78,11 @@ def cross_validate(
             `lengthscale` is. lam is tuned at every combination, on the same folds, and the result
             is that of the `best_setting`. Not for use under jit.
     """
-    if callable(model) and "score" in inspect.signature(model).parameters and score != "deviance":
+    if "score" in parameters_of(model) and score != "deviance":
         options, score = options | {"score": score}, "deviance"  # It is the model's own option.
     if is_splitter(folds):
         # group_lasso has groups of its own, which label the columns.
-        for_model = "groups" in inspect.signature(model).parameters if callable(model) else True
+        for_model = "groups" in parameters_of(model) or not callable(model)
         by_row = not for_model and np.shape(options.get("groups", ())) == np.shape(y)[:1]
         groups = options.pop("groups") if by_row else None
         warn_if_misaligned(X, groups=groups)
@@ -116,7 +115,7 @@ def _tune(
         shape = trial.y.shape[1:] if is_gaussian(family) else (family._width,)[: family._width > 1]
         eta, ok = _predict_by_refits(trial, path.lam, splits, for_folds, shape)
     fields = placed(_judge(truth, path.lam, eta, ok, path.ok, splits), like=trial.y)
-    return CrossValidation(path=path, measure=truth.measure.name, **fields)
+    return CrossValidation(path=path, measure=truth.measure.name, search=None, **fields)
 
 
 def _predict_from_summary(

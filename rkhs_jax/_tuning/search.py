@@ -33,7 +33,7 @@ def best_of(
     search: SearchLike | None,
 ) -> AnyTuning:
     """`tune(options)`, at the best setting if there is a search, and reported on."""
-    if search is not None and "search" in _parameters(model):
+    if search is not None and "search" in parameters_of(model):
         options, search = options | {"search": search}, None  # It is the model's own option.
     if search is None:
         with _naming_mistakes(model, options, ()):
@@ -83,7 +83,7 @@ def _values(name: str, given: Any) -> list[Any]:
 
 def _with_setting(model: Model, options: dict[str, Any], setting: Setting) -> dict[str, Any]:
     """A name is one of the model's options, or else an argument of its kernel or other part."""
-    own, chosen = _parameters(model), dict(options)
+    own, chosen = parameters_of(model), dict(options)
     for name in sorted(setting, key=lambda name: name not in own):  # A part, then its arguments.
         if name in ("lam", "key", *_OF_THE_SCORE):
             reason = "the scores could not be compared" if name in _OF_THE_SCORE else "pass it once"
@@ -91,7 +91,7 @@ def _with_setting(model: Model, options: dict[str, Any], setting: Setting) -> di
         if name in options:
             raise InputError(f"{name} is both given and searched; leave one out.")
         parts = _parts(model, chosen)
-        owners = [kind for kind, part in parts.items() if name in _parameters(type(part))]
+        owners = [kind for kind, part in parts.items() if name in parameters_of(type(part))]
         if name not in own and owners:
             chosen[owners[0]] = _rebuilt(parts[owners[0]], name, setting[name])
         else:
@@ -111,7 +111,7 @@ def _naming_mistakes(model: Model, options: dict[str, Any], names: Iterable[str]
                 error.add_note("A tuner passes keywords that are not its own to the model.")
             raise
         takers = model, *map(type, _parts(model, options).values())
-        taken = (each for taker in takers for each in _parameters(taker).values())
+        taken = (each for taker in takers for each in parameters_of(taker).values())
         known = [each.name for each in taken if each.kind is not each.VAR_KEYWORD]
         raise InputError(
             f"search names {quoted(wrong[0])}, which neither the model nor its kernel, basis, "
@@ -121,19 +121,19 @@ def _naming_mistakes(model: Model, options: dict[str, Any], names: Iterable[str]
 
 def _parts(model: Model, options: dict[str, Any]) -> dict[str, Any]:
     given = (model.keywords if isinstance(model, functools.partial) else {}) | options
-    default = {"kernel": kernels.Gaussian(1.0)} if "kernel" in _parameters(model) else {}
+    default = {"kernel": kernels.Gaussian(1.0)} if "kernel" in parameters_of(model) else {}
     return default | {kind: given[kind] for kind in _PARTS if given.get(kind) is not None}
 
 
 def _rebuilt(part: Any, name: str, value: Any) -> Any:
     """Through its constructor, which checks the value."""
-    others = [each for each in _parameters(type(part)) if each != name]
+    others = [each for each in parameters_of(type(part)) if each != name]
     if not all(hasattr(part, each) for each in others):
         raise InputError(f"search cannot set {name} in a {type(part).__name__}; list whole ones.")
     return type(part)(**{each: getattr(part, each) for each in others}, **{name: value})
 
 
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
     of_class = isinstance(function, type)
     try:
         found = inspect.signature(function.__init__ if of_class else function).parameters

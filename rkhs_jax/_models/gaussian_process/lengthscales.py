@@ -84,7 +84,7 @@ def _evaluate(blocks: list[Rows], slots: np.ndarray, theta: np.ndarray) -> Evalu
     by_block, *terms = zip(*(_on_block(*block, slots, theta) for block in blocks), strict=True)
     misfit, log_det, traces, forms, information = (np.sum(term, 0) for term in terms)
     residuals = np.hstack(by_block)
-    noise = max(misfit / len(residuals), NOISE_FLOOR)
+    noise: Any = max(misfit / len(residuals), NOISE_FLOOR)
     if noise > NOISE_FLOOR:  # Estimating σ² takes some of the information.
         information -= np.outer(forms, forms) / misfit
     deviance = float(Likelihood(len(residuals), misfit, log_det).deviance(noise))

@@ -34,8 +34,7 @@ from . import cluster, parts
 from .exact import Exact
 from .fit import KernelFit
 from .generalized import solve_exactly, solve_sketched
-from .iterative import solve_iteratively
-from .sketched import Sketched
+from .sketched import Sketched, solve_iteratively
 from .solution import Solution
 from .task import KernelTask, as_task
 

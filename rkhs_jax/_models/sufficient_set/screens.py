@@ -134,8 +134,9 @@ class Screen:
         # A column with two values has no curves, so its line has their share too.
         shares = np.bincount(owners, np.where(design.degrees[columns] > 1, LINE.share, 1))
         present = np.flatnonzero(widths)
-        best = largest_first(-log_tail(chdtrc(widths, chi), chi)[present], 2 * SHORTLIST)
-        lines = {j: Effect((*columns[owners == j],), Shape((), shares[j])) for j in present[best]}
+        log_p = log_tail(chdtrc(widths, chi), chi)[present]
+        best = map(int, present[largest_first(-log_p, 2 * SHORTLIST)])
+        lines = {j: Effect((*columns[owners == j],), Shape((), shares[j])) for j in best}
         return [self._candidate(chi[j], widths[j], 1, effect) for j, effect in lines.items()]
 
     def _curves(self, columns: Indices, new: int) -> list[Candidate]:
@@ -152,7 +153,7 @@ class Screen:
         squares = self._squares(np.hstack(products), columns, new)
         for shape in shapes_in(1):
             chi, (low, high) = squares[shape.places].sum(0), shape.degrees[0]
-            for j in largest_first(chi, SHORTLIST):
+            for j in map(int, largest_first(chi, SHORTLIST)):
                 terms = min(high, int(design.degrees[columns[j]])) - low + 1
                 found.append(self._candidate(chi[j], terms, new, Effect((columns[j],), shape)))
         return found
@@ -201,8 +202,8 @@ class Screen:
                 chi = squares[shape.places].sum(tuple(range(size))) * allowed
                 partner = chi.argmax(1)
                 best = chi[np.arange(len(chi)), partner]
-                for row in largest_first(best, SHORTLIST // 2):
-                    effect = Effect((*firsts[tile][row], own[partner[row]]), shape)
+                for row in map(int, largest_first(best, SHORTLIST // 2)):
+                    effect = Effect((*firsts[tile][row], int(own[partner[row]])), shape)
                     found.append((best[row], effect))
             return [top for top in found if top[0] > 0]
 

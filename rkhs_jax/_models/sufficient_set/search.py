@@ -132,8 +132,7 @@ class Search(Criteria):
             columns = self.model(best).screen().by_kernel(design.scaled(fit.scales))
             wide = with_(wide, *design.owners[columns])
         self.scorer.fit([wide], fit, roughly=True)
-        more = self._nested(wide, best)
-        return more if more != best else self._exchanged(wide, best)
+        return self._nested(wide, best)
 
     def _nested(self, wide: Variables, base: Variables) -> Variables:
         """The best set from adding the variables of `wide` to `base`, the most relevant first."""
@@ -151,17 +150,6 @@ class Search(Criteria):
                 self.scorer.fit([base], self.scorer[sets[0]], again=True)
             best = min([best, *sets], key=self.penalised_deviance)
         return best if best == base or self.fits_better(best, base) else base
-
-    def _exchanged(self, wide: Variables, best: Variables) -> Variables:
-        """The most relevant variables of `wide`, as two new ones may do better than two old."""
-        fit, free = self.scorer[wide], without(best, *self.keep)
-        # The blocks cannot judge a variable whose effect shows only on all the rows.
-        fixed = without(best, *(v for v in free if self.fits_better(best, without(best, v))))
-        order = fit.by_relevance(without(wide, *fixed))
-        sets = [with_(fixed, *order[: len(best) - len(fixed) + more]) for more in (0, 1)]
-        sets = [each for each in sets if not (set(each) <= set(best) or set(best) <= set(each))]
-        self.scorer.fit(sets, fit._replace(deviance=self.scorer[best].deviance))
-        return min([best, *sets], key=lambda s: self.penalised_deviance(s) + SLACK * (s != best))
 
     def _swap(self, best: Variables) -> Variables:
         """The best exchange of a variable for one like it."""

@@ -1,6 +1,7 @@
 """One selection problem, kept so that it can be run again on other rows or with decoys."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -116,7 +117,7 @@ def _by_search(table: Table, options: Options) -> Verdict:
         is_scored = outcome and not (outcome.exposure is None and outcome.event is None)
         quantiles = quantiles_of(table.y) if options.ranks and not is_scored else None
         found = sufficient_set(design, table.y, thresholds, keep, quantiles)
-    fields = {
+    fields: dict[str, Any] = {
         name: {index: value for index, value in part.items() if index < count}
         for name, part in found._asdict().items()
     }
