@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from .._core import xp
 from .._core.control import anywhere
 from .._core.linalg import above_rounding, cross_product, divide, dot, eigh, eps, sqrt
 from .._core.triangular import cholesky, solve_factored
@@ -39,9 +41,9 @@ def decompose(A: Float[Array, "n p"], M: PenaltyMatrix) -> Spectrum:
     """The singular value decomposition of A or, with M, the generalised one."""
     n, p = A.shape
     if M is None:
-        U, s, Vt = jnp.linalg.svd(A, full_matrices=False)
+        U, s, Vt = (np if xp.on_host(A) else jnp).linalg.svd(A, full_matrices=False)
         keep = above_rounding(s, max(n, p))
-        return Spectrum(U * keep, s * keep, Vt.T, jnp.ones_like(s))
+        return Spectrum(U * keep, s * keep, Vt.T, xp.ones_like(s))
     eigenvalues, Q = eigh(M)
     root = (Q * sqrt(eigenvalues * above_rounding(eigenvalues, p))).T
     balance = divide(jnp.linalg.norm(A), jnp.linalg.norm(root))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -86,7 +87,7 @@ class GaussianProcess(eqx.Module):
 
         def at(X: Array) -> Array:
             if self._link is not None:
-                return self._in_batches(GaussianProcess._linked, X)[1]
+                return self._linked(X)[1]
             eta = self._means(X)
             eta = eta if offset is None else eta + as_offset(offset, eta.shape, eta)
             if is_gaussian(self.family):
@@ -164,13 +165,13 @@ class GaussianProcess(eqx.Module):
             return mean
         return mean + self._patches.by_block(lambda fit: fit.mean(self.kernel, X), patch, mean)
 
-    def _linked(self, X: Float[Array, "n p"], patch: Array | None) -> tuple[Array, Array]:
-        """`_latent`, and the link's predictions from it."""
-        f = self._latent(X, patch)
-        return f, f if self._link is None else self._link(f.astype(X.dtype), X)
+    def _linked(self, X: Float[Array, "n p"]) -> tuple[Array, Array]:
+        """`_latent`, and the link's predictions from it, which a plain call makes on the host."""
+        f = replace(self, _link=None)._in_batches(GaussianProcess._latent, X)
+        return f, f if self._link is None else fetched(self._link)(f.astype(X.dtype), X)
 
     def _means(self, X: Float[Array, "n p"]) -> Array:
-        return self._shaped(self._in_batches(GaussianProcess._linked, X)[0])
+        return self._shaped(replace(self, _link=None)._linked(X)[0])
 
     def _variances(self, X: Float[Array, "n p"]) -> Array:
         return self._shaped(fetched(by_rows(partial(self._covariances, is_full=False), X)))

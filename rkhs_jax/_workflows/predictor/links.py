@@ -51,12 +51,11 @@ class Copies(Frozen):
 
     def recalled(self, mean: Array, X: Array) -> Array:
         """The derivative stays that of the mean."""
-        known = jax.lax.bitcast_convert_type(self.fingerprints, np.float64)
-        given = fingerprints(jax.lax.stop_gradient(X))
-        rounding = 1e-14 * (1 + abs(jax.lax.stop_gradient(X)).sum(1))
+        known, X = self.fingerprints.view(np.float64)[:, 0], xp.stop_gradient(X)
+        given, rounding = fingerprints(X), 1e-14 * (1 + abs(X).sum(1))
         place = xp.searchsorted(known, given - rounding).clip(max=len(known) - 1)
-        is_copy = abs(known[place] - given) <= rounding
-        return mean + jax.lax.stop_gradient(is_copy * (xp.take(self.targets, place) - mean))
+        is_copy = abs(xp.take(known, place) - given) <= rounding
+        return mean + xp.stop_gradient(is_copy * (xp.take(self.targets, place) - mean))
 
 
 class NumberLink(Frozen):
@@ -159,7 +158,7 @@ class Calibration(Frozen):
         mean = self.means(f)[:, 0] if self.spread is None else _with_first_class(self.means(f))
         if self.other is None:
             return mean
-        return mean + self.other_share * (self.other._linked(X, None)[1] - mean)
+        return mean + self.other_share * (self.other._linked(X)[1] - mean)
 
     def _evidence(self, f: Any) -> Any:
         if self.spread is None:

@@ -115,7 +115,7 @@ class Predictor(report.OfTable):
         Those would mislead a figure. Of two classes, there is only the second's probability.
         """
         with computing_in("float64"):
-            f, predicted = self._smooth._in_batches(GaussianProcess._linked, rows)
+            f, predicted = self._smooth._linked(rows)
         return np.asarray(f, float), self._second_class(np.asarray(predicted))
 
     def _smooth_predictions(self, rows: Rows) -> np.ndarray:
@@ -175,7 +175,8 @@ class Predictor(report.OfTable):
 
 def _slopes(process: GaussianProcess, X: Array, patch: Array | None) -> Array:
     """Each prediction depends on its own row alone, so one derivative of their sum gives all."""
-    slopes = jax.jacrev(lambda X: process._linked(X, patch)[1].sum(0))(X)
+    link: Any = process._link
+    slopes = jax.jacrev(lambda X: link(process._latent(X, patch).astype(X.dtype), X).sum(0))(X)
     return slopes if slopes.ndim == 2 else slopes.transpose(1, 2, 0)
 
 
