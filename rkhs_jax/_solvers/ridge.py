@@ -16,6 +16,7 @@ from .._core.triangular import cholesky, solve_factored
 from .implicit import implicit_solution
 
 PenaltyMatrix = Float[Array, "p p"] | None
+Lam = Float[Array, ""] | Float[Array, "grid 1 1"]
 
 
 class Spectrum(NamedTuple):
@@ -26,15 +27,21 @@ class Spectrum(NamedTuple):
     V: Float[Array, "p r"]
     penalty: Float[Array, " r"]
 
-    def solve(self, b: Float[Array, "n t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
-        gains = divide(self.s, self.s**2 + lam * self.penalty)
-        return dot(self.V, gains[:, None] * dot(self.U.T, b))
+    def solve(self, b: Float[Array, "n t"], lam: Lam) -> Float[Array, "*grid p t"]:
+        gains = divide(self.s[:, None], self._diagonal(lam))
+        return dot(self.V, gains * dot(self.U.T, b))
 
-    def inverse(self, r: Float[Array, "p t"], lam: Float[Array, ""]) -> Float[Array, "p t"]:
+    def inverse(self, r: Float[Array, "*grid p t"], lam: Lam) -> Float[Array, "*grid p t"]:
         """(AᵀA + lam M)⁻¹ r."""
         along = dot(self.V.T, r)
-        inside = dot(self.V, divide(along, (self.s**2 + lam * self.penalty)[:, None]))
-        return inside if len(self.s) == len(r) else inside + divide(r - dot(self.V, along), lam)
+        inside, is_square = (
+            dot(self.V, divide(along, self._diagonal(lam))),
+            len(self.s) == len(self.V),
+        )
+        return inside if is_square else inside + divide(r - dot(self.V, along), lam)
+
+    def _diagonal(self, lam: Lam) -> Float[Array, "*grid r 1"]:
+        return self.s[:, None] ** 2 + lam * self.penalty[:, None]
 
 
 def decompose(A: Float[Array, "n p"], M: PenaltyMatrix) -> Spectrum:
@@ -72,13 +79,11 @@ class RidgeSystem(NamedTuple):
         self, lams: Float[Array, " grid"], spectrum: Spectrum
     ) -> tuple[Float[Array, "grid p t"], Bool[Array, " grid"]]:
         """w at each lam, and whether it is accurate. `spectrum` must carry no derivative."""
-
-        def solve(lam: Array) -> tuple[Array, Array]:
-            fixed, at = jax.lax.stop_gradient((self, lam))
-            w = spectrum.solve(fixed.b, at)
-            return self._implicit(w, lam, lambda r: spectrum.inverse(r, at)), fixed._solves(w, at)
-
-        return jax.vmap(solve)(lams)
+        fixed, at = xp.stop_gradient((self, lams[:, None, None]))
+        found = w = spectrum.solve(fixed.b, at)
+        if not xp.on_host(w):
+            w = self._implicit(w, lams[:, None, None], lambda r: spectrum.inverse(r, at))
+        return w, fixed._solves(found, at)
 
     def solve(self, lam: Float[Array, ""]) -> tuple[Float[Array, "p t"], Bool[Array, ""]]:
         """By Cholesky on the smaller side of A, and by decomposition if that is too rough."""
@@ -109,16 +114,19 @@ class RidgeSystem(NamedTuple):
         w = solve(dot(A.T, b))
         return w - solve(self._slope(w, lam)), solve, trusted
 
-    def _slope(self, w: Array, lam: Array) -> Float[Array, "p t"]:
-        penalised = w if self.M is None else dot(self.M, w)
-        return dot((dot(self.A, w) - self.b).T, self.A).T + lam * penalised
+    def _slope(self, w: Array, lam: Lam) -> Float[Array, "*grid p t"]:
+        residuals = xp.tensordot(w, self.A, (-2, 1)) - self.b.T
+        return xp.tensordot(residuals, self.A, 1).mT + lam * (
+            w if self.M is None else dot(self.M, w)
+        )
 
-    def _solves(self, w: Array, lam: Array) -> Bool[Array, ""]:
+    def _solves(self, w: Array, lam: Lam) -> Bool[Array, "*grid"]:
         """Whether the slope in each coefficient is small beside the terms that make it up."""
-        terms = jnp.linalg.norm(self.A, axis=0)[:, None] * jnp.linalg.norm(self.b, axis=0)
-        terms += lam * (jnp.abs(w) if self.M is None else dot(jnp.abs(self.M), jnp.abs(w)))
-        unused = terms <= eps(w) ** 0.5 * terms.max(0) * (self.A == 0).all(0)[:, None]
-        return (unused | (jnp.abs(self._slope(w, lam)) <= 3 * eps(w) ** 0.5 * terms)).all()
+        terms = lam * (abs(w) if self.M is None else dot(abs(self.M), abs(w)))
+        terms += xp.outer(*(sqrt(xp.square(part).sum(0)) for part in (self.A, self.b)))
+        largest = terms.max(-2, keepdims=True) * (self.A == 0).all(0)[:, None]
+        is_small = abs(self._slope(w, lam)) <= 3 * eps(w) ** 0.5 * terms
+        return (is_small | (terms <= eps(w) ** 0.5 * largest)).all((-2, -1))
 
     def _implicit(self, w: Array, lam: Array, inverse: Callable[[Array], Array]) -> Array:
         return implicit_solution(lambda w: self._slope(w, lam), w, inverse)

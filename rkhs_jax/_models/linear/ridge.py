@@ -8,14 +8,14 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
-from ..._core import grid
+from ..._core import grid, xp
 from ..._core.checks import as_count, as_flag, as_float, is_sparse, is_traced, require
 from ..._core.control import without_derivative
 from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, cross_product, divide, dot
-from ..._core.programs import compiled, is_eager
+from ..._core.programs import compiled, is_eager, light
 from ..._core.status import Status, first_failure
 from ..._core.types import BasisLike, Labels
 from ..._parts.families import FamilyLike
@@ -35,6 +35,7 @@ from .problem import Moments, WeightedDesign, design
 
 Lams = Float[Array, "*grid"] | None  # None is the default grid.
 _GRID_SIZE = 100  # As in glmnet.
+_BRIEF_GRID = 10**6  # Entries of X. NumPy solves a grid on so many before XLA could compile it.
 _SMALLEST = 1e-4  # For the other families, where less only drives separable classes further apart.
 
 
@@ -94,7 +95,9 @@ def ridge(
     require_memory(4 * n * p + 6 * side**2, data.features, job, "Use float32, or fewer rows.")
     padded = data.padded(columns=M is None) if is_eager(data, lams, M) else data
     if is_gaussian(data.family):
-        fit = _fit(padded, lams, M, leaves_out, even=sample_weight is None)
+        is_brief = np.ndim(lams) == 1 and M is None and not leaves_out and n * p <= _BRIEF_GRID
+        program = light(_fit) if is_brief else compiled(_fit)
+        fit = program(padded, lams, M, leaves_out, even=sample_weight is None)
         return on_raw_inputs(fit, inputs).with_offset_left_out(offset)
     if leaves_out:
         check_left_out(data.family, min(n, p), data.y)
@@ -136,7 +139,6 @@ def _as_symmetric(matrix: Any, name: str, dtype: DTypeLike | None) -> Float[Arra
     return matrix
 
 
-@compiled
 def _fit(data: Data, lam: Lams, M: PenaltyMatrix, leaves_out: bool, even: bool) -> LinearFit:
     """`even` says that the rows had no weights before they were padded."""
     problem = design(data)
@@ -163,21 +165,21 @@ def _solve(
     M, valid, definite = _symmetrised(M, problem.units.valid)
     lam = _default_grid(jnp.square(problem.A).sum(0), M) if lam is None else lam
     valid &= grid.is_valid(lam)
-    system, usable = RidgeSystem(problem.A, problem.b, M), jnp.where(valid, lam, 1)
+    system, usable = RidgeSystem(problem.A, problem.b, M), xp.where(valid, lam, 1)
     if lam.ndim:
-        spectrum = decompose(*jax.lax.stop_gradient((problem.A, M)))
+        spectrum = decompose(*xp.stop_gradient((problem.A, M)))
         w, accurate = system.solve_grid(usable, spectrum)
     else:
         spectrum, (w, accurate) = None, system.solve(usable)
     if M is None:  # A constant column's coefficient is exactly 0, though its derivative is not.
-        w -= jax.lax.stop_gradient(jnp.where((problem.A == 0).all(0)[:, None], w, 0))
+        w -= xp.stop_gradient(xp.where((problem.A == 0).all(0)[:, None], w, 0))
     status = first_failure(
         (valid, Status.BAD_INPUT),
         (definite, Status.INDEFINITE),
-        (jnp.isfinite(w).all((-2, -1)), Status.NOT_FINITE),
+        (xp.isfinite(w).all((-2, -1)), Status.NOT_FINITE),
         (accurate, Status.INACCURATE),
     )
-    w = jnp.where(valid[..., None, None], w, jnp.nan)
+    w = xp.where(valid[..., None, None], w, jnp.nan)
     return LinearFit(lam=lam, status=status, **problem.units.restore(w, y)), spectrum
 
 

@@ -8,9 +8,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import gammaln
 
-from ..._solvers.ridge import decompose
+from ..._core.errors import quietly
+from ..._models.linear import ridge
 from ..._tables.outcomes import Outcome
 from ..._tables.table import Table
+from ..._tuning.cross_validation import cross_validate
 from ..._tuning.measures import auc, concordance, misclassification
 from .kinds import Classifier, CountRegressor, Regressor, SurvivalRegressor
 from .links import Calibration, mean_loss
@@ -30,17 +32,15 @@ def of_numbers(
     scored = scored if np.ptp(rows.folds[scored]) else rows.order[: 5 * len(scored)]
     X, y, folds = np.clip(table.X[scored], *rows.ranges), table.y[scored], rows.folds[scored]
     lams = np.r_[np.geomspace(1e-6, 100, 17), 1e15]  # The last gives the mean.
-    X, errors = X / np.where(X.std(0) > 0, X.std(0), 1), np.zeros(len(lams))
-    for test in folds == np.unique(folds)[:, None]:  # On the host, where it compiles nothing.
-        A: Any = X - X[~test].mean(0)
-        b: Any = y[:, None] - y[~test].mean()
-        solve = partial(decompose(A[~test], None).solve, b[~test])
-        errors += np.square(b[test] - A[test] @ np.hstack([*map(solve, lams * len(A[~test]))])).sum(
-            0
-        )
-    rmses = table.schema.target.sd * np.sqrt([own, errors[-1] / len(y), errors.min() / len(y)])
+    with quietly():
+        errors = np.asarray(cross_validate(ridge, X / _sds(X), y, lams, folds=folds).score, float)
+    rmses = table.schema.target.sd * np.sqrt([own, errors[-1], np.nanmin(errors)])
     measures = zip(("held_out_rmse", "mean_rmse", "linear_rmse"), rmses.tolist(), strict=True)
     return partial(Regressor, _spread=spread, **dict(measures))
+
+
+def _sds(X: Float[np.ndarray, "n width"]) -> Float[np.ndarray, " width"]:
+    return np.where(X.std(0) > 0, X.std(0), 1)
 
 
 def of_outcome(outcome: Outcome, means: Float[np.ndarray, "n k"]) -> Kind:
