@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from ..._core import xp
 from ..._core.linalg import sqrt
@@ -70,11 +70,3 @@ def exact_terms(
     if not intercept:
         return Terms(jnp.diag(form), log_det, jnp.ones_like(log_det))
     return Terms(jnp.diag(form)[1:] - form[0, 1:] ** 2 / form[0, 0], log_det, form[0, 0])
-
-
-def padded_rows(
-    blocks: list[np.ndarray], size: int
-) -> tuple[Int[np.ndarray, "blocks size"], np.ndarray]:
-    """Each block's row numbers, repeated up to `size`, and which of them are not repeats."""
-    lengths = np.array([len(rows) for rows in blocks])
-    return np.stack([np.resize(rows, size) for rows in blocks]), np.arange(size) < lengths[:, None]
