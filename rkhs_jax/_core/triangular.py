@@ -45,6 +45,10 @@ def solve_lower(
     L: Float[Array, "n n"], B: Float[Array, "n ..."], transposed: bool = False
 ) -> Array:
     """L⁻¹B, or L⁻ᵀB."""
+    if xp.on_host(L, B):
+        from scipy.linalg import get_lapack_funcs  # Slow to import.
+
+        return cast(Any, get_lapack_funcs("trtrs", (L, B)))(L, B, lower=1, trans=transposed)[0]
 
     def solver(trans: bool) -> Callable[[Any, Array], Array]:
         solve = _in_turn(lambda L, B: solve_triangular(L, B, trans=int(trans), lower=True))

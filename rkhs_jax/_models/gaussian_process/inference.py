@@ -120,8 +120,7 @@ class _Latent(NamedTuple):
         return now.scale * precision / (1 + self.noise * precision)
 
     def condition(self, now: Propagation) -> Conditioned:
-        program = compiled(condition_each, optimised=len(self.weights) > FEW_ROWS)
-        return fetched(program(self.rows, now.sites.mean, self.site_weights(now)))
+        return fetched(compiled(condition_each)(self.rows, now.sites.mean, self.site_weights(now)))
 
     def left_out(self, found: Conditioned, scale: Array) -> Normal:
         variance = scale * found.left_out_variance + self.noise

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
@@ -15,7 +14,7 @@ from ..._core.control import either, while_loop
 from ..._core.device import routes
 from ..._core.errors import InputError, warn
 from ..._core.linalg import all_finite, dot
-from ..._core.programs import compiled, derived, driven, fetched, placed, reachable
+from ..._core.programs import compiled, derived, driven, fetched, light, placed, reachable
 from ..._core.status import Status, first_failure
 from ..._core.types import KernelLike, SketchLike
 from ..._parts.families import FamilyLike, Poisson
@@ -184,9 +183,9 @@ def _minimise(
     evaluate = _Objective.with_gradient
     if routes(objective).side_by_side:
         evaluate = compiled(evaluate)
-    # Only a line search of optax's own needs the objective. Without it, one program serves all.
-    update = compiled(_update, optimised=optimizer is not None)
-    given = (LBFGS, None) if optimizer is None else (optimizer, objective)
+    # Only a line search of optax's own needs the objective.
+    program, given = (compiled, (optimizer, objective)) if optimizer else (light, (LBFGS, None))
+    update = program(_update)
 
     def advance(now: _Search) -> _Search:
         value, gradient, sites = fetched(evaluate(objective, now.move, now.sites))
@@ -200,7 +199,7 @@ def _minimise(
         return (now.steps < most) & ((now.steps < _PATIENCE) | (xp.ptp(now.recent) > tol))
 
     move, unknown = objective.parameters.zeros(), np.inf * xp.ones_like(tol)
-    state, recent = compiled(given[0].init, optimised=False)(move), xp.tile(unknown, _PATIENCE)
+    state, recent = program(given[0].init)(move), xp.tile(unknown, _PATIENCE)
     start = _Search(move, state, objective.first_sites(), (move, unknown), recent, 0 * most)
     end = while_loop(is_gaining, advance, start)
     return *end.best, end.steps
@@ -225,5 +224,5 @@ def _update(
     extras = {"value": value, "grad": gradient, "value_fn": value_fn}
     updates, new = optax.with_extra_args_support(optimizer).update(gradient, state, move, **extras)
     # A loop's state must keep its types, and optax makes some of them JAX's default float.
-    new = jax.tree.map(lambda now, before: jnp.asarray(now, before.dtype), new, state)
-    return optax.apply_updates(move, updates), new
+    new = jax.tree.map(lambda now, before: xp.asarray(now, before.dtype), new, state)
+    return jax.tree.map(lambda a, b: xp.asarray(a + b, a.dtype), move, updates), new

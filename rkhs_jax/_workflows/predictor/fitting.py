@@ -138,7 +138,8 @@ class Fitter:
         assert isinstance(model.kernel, Tabular)
         clusters = None if data.clusters is None else data.clusters[order]
         partition, blocks = Partition.of(model.kernel, data.X[order], clusters, SAMPLE_ROWS)
-        blocks = filled_up([order[block] for block in blocks])
+        # For numbers, the fit of the noise's spread then runs the same program.
+        blocks = filled_up([order[block] for block in blocks], SAMPLE_ROWS * data.is_numbers)
         jobs = [partial(data.fit, model, rows, counts[rows] & (rows >= 0)) for rows in blocks]
         with one_blas_thread():
             processes = in_threads(jobs)

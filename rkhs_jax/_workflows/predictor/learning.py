@@ -20,7 +20,7 @@ from .data import INTERCEPT_VARIANCE, Data, Hyperparameters
 _BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
 _RANDOM_BLOCKS = 3  # Enough to find the metric in which neighbours are then sought.
 # The most steps of each stage. A target with little noise can use more, where they are cheap.
-_STEPS = {"shared": 10, "random blocks": 17, "many blocks": 27, "few blocks": 72}
+_STEPS = {"shared": 9, "random blocks": 16, "many blocks": 26, "few blocks": 70}
 _LEAST_GAIN = 1.5  # In log likelihood, for each block. Less is fitting noise.
 # Where many targets are equal, the likelihood would grow without bound as the noise went to 0.
 _NOISE_PER_TIE = 0.02
