@@ -61,6 +61,7 @@ def test_the_archives_hold_the_package_and_its_licences_and_no_more(tmp_path, mo
     assert {path.name for path in source.iterdir()} - {".gitignore"} == {
         *("rkhs_jax", "tests", "docs", "experiments", "configs", "notebooks", "LICENSES"),
         *("pyproject.toml", "PKG-INFO", "README.md", "LICENSE", "Makefile", "mkdocs.yml"),
+        "CHANGELOG.md",
     }
 
     monkeypatch.chdir(source)

@@ -15,7 +15,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 import rkhs_jax as rk
 from rkhs_jax._models.gaussian_process.fitted import TrainingRows
-from rkhs_jax._workflows.predictor.bands import Design, Uncertainty
+from rkhs_jax._workflows.predictor.bands import BandRows, Uncertainty
 from rkhs_jax.plot._labels import as_label, ems
 from rkhs_jax.plot._style import write_png
 from tests.stored.test_storage import TABLE, TARGET
@@ -142,7 +142,7 @@ def test_standard_errors_are_those_of_the_gaussian_process_posterior(seed, copie
     rng = np.random.default_rng(seed)
     X, new = rng.normal(size=(20, 2)).astype(np.float32), rng.normal(size=(1, 5, 2))
     noise, weights = rng.uniform(0.05, 2, 20), rng.normal(size=(1, 5, 1, 3))
-    design = Design(TrainingRows(X, 1 / noise[None], 1 / copies))
+    design = BandRows(TrainingRows(X, 1 / noise[None], 1 / copies))
     kernel, alpha = 4 * RBF(0.8) + ConstantKernel(1e6), 4 * np.tile(noise, copies)
     peer = GaussianProcessRegressor(kernel, alpha=alpha, optimizer=None)
     covariance = peer.fit(np.tile(X, (copies, 1)), 0 * alpha).predict(new[0], return_cov=True)[1]

@@ -22,7 +22,7 @@ from .xp import is_traced, on_host
 Result = TypeVar("Result")
 # Each holds some megabytes and up to 200 memory maps, of which a process may have only 65,530.
 _MOST_PROGRAMS = 100
-FEW_ROWS = 400  # Work on all pairs of so many takes less time than optimising it would.
+FEW_ROWS = 512  # Work on all pairs of so many takes less time than optimising it would.
 
 
 def is_eager(*trees: PyTree) -> bool:

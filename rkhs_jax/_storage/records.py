@@ -30,7 +30,7 @@ from .._tuning.leave_one_out import LeaveOneOut
 from .._tuning.result import Searched
 from .._tuning.stability import Stability
 from .._workflows.directions import Directions
-from .._workflows.predictor.bands import Design
+from .._workflows.predictor.bands import BandRows
 from .._workflows.predictor.held_out_rows import HeldOutRows
 from .._workflows.predictor.kinds import Classifier, CountRegressor, Regressor, SurvivalRegressor
 from .._workflows.predictor.links import Calibration, Copies, NumberLink
@@ -168,7 +168,7 @@ RECORDS = {
     ),
     "survival_regressor": StoredAs(SurvivalRegressor, f"{_LATENT} held_out_concordance events"),
     "held_out_rows": StoredAs(HeldOutRows, "actual predicted exposure event fingerprints"),
-    "design": StoredAs(Design, "rows residuals"),
+    "design": StoredAs(BandRows, "rows residuals"),
     "spread": StoredAs(Spread, "floor scores levels by_level by_columns nearby gain far"),
     "number_link": StoredAs(NumberLink, "low high ceiling zero root_share root_variance copies"),
     "copies": StoredAs(Copies, "fingerprints targets"),

@@ -36,13 +36,14 @@ class ExactRows(NamedTuple):
     intercept: bool
 
     def terms(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Terms:
+        """Those of `condition`, with a derivative that costs less."""
         centred = pose(self.centres, y, weights, self.kernel, self.intercept).y
         return exact_terms(self.gram, centred, weights, noise, self.intercept)
 
     def condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
         problem = pose(self.centres, y, weights, self.kernel, self.intercept)
         posterior = ExactPosterior.of(self.gram, weights, noise, self.intercept)
-        alpha, level = posterior.solve(problem.y)
+        alpha, level, terms = posterior.solve(problem.y)
         fitted, variance = level + dot(self.gram, alpha), posterior.left_out_variance()[:, None]
         own_noise, is_present = divide(noise, weights)[:, None], weights[:, None] > 0
         error = dot(problem.share, jnp.square(problem.y - fitted - own_noise * alpha))
@@ -51,7 +52,7 @@ class ExactRows(NamedTuple):
             problem.level + level,
             problem.level + jnp.where(is_present, problem.y - alpha * variance, fitted),
             jnp.broadcast_to(variance - own_noise, y.shape),
-            self.terms(y, weights, noise),  # XLA shares the posterior's factorisation with this.
+            terms,
             error <= eps(y) ** (2 / 3) * problem.y_size**2,
             None,
         )

@@ -166,7 +166,7 @@ def _with_gradient(
     return jax.value_and_grad(cost, has_aux=True)(move)
 
 
-class _Search(NamedTuple):
+class _Ascent(NamedTuple):
     move: PyTree
     state: PyTree  # The optimiser's.
     sites: Sites | None
@@ -187,20 +187,20 @@ def _minimise(
     program, given = (compiled, (optimizer, objective)) if optimizer else (light, (LBFGS, None))
     update = program(_update)
 
-    def advance(now: _Search) -> _Search:
+    def advance(now: _Ascent) -> _Ascent:
         value, gradient, sites = fetched(evaluate(objective, now.move, now.sites))
         value = xp.where(all_finite(value, *jax.tree.leaves(gradient)), value, np.nan)
         best = either(value < now.best[1], (now.move, value), now.best)
         move, state = update(*given, given[1] and sites, now.move, now.state, value, gradient)
         recent = xp.append(now.recent[1:], best[1] if optimizer is None else value)
-        return _Search(fetched(move), state, sites, best, recent, now.steps + 1)
+        return _Ascent(fetched(move), state, sites, best, recent, now.steps + 1)
 
-    def is_gaining(now: _Search) -> Array:
+    def is_gaining(now: _Ascent) -> Array:
         return (now.steps < most) & ((now.steps < _PATIENCE) | (xp.ptp(now.recent) > tol))
 
     move, unknown = objective.parameters.zeros(), np.inf * xp.ones_like(tol)
     state, recent = program(given[0].init)(move), xp.tile(unknown, _PATIENCE)
-    start = _Search(move, state, objective.first_sites(), (move, unknown), recent, 0 * most)
+    start = _Ascent(move, state, objective.first_sites(), (move, unknown), recent, 0 * most)
     end = while_loop(is_gaining, advance, start)
     return *end.best, end.steps
 

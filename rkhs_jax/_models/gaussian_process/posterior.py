@@ -27,6 +27,7 @@ class ExactPosterior(NamedTuple):
 
     whitener: Float[Array, "n n"]  # W, where WᵀW is the inverse of the rows' covariance.
     constant: Float[Array, " n"]  # W 1 with an intercept, and otherwise 0.
+    log_det: Float[Array, ""]  # As in `Terms`.
 
     @classmethod
     def of(
@@ -36,21 +37,23 @@ class ExactPosterior(NamedTuple):
         noise: Array | float,
         intercept: bool,
     ) -> "ExactPosterior":
-        W = whitening(weighted_covariance(K, weights, noise))[0] * sqrt(weights)
-        return cls(W, W.sum(1) * intercept)
+        W, log_det = whitening(weighted_covariance(K, weights, noise))
+        return cls(W := W * sqrt(weights), W.sum(1) * intercept, log_det)
 
-    def solve(self, y: Float[Array, "n t"]) -> tuple[Float[Array, "n t"], Float[Array, " t"]]:
-        """α and b, where the posterior mean is b + Σ α_i k(x, x_i)."""
-        white = dot(self.whitener, y)
-        level = divide(dot(self.constant, white), dot(self.constant, self.constant))
-        return dot((white - xp.outer(self.constant, level)).T, self.whitener).T, level
+    def solve(self, y: Float[Array, "n t"]) -> tuple[Array, Float[Array, " t"], Terms]:
+        """α and b, where the posterior mean is b + Σ α_i k(x, x_i), and the likelihood's terms."""
+        white, precision = dot(self.whitener, y), dot(self.constant, self.constant)
+        level = divide(dot(self.constant, white), precision)
+        white -= xp.outer(self.constant, level)
+        terms = Terms(xp.square(white).sum(0), self.log_det, precision + (precision == 0))
+        return dot(white.T, self.whitener).T, level, terms
 
     def left_out_variance(self) -> Float[Array, " n"]:
         """Of each y given all the others, or 0 if it is absent. Its residual is α times this.
 
         See Rasmussen and Williams (2006), equation 5.12.
         """
-        W, constant = self
+        W, constant, _ = self
         by_intercept = divide(xp.square(dot(constant, W)), dot(constant, constant))
         return divide(1.0, xp.square(W).sum(0) - by_intercept)
 

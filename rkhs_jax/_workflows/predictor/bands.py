@@ -12,14 +12,14 @@ from ..._models.gaussian_process.fitted import TrainingRows
 from ..._models.gaussian_process.learning import least_noise
 from ..._models.gaussian_process.posterior import ExactPosterior
 from ..._parts.kernels import Kernel
-from .data import Data, Hyperparameters
+from .data import Dataset, Hyperparameters
 
 _PRIOR_ROWS = 4  # The noise near a few rows is shrunk toward the table's, as if by so many more.
 
 Weights = Float[np.ndarray, "sets n fits sums"]
 
 
-class Design(NamedTuple):
+class BandRows(NamedTuple):
     """A sample of the training rows. Each stands for 1 / `rows.noise` rows of the table."""
 
     rows: TrainingRows
@@ -28,13 +28,13 @@ class Design(NamedTuple):
     @classmethod
     def of(
         cls,
-        data: Data,
+        data: Dataset,
         model: Hyperparameters,
         sample: np.ndarray,
         noises: Float[np.ndarray, "k m"],
         fitted_rows: int,
         residuals: np.ndarray | None = None,
-    ) -> "Design | None":
+    ) -> "BandRows | None":
         """None if the kernel ignores the table's clusters, since its posterior is then too sure."""
         X = data.X[sample, : data.width].astype(np.float32)  # It halves what this adds to a file.
         rows = TrainingRows(X, 1 / noises, np.asarray(len(sample) / fitted_rows))
@@ -59,7 +59,7 @@ class _Smoother(NamedTuple):
         self, K: np.ndarray, cross: np.ndarray, prior: np.ndarray, total: np.ndarray
     ) -> Float[np.ndarray, " sums"]:
         """Of the error of sums with these prior covariances, whose weights add up to `total`."""
-        W, constant = map(np.asarray, self.posterior)
+        W, constant, _ = map(np.asarray, self.posterior)
         white = W @ cross
         a = W.T @ (white + np.outer(constant, total - constant @ white) / (constant @ constant))
         # The posterior variance is a mean squared bias under the prior, plus the noise that passes.
@@ -74,7 +74,7 @@ class _Smoother(NamedTuple):
 class Uncertainty:
     """A design's posterior under the prior scale · kernel. It must be built and used in float64."""
 
-    def __init__(self, design: Design, kernel: Kernel, scale: float) -> None:
+    def __init__(self, design: BandRows, kernel: Kernel, scale: float) -> None:
         self.design, self.kernel, self.X = design, kernel, np.asarray(design.rows.X, float)
         self.K = design.rows.with_clusters(np.asarray(kernel.gram(self.X)))
         noises = 1 / np.asarray(design.rows.weights)

@@ -35,7 +35,7 @@ class Hyperparameters(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Data:
+class Dataset:
     """Numbers have two targets: y, and its root or y again, so that all fits share one program.
 
     Classes have a probit of their shares as the offset. An event is a count of 1, whose exposure is
@@ -50,7 +50,7 @@ class Data:
     offset: Float[np.ndarray, "n *classes"] | None = None
 
     @classmethod
-    def of(cls, table: Table, numbers: Float[np.ndarray, "n 2"], is_padded: bool) -> "Data":
+    def of(cls, table: Table, numbers: Float[np.ndarray, "n 2"], is_padded: bool) -> "Dataset":
         width, outcome = table.X.shape[1], table.outcome
         X = np.pad(table.X, ((0, 0), (0, -width % _COLUMN_PADDING))) if is_padded else table.X
         rows = X, width, table.clusters

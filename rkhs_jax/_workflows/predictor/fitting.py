@@ -24,7 +24,7 @@ from ..._models.gaussian_process.task import filled_up
 from ..._parts import kernels, sketches
 from ..._parts.families import GAUSSIAN
 from ..._parts.tabular import Tabular
-from .data import Data, Hyperparameters
+from .data import Dataset, Hyperparameters
 from .rows import KEPT_ROWS, SAMPLE_ROWS, UsableRows, folds_to_test
 
 EXACT_ROWS = 6000  # Their kernel matrix is 0.3 GB, and takes a few seconds to factorise.
@@ -33,7 +33,7 @@ SHARES = np.linspace(0, 1, 11)  # A mixture's loss is nearly flat within a tenth
 _WORTH_PATCHING = 0.003  # Of the loss. Patches make a model as large as its table.
 
 
-class Fit(NamedTuple):
+class ScoredFit(NamedTuple):
     process: GaussianProcess
     scores: Float[np.ndarray, "n t"]  # Each row's latent mean, without it or without its cluster.
     variance: Float[np.ndarray, " t"]  # A typical row's, about its score.
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitter:
-    data: Data
+    data: Dataset
     rows: UsableRows
     sketch: SketchLike | None
     sketch_name: str | None
@@ -49,7 +49,9 @@ class Fitter:
     seed: int
 
     @classmethod
-    def of(cls, data: Data, rows: UsableRows, sketch: Any, is_learned: bool, seed: int) -> "Fitter":
+    def of(
+        cls, data: Dataset, rows: UsableRows, sketch: Any, is_learned: bool, seed: int
+    ) -> "Fitter":
         """A `sketch` of "auto" is chosen here."""
         n = len(rows.order)
         if not isinstance(sketch, str):
@@ -75,16 +77,16 @@ class Fitter:
             return [rows]
         return [rows[test] for test in folds_to_test(self.rows.folds[rows], KEPT_ROWS // 8)]
 
-    def fit(self, model: Hyperparameters, loss: Callable[[Fit], float]) -> Fit:
+    def fit(self, model: Hyperparameters, loss: Callable[[ScoredFit], float]) -> ScoredFit:
         """`loss` is that of a fit's scores, by which the patches get their share."""
         overall = self._held_out(partial(self._overall, model))
         if not self.is_patched:
             return overall
         local = self._held_out(partial(self._in_patches, model, overall.process))
 
-        def mixed(share: float) -> Fit:
+        def mixed(share: float) -> ScoredFit:
             parts = (a + share * (b - a) for a, b in zip(overall[1:], local[1:], strict=True))
-            return Fit(overall.process, *parts)
+            return ScoredFit(overall.process, *parts)
 
         losses = [loss(mixed(share)) for share in SHARES]
         if min(losses) > (1 - _WORTH_PATCHING) * losses[0]:
@@ -114,7 +116,7 @@ class Fitter:
     def _is_used(self) -> Bool[np.ndarray, " n"]:
         return np.isin(np.arange(len(self.data.X)), self.rows.order)
 
-    def _held_out(self, route: Callable[[np.ndarray], Fit]) -> Fit:
+    def _held_out(self, route: Callable[[np.ndarray], ScoredFit]) -> ScoredFit:
         """`route` fits the rows of a mask."""
         fit, folds = route(self._is_used), self.rows.folds
         for test in self._tests if self.data.clusters is not None else ():
@@ -124,7 +126,7 @@ class Fitter:
             raise InputError("The fit failed: raise lam, check the kernel, or use float64.")
         return fit
 
-    def _overall(self, model: Hyperparameters, counts: Bool[np.ndarray, " n"]) -> Fit:
+    def _overall(self, model: Hyperparameters, counts: Bool[np.ndarray, " n"]) -> ScoredFit:
         # A sketch's row numbers are those of the whole table.
         rows = np.flatnonzero(self._is_used | (self.sketch is not None))
         process = self.data.fit(model, rows, counts[rows], self.sketch, self.seed)
@@ -132,7 +134,7 @@ class Fitter:
 
     def _in_patches(
         self, model: Hyperparameters, overall: GaussianProcess, counts: Bool[np.ndarray, " n"]
-    ) -> Fit:
+    ) -> ScoredFit:
         """The process is `overall`, but with these patches and with their left-out values."""
         data, order, model = self.data, self.rows.order, model._replace(learns_scale=False)
         assert isinstance(model.kernel, Tabular)
@@ -154,10 +156,10 @@ class Fitter:
 
     def _as_fit(
         self, process: GaussianProcess, rows: np.ndarray, left_out: np.ndarray, counts: np.ndarray
-    ) -> Fit:
+    ) -> ScoredFit:
         scores = np.zeros((len(counts), left_out.shape[2]))
         scores[rows] = left_out[0]
-        return Fit(process, scores, left_out[1, counts[rows]].mean(0))
+        return ScoredFit(process, scores, left_out[1, counts[rows]].mean(0))
 
 
 def _averaged(overall: GaussianProcess, local: GaussianProcess, share: float) -> GaussianProcess:

@@ -15,7 +15,7 @@ from ..._models.gaussian_process.tabular_prior import TabularPrior
 from ..._models.gaussian_process.task import filled_up
 from ..._parts.tabular import Tabular
 from ..._tables.table import Table
-from .data import INTERCEPT_VARIANCE, Data, Hyperparameters
+from .data import INTERCEPT_VARIANCE, Dataset, Hyperparameters
 
 _BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
 _RANDOM_BLOCKS = 3  # Enough to find the metric in which neighbours are then sought.
@@ -42,7 +42,7 @@ class Learner:
 
     def __init__(self, table: Table) -> None:
         y, n = (table.y - table.y.mean()) / (table.y.std() or 1), len(table.y)
-        self.data = data = Data.of(table, np.c_[y, y], is_padded=True)
+        self.data = data = Dataset.of(table, np.c_[y, y], is_padded=True)
         self.is_short, self.size = table.is_short, padded_size(len(random_blocks(np.arange(n))[0]))
         owners = np.pad(table.owners, (0, data.X.shape[1] - data.width), constant_values=-1)
         dtype = jax.dtypes.canonicalize_dtype(float)

@@ -18,7 +18,7 @@ from ..._tables.frames import TableLike
 from ..._tables.schema import Schema
 from ..._tables.variables import Number
 from .. import report
-from .bands import Design
+from .bands import BandRows
 from .held_out_rows import HeldOutRows
 from .links import NumberLink
 from .rows import outside
@@ -59,7 +59,7 @@ class Predictor(report.OfTable):
     _schema: Schema
     _ranges: Float[np.ndarray, "2 width"] | None
     _held_out: HeldOutRows | None  # For figures, as is the next.
-    _design: Design | None
+    _design: BandRows | None
     _NO_BETTER = "On held-out rows the model is little or no better than one that uses no column."
 
     @property

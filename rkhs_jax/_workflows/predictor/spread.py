@@ -19,7 +19,7 @@ from ..._core.programs import compiled
 from ..._core.threads import in_threads
 from ..._models.gaussian_process.process import GaussianProcess
 from ..._parts.kernels import Kernel
-from .data import Data, Hyperparameters
+from .data import Dataset, Hyperparameters
 
 _LEVELS = np.linspace(0.05, 0.95, 10)  # Quantiles of the predictions, between which we interpolate.
 _RIDGES = 3.0, 30.0  # For noise whose logarithm varies by about 0.5 and 0.15 over the rows.
@@ -84,7 +84,7 @@ def _windows(values: np.ndarray, share: float, fewest: int) -> list[np.ndarray]:
 
 
 def learn_spread(
-    data: Data,
+    data: Dataset,
     rows: np.ndarray,
     residuals: Float[np.ndarray, " rows"],
     model: Hyperparameters,

@@ -23,10 +23,10 @@ from ..._models.gaussian_process.process import GaussianProcess
 from ..._parts import kernels, sketches
 from ..._parts.tabular import Tabular
 from ..._tables.table import Table
-from .bands import Design
-from .data import Data, Hyperparameters
+from .bands import BandRows
+from .data import Dataset, Hyperparameters
 from .effects import described
-from .fitting import SHARES, Fit, Fitter, of_no_column
+from .fitting import SHARES, Fitter, ScoredFit, of_no_column
 from .held_out_rows import HeldOutRows
 from .links import Calibration, Copies, NumberLink, mean_loss
 from .measures import of_numbers, of_outcome
@@ -58,7 +58,7 @@ class Given(NamedTuple):
 class _Linked(NamedTuple):
     process: GaussianProcess
     predicted: np.ndarray  # Of the scored rows, each as if neither fit nor kernel had seen it.
-    design: Design | None
+    design: BandRows | None
     spread: Spread | None = None
 
 
@@ -92,7 +92,7 @@ class Training:
 
     def predictor(self, progress: bool) -> Predictor:
         table, rows, is_learned = self._table, self.rows, self.given.kernel is None
-        data = Data.of(table, self._number_link.targets(table.y), is_padded=is_learned)
+        data = Dataset.of(table, self._number_link.targets(table.y), is_padded=is_learned)
         fitter = Fitter.of(data, rows, self.given.sketch, is_learned, self.seed)
         with computing_in(self.dtype), stages("Learning the kernel", progress) as begin:
             if not table.variables or (data.is_numbers and not np.ptp(table.y[rows.order])):
@@ -157,14 +157,14 @@ class Training:
         kernel = eqx.tree_at(lambda k: (k.shares, k.tree), kernel, (_ROUGH_SHARES, kernel.tree + 1))
         return [model._replace(kernel=kernel, amplitude=_ROUGH_AMPLITUDE)]
 
-    def _loss(self, rows: np.ndarray, fit: Fit) -> float:
+    def _loss(self, rows: np.ndarray, fit: ScoredFit) -> float:
         if (outcome := self.whole.outcome) is None:
             residuals = self._number_link.targets(self.whole.y[rows]) - fit.scores[rows]
             return float(np.mean(residuals[:, 1] ** 2))
         f, outcome = fit.scores[rows], outcome.on_rows(rows)
         return mean_loss(Calibration.of(f, fit.variance, outcome).means(f), outcome)
 
-    def _for_numbers(self, fitter: Fitter, model: Hyperparameters, fit: Fit) -> _Linked:
+    def _for_numbers(self, fitter: Fitter, model: Hyperparameters, fit: ScoredFit) -> _Linked:
         data, scored, table = fitter.data, fitter.scored, self._table
         y, few, target = table.y[scored], scored[:SAMPLE_ROWS], table.schema.target
         link = self._number_link.blended(y, fit.scores[scored])
@@ -184,10 +184,12 @@ class Training:
         process = _in_units(fit.process, target.mean, units, len(self.rows.order))
         process = replace(process, _link=replace(link.in_units(target), copies=copies))
         noises, left = np.full((1, len(few)), model.noise), (data.y - fit.scores)[few]
-        design = Design.of(data, model, few, noises, len(self.rows.order), optimism * left * units)
+        design = BandRows.of(
+            data, model, few, noises, len(self.rows.order), optimism * left * units
+        )
         return _Linked(process, y - residuals, design, spread)
 
-    def _calibrated(self, fitter: Fitter, model: Hyperparameters, *fits: Fit) -> _Linked:
+    def _calibrated(self, fitter: Fitter, model: Hyperparameters, *fits: ScoredFit) -> _Linked:
         data, scored, first = fitter.data, fitter.scored, fits[0]
         assert self.whole.outcome is not None
         outcome, lean = self.whole.outcome.on_rows(scored), np.zeros_like(first.scores)
@@ -217,10 +219,10 @@ class Training:
         cavity = Normal._make(np.broadcast_arrays(first.scores[few], first.variance))
         precisions = np.fmax(np.asarray(data.observations(few).tilted(cavity)[1].precision), 1e-12)
         noises = (1 / precisions.T + model.noise) / process.scale
-        design = Design.of(data, model, few, noises, len(self.rows.order))
+        design = BandRows.of(data, model, few, noises, len(self.rows.order))
         return _Linked(process, predicted, design)
 
-    def _of_the_mean(self, data: Data, scored: np.ndarray) -> _Linked:
+    def _of_the_mean(self, data: Dataset, scored: np.ndarray) -> _Linked:
         table, n, k = self._table, len(self.rows.order), data.family._width
         if table.outcome is not None:
             f = np.zeros((len(scored), k))

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from ..._core.threads import in_threads, one_blas_thread
 from ..._models.gaussian_process.observations import Normal
 from ..._tables.table import Table
-from .data import Data, Hyperparameters
+from .data import Dataset, Hyperparameters
 from .learning import Learned, Learner, random_blocks
 
 _TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, the first two seldom win.
@@ -42,7 +42,7 @@ class Validation:
         """`supports_without` has the variables to use without each of the tests."""
         self.table, self.tests, self.tested = table, tests, np.nonzero(tests)[1]
         y, rows = (table.y - table.y.mean()) / (table.y.std() or 1), np.arange(len(table.y))
-        self.data = Data.of(table, y[:, None], is_padded=False)
+        self.data = Dataset.of(table, y[:, None], is_padded=False)
         final, *self.retrained = self._learn([support, *supports_without], [rows >= 0, *~tests])
         self.final: Attempt = final
         self.blocks = final[0].neighbours(final[1].full, rows) if final else random_blocks(rows)
