@@ -77,7 +77,7 @@ def test_it_does_as_well_as_a_search_without_derivatives(target, options):
     expected = optimize.minimize(cost, [0.1, 0.1], method="Powell", tol=0.01).fun
     learned = rk.learn_kernel(X, target, kernel=1.0 * K.Matern52(1.0), **options)
     assert learned.noise == options["noise"]
-    found = cost(np.log(jax.tree.leaves(learned.kernel)[::-1]))
+    found = float(cost(np.log(jax.tree.leaves(learned.kernel)[::-1])))
     assert -learned.log_marginal_likelihood == pytest.approx(found, abs=0.02)
     assert found < expected + 0.1
 

@@ -113,8 +113,8 @@ def test_the_gradient_is_in_the_columns_and_the_targets_own_units():
     model, rows = rk.regress(X.assign(a=1000 * X.a, same=1), prices), NEW[:40].assign(same=1)
     gradient = pd.DataFrame(model.gradient(rows), columns=model.names)
     for name in "a", "size":
-        high, low = (model.predict(rows.assign(**{name: rows[name] + h})) for h in (1e-6, -1e-6))
-        assert_allclose(gradient[name], (high - low) / 2e-6, rtol=1e-3, atol=1e-5)
+        high, low = (model.predict(rows.assign(**{name: rows[name] + h})) for h in (1e-4, -1e-4))
+        assert_allclose(gradient[name], (high - low) / 2e-4, rtol=1e-3, atol=1e-5)
     assert gradient.site.isna().all()
     assert (gradient.same == 0).all()
 
