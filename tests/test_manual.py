@@ -17,7 +17,7 @@ from rkhs_jax._storage.records import RECORDS
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 DECIMAL = re.compile(r"(-?\d+\.\d+)")
-SLOW = {"classify.md", "kernel-ridge.md"}
+SLOW = {"classify.md", "gaussian-process.md", "kernel-ridge.md"}
 PAGES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW))
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

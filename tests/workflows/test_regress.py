@@ -83,6 +83,7 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     assert_allclose(rk.regress(A, y, lam=1e-3, **options).predict(A), expected)
 
 
+@pytest.mark.slow
 def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
     monkeypatch.setattr(fitting, "EXACT_ROWS", 400)
     monkeypatch.setattr(fitting, "SAMPLE_ROWS", 384)

@@ -26,7 +26,10 @@ FITS = {
 }
 
 
-@pytest.fixture(scope="module", params=FITS)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=[pytest.mark.slow] * (name != "prices")) for name in FITS],
+)
 def model(request):
     return FITS[request.param]()
 

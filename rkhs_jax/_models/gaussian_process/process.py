@@ -21,6 +21,7 @@ from ..._core.linalg import dot, eps, sqrt
 from ..._core.padding import by_rows
 from ..._core.precision import by_row_in_float64, computing_in
 from ..._core.programs import FEW_ROWS, compiled, derived, fetched, is_eager, placed
+from ..._core.report import Printable, Report
 from ..._core.status import Status
 from ..._core.threads import in_threads
 from ..._core.triangular import cholesky
@@ -40,7 +41,7 @@ class Link(Protocol):
     def __call__(self, f: Float[Array, "n t"], X: Float[Array, "n p"], /) -> Array: ...
 
 
-class GaussianProcess(eqx.Module):
+class GaussianProcess(Printable, eqx.Module):
     """The posterior of a latent function f. It is a pytree, and works under jit, vmap and grad.
 
     Several targets or classes have an f each, and put an axis last in every result. The mean is
@@ -134,6 +135,16 @@ class GaussianProcess(eqx.Module):
             is_absent = self._shaped(rows.weights.T == 0)
             variance = xp.where(is_absent, self.posterior_std(fitted.centres) ** 2, variance)
         return mean, sqrt(variance)
+
+    def _is_printable(self) -> bool:
+        return not xp.is_traced(self) and getattr(self.status, "shape", None) == ()
+
+    def _report(self) -> Report:
+        kernel, centres = type(self.kernel).__name__.lstrip("_"), len(self._fitted.centres)
+        title = f"GaussianProcess ({self.family._name}): a {kernel} kernel on {centres:,} centres"
+        evidence = np.sum(np.asarray(self.log_marginal_likelihood))
+        numbers = f"noise {self.noise:.4g}, log marginal likelihood {evidence:.6g}"
+        return Report([title, f"{numbers}, status {Status(int(self.status)).name}"], {}, [])
 
     def _in_batches(self, function: Callable[..., Any], X: Float[Any, "n p"]) -> Any:
         """`function(process, rows, their patches)`, for results that need only the mean of f.
