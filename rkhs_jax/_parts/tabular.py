@@ -143,13 +143,14 @@ class Tabular(Kernel):
     def _features(self, X: Array) -> _Features:
         at: Measurements = jax.lax.stop_gradient(self.layout)
         column, knee = at.column.astype(jnp.int32), jnp.exp(self.knee)
+        column = jax.lax.optimization_barrier(column)  # jaxlib 0.7.2 misfolds a constant gather.
         # Squared differences of these ramps add up to nearly an L1 distance between ranks.
         steps = jnp.clip((X[:, column] - at.start) / at.length, 0, 1) - at.mean
         ranks = jax.ops.segment_sum((12**0.5 * at.height * steps).T, column, X.shape[1]).T
         values = (X - at.edge) / at.unit
         spread = jnp.sqrt(jnp.arcsinh(at.quantiles / knee).var(0) + (1 - at.warps))
         warped = jnp.arcsinh(values / knee) / spread
-        warped += jax.nn.sigmoid(self.rank) * (ranks - warped)
+        warped += (ranks - warped) / (1 + jnp.exp(-self.rank))
         values = jnp.where(at.warps > 0, warped, values)
         steps *= jnp.sqrt(at.height)
         return _Features(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,7 +48,8 @@ def decompose(A: Float[Array, "n p"], M: PenaltyMatrix) -> Spectrum:
     """The singular value decomposition of A or, with M, the generalised one."""
     n, p = A.shape
     if M is None:
-        U, s, Vt = (np if xp.on_host(A) else jnp).linalg.svd(A, full_matrices=False)
+        svd: Any = np.linalg.svd if xp.on_host(A) else jnp.linalg.svd
+        U, s, Vt = svd(A, full_matrices=False)
         keep = above_rounding(s, max(n, p))
         return Spectrum(U * keep, s * keep, Vt.T, xp.ones_like(s))
     eigenvalues, Q = eigh(M)
@@ -123,7 +124,7 @@ class RidgeSystem(NamedTuple):
     def _solves(self, w: Array, lam: Lam) -> Bool[Array, "*grid"]:
         """Whether the slope in each coefficient is small beside the terms that make it up."""
         terms = lam * (abs(w) if self.M is None else dot(abs(self.M), abs(w)))
-        terms += xp.outer(*(sqrt(xp.square(part).sum(0)) for part in (self.A, self.b)))
+        terms += xp.outer(sqrt(xp.square(self.A).sum(0)), sqrt(xp.square(self.b).sum(0)))
         largest = terms.max(-2, keepdims=True) * (self.A == 0).all(0)[:, None]
         is_small = abs(self._slope(w, lam)) <= 3 * eps(w) ** 0.5 * terms
         return (is_small | (terms <= eps(w) ** 0.5 * largest)).all((-2, -1))

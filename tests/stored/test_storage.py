@@ -49,6 +49,15 @@ def test_files_from_another_process_predict_the_same_and_survive_saving_again(pa
         assert len(str(result).splitlines()) < 30
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("name", ["counts", "classifier"])
+def test_an_old_predictors_process_gives_its_predictions_under_jit(name, dtype):
+    model = rk.load(FORMAT_2 / f"{name}.rkhs")
+    Z = model.transform(TABLE[:5])
+    with computing_in(dtype):
+        assert_allclose(jax.jit(model.process.predict)(Z), model.process.predict(Z), rtol=1e-4)
+
+
 @pytest.mark.parametrize("name", records.RECORDS)
 def test_every_field_has_a_stored_name(name):
     record = records.RECORDS[name]

@@ -176,7 +176,7 @@ class GaussianProcess(Printable, eqx.Module):
             return mean
         return mean + self._patches.by_block(lambda fit: fit.mean(self.kernel, X), patch, mean)
 
-    def _linked(self, X: Float[Array, "n p"]) -> tuple[Array, Array]:
+    def _linked(self, X: Float[Any, "n p"]) -> tuple[Array, Array]:
         """`_latent`, and the link's predictions from it, which a plain call makes on the host."""
         f = replace(self, _link=None)._in_batches(GaussianProcess._latent, X)
         return f, f if self._link is None else fetched(self._link)(f.astype(X.dtype), X)
