@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from ..._core import xp
+from ..._core.control import each
 from ..._core.linalg import divide, dot, eps
 from ..._core.tiles import map_tiles
 from ..._core.triangular import times_lower_transposed
@@ -46,12 +47,12 @@ class ExactRows(NamedTuple):
         alpha, level, terms = posterior.solve(problem.y)
         fitted, variance = level + dot(self.gram, alpha), posterior.left_out_variance()[:, None]
         own_noise, is_present = divide(noise, weights)[:, None], weights[:, None] > 0
-        error = dot(problem.share, jnp.square(problem.y - fitted - own_noise * alpha))
+        error = dot(problem.share, xp.square(problem.y - fitted - own_noise * alpha))
         return Conditioned(
             alpha,
             problem.level + level,
-            problem.level + jnp.where(is_present, problem.y - alpha * variance, fitted),
-            jnp.broadcast_to(variance - own_noise, y.shape),
+            problem.level + xp.where(is_present, problem.y - alpha * variance, fitted),
+            xp.broadcast_to(variance - own_noise, y.shape),
             terms,
             error <= eps(y) ** (2 / 3) * problem.y_size**2,
             None,
@@ -128,8 +129,8 @@ def condition_each(rows: Rows, y: Float[Array, "n t"], weights: Float[Array, "n 
     """For targets with weights of their own, and a noise of 1. Terms and sums lead with t."""
 
     def of_one(column: tuple[Array, Array]) -> Conditioned:
-        return rows.condition(column[0][:, None], column[1], jnp.ones((), y.dtype))
+        return rows.condition(column[0][:, None], column[1], xp.ones_like(y[0, 0]))
 
-    found = jax.lax.map(of_one, (y.T, weights.T))
+    found = each(of_one, (y.T, weights.T), in_turn=True)
     alpha, intercept, mean, variance = (part[..., 0].T for part in found[:4])
     return Conditioned(alpha, intercept, mean, variance, *found[4:])

@@ -15,10 +15,10 @@ from jaxtyping import Array, Bool, Float
 from ..._core import xp
 from ..._core.control import while_loop
 from ..._core.linalg import all_finite, eps
-from ..._core.programs import FEW_ROWS, compiled, driven, fetched, reachable
+from ..._core.programs import FEW_ROWS, compiled, driven, fetched, light, reachable
 from ..._parts.kernels import Kernel
 from ..targets import is_gaussian
-from .conditioning import Conditioned, Rows, condition_each, prepare
+from .conditioning import Conditioned, ExactRows, Rows, condition_each, prepare
 from .likelihood import Terms
 from .observations import ByRow, Normal, Observations, Sites, as_observations
 from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constants, sweep
@@ -120,7 +120,9 @@ class _Latent(NamedTuple):
         return now.scale * precision / (1 + self.noise * precision)
 
     def condition(self, now: Propagation) -> Conditioned:
-        return fetched(compiled(condition_each)(self.rows, now.sites.mean, self.site_weights(now)))
+        is_brief = isinstance(self.rows, ExactRows) and len(self.weights) <= 2 * FEW_ROWS
+        program = light(condition_each) if is_brief else compiled(condition_each)
+        return fetched(program(self.rows, now.sites.mean, self.site_weights(now)))
 
     def left_out(self, found: Conditioned, scale: Array) -> Normal:
         variance = scale * found.left_out_variance + self.noise

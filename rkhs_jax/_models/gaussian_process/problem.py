@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..._core import weights
+from ..._core import weights, xp
 from ..._core.linalg import dot
 from ..._parts.kernels import Kernel
 
@@ -20,11 +19,11 @@ class Problem(NamedTuple):
 
     @property
     def y_size(self) -> Float[Array, " t"]:
-        return jnp.sqrt(dot(self.share, jnp.square(self.y)))
+        return xp.sqrt(dot(self.share, xp.square(self.y)))
 
     def scaled_gram(self) -> Float[Array, "n n"]:
         """K, scaled on both sides by the roots of the rows' shares."""
-        root = jnp.sqrt(self.share)
+        root = xp.sqrt(self.share)
         return root[:, None] * self.kernel.unchecked_gram(self.X, self.X) * root
 
 
@@ -33,7 +32,7 @@ def pose(
 ) -> Problem:
     y, share = y.reshape(len(y), -1), weights.shares(sample_weight, X)
     if not intercept:
-        return Problem(X, y, jnp.zeros_like(y[0]), share, kernel, False)
+        return Problem(X, y, xp.zeros_like(y[0]), share, kernel, False)
     origin = weights.near_mean(y, sample_weight)
     offset = dot(share, y - origin)
     return Problem(X, y - origin - offset, origin + offset, share, kernel, True)
