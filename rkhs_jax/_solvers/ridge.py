@@ -34,10 +34,8 @@ class Spectrum(NamedTuple):
     def inverse(self, r: Float[Array, "*grid p t"], lam: Lam) -> Float[Array, "*grid p t"]:
         """(AᵀA + lam M)⁻¹ r."""
         along = dot(self.V.T, r)
-        inside, is_square = (
-            dot(self.V, divide(along, self._diagonal(lam))),
-            len(self.s) == len(self.V),
-        )
+        inside = dot(self.V, divide(along, self._diagonal(lam)))
+        is_square = len(self.s) == len(self.V)
         return inside if is_square else inside + divide(r - dot(self.V, along), lam)
 
     def _diagonal(self, lam: Lam) -> Float[Array, "*grid r 1"]:
@@ -117,9 +115,8 @@ class RidgeSystem(NamedTuple):
 
     def _slope(self, w: Array, lam: Lam) -> Float[Array, "*grid p t"]:
         residuals = xp.tensordot(w, self.A, (-2, 1)) - self.b.T
-        return xp.tensordot(residuals, self.A, 1).mT + lam * (
-            w if self.M is None else dot(self.M, w)
-        )
+        penalised = w if self.M is None else dot(self.M, w)
+        return xp.tensordot(residuals, self.A, 1).mT + lam * penalised
 
     def _solves(self, w: Array, lam: Lam) -> Bool[Array, "*grid"]:
         """Whether the slope in each coefficient is small beside the terms that make it up."""

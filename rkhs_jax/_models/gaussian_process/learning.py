@@ -17,6 +17,7 @@ from ..._core.linalg import all_finite, dot
 from ..._core.programs import compiled, derived, driven, fetched, light, placed, reachable
 from ..._core.status import Status, first_failure
 from ..._core.types import KernelLike, SketchLike
+from ..._core.weights import shares
 from ..._parts.families import FamilyLike, Poisson
 from ..._parts.kernels import CustomKernel, Kernel, as_kernel
 from ..._solvers.lbfgs import LBFGS
@@ -125,7 +126,7 @@ def _every_array(task: Task, kernel: Any, noise: ArrayLike | None, X: object) ->
         return EveryArray(own, 0 * one, reachable(as_noise(noise, task)))
     if not is_gaussian(task.family):
         return EveryArray(own, 0.1 * one * isinstance(task.family, Poisson), 0 * one)
-    y, share = task.y.reshape(len(task.y), -1), task.weights / task.weights.sum()
+    y, share = task.y.reshape(len(task.y), -1), shares(task.weights, task.y)
     variance = dot(share, xp.square(y - task.intercept * dot(share, y))).mean()
     variance = xp.where(variance > 0, variance, one)
     return EveryArray(own, 0.1 * variance, least_noise(y.dtype) * variance)

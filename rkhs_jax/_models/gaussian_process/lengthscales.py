@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ..._core.triangular import whitening
+from ..._core.xp import with_added_diagonal
 from .likelihood import Likelihood
 
 # The least σ², for y of variance 1. With no noise, any column could absorb the kernel's misfit.
@@ -45,8 +46,7 @@ def whitener(
     """W with WᵀW = C⁻¹, and log det C, given log r and log v."""
     noise, shared = np.exp(log_variances)
     C = (K if clusters is None else K + shared * (clusters[:, None] == clusters)) / noise
-    C[np.diag_indices(len(C))] += 1
-    return whitening(C)
+    return whitening(with_added_diagonal(C, 1))
 
 
 def most_likely(

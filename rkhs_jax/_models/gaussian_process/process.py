@@ -176,13 +176,17 @@ class GaussianProcess(Printable, eqx.Module):
             return mean
         return mean + self._patches.by_block(lambda fit: fit.mean(self.kernel, X), patch, mean)
 
+    def _unlinked(self, X: Float[Any, "n p"]) -> Float[Array, "n t"]:
+        """`_latent` at all the rows. Without the link, processes of one shape share a program."""
+        return replace(self, _link=None)._in_batches(GaussianProcess._latent, X)
+
     def _linked(self, X: Float[Any, "n p"]) -> tuple[Array, Array]:
         """`_latent`, and the link's predictions from it, which a plain call makes on the host."""
-        f = replace(self, _link=None)._in_batches(GaussianProcess._latent, X)
+        f = self._unlinked(X)
         return f, f if self._link is None else fetched(self._link)(f.astype(X.dtype), X)
 
     def _means(self, X: Float[Array, "n p"]) -> Array:
-        return self._shaped(replace(self, _link=None)._linked(X)[0])
+        return self._shaped(self._unlinked(X))
 
     def _variances(self, X: Float[Array, "n p"]) -> Array:
         return self._shaped(fetched(by_rows(partial(self._covariances, is_full=False), X)))

@@ -5,7 +5,7 @@ A long table gets a sketch for its broad shape, averaged with exact fits to patc
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -65,12 +65,12 @@ class Fitter:
         m = int(min(m, n / 2) // 100 * 100)
         return cls(data, rows, sketches.Rows(rows.order[-m:]), f"Subsample({m})", is_learned, seed)
 
-    @property
+    @cached_property
     def scored(self) -> Int[np.ndarray, " scored"]:
         """The rows whose scores count, shuffled. A rare event needs many to fix a slope."""
         return self.rows.order[np.isin(self.rows.order, np.hstack(self._tests))]
 
-    @property
+    @cached_property
     def _tests(self) -> list[Int[np.ndarray, " rows"]]:
         rows = self.rows.order[: KEPT_ROWS if self.data.is_numbers else 10 * KEPT_ROWS]
         if self.data.clusters is None:
@@ -112,7 +112,7 @@ class Fitter:
             raise InputError(f"Kernel ridge failed at every lam: {cause}.")
         return float(used.sum() * np.asarray(path.lam)[np.nanargmin(errors)])
 
-    @property
+    @cached_property
     def _is_used(self) -> Bool[np.ndarray, " n"]:
         return np.isin(np.arange(len(self.data.X)), self.rows.order)
 
