@@ -11,8 +11,8 @@ ORDER = """
     _core _parts kernels sketches bases families _solvers penalties _models.targets _models.fit
     _models.left_out _models.named
     _models.shortcuts _models.gaussian_process _models.sufficient_set _models
-    _tuning datasets _tables _workflows.report _workflows.predictor _workflows _storage plot
-    _estimators sklearn _runs _cli __main__
+    _tuning datasets _tables _workflows.report _workflows.reading _workflows.searching
+    _workflows.predictor _workflows _storage plot _estimators sklearn _runs _cli __main__
 """.split()  # noqa: SIM905
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

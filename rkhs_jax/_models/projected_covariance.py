@@ -6,11 +6,13 @@ products of the two residuals have mean zero, provided that either regression is
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from jaxtyping import Float
 
+from .._core.dependence import Dependence
 from .._core.threads import in_threads
 from .gaussian_process.lengthscales import MAX_STEPS, unit_gram, whitener
 from .sufficient_set.conditional import KERNEL_ROWS, Conditional
@@ -22,6 +24,7 @@ from .sufficient_set.selector import Target, searched
 
 _SEARCH_LEVEL = 0.2  # An idle column in a regression costs little, and a missing one biases it.
 _LEAST_LEFT = 0.005  # Of the variance of h. Where less is left, that is the regression's own error.
+_STRETCH = 4  # Times. Once the drift is taken out, only neighbours' products are correlated.
 
 ByGroup = Float[np.ndarray, "n groups"]
 
@@ -99,7 +102,7 @@ def _by_kernel(train: _Half, test: Design, group: Variables) -> Target:
     """The posterior mean, less its average over the group's values."""
     fit, rows = train.search.scorer[train.chosen], slice(KERNEL_ROWS)
     A, B = train.design.scaled(fit.scales)[rows], test.scaled(fit.scales)
-    W, _ = whitener(unit_gram(A, A), train.design.clusters_of(rows), fit.variances)
+    W, _ = whitener(unit_gram(A, A), train.design.dependence.on_rows(rows), fit.variances)
     alpha = W.T @ (W @ train.y[rows]) / np.exp(fit.variances[0])
     own = np.isin(test.owners[test.columns(*fit.scales)], group)
     mean = unit_gram(A[:, own], A[:, own]).mean(0)
@@ -110,16 +113,23 @@ def _by_kernel(train: _Half, test: Design, group: Variables) -> Target:
     return np.hstack([on_tile(B[at : at + KERNEL_ROWS]) for at in range(0, len(B), KERNEL_ROWS)])
 
 
+def sandwich_units(dependence: Dependence) -> Indices:
+    """Labels for the rows whose products are summed before they count as independent."""
+    if dependence.clusters is not None:
+        return replace(dependence, times=None).units
+    return dependence.units // _STRETCH
+
+
 def _covariance(model: Conditional, H: ByGroup, groups: list[Variables]) -> tuple[np.ndarray, ...]:
     """Each column of H is a group's h, with variance 1 or 0. The error is a sandwich estimate."""
     of_target, of_h = _residuals(model, H, groups)
-    products, clusters = of_target * of_h, model.design.clusters
+    products, dependence = of_target * of_h, model.design.dependence
     centred = products - products.mean(0)
-    if clusters is None:
+    if not dependence:
         # Dividing by one less the leverage undoes the fit's shrinking of its own residuals.
         variance = (1 / np.maximum(model.precisions, 1e-3)) @ np.square(centred)
     else:
-        labels = np.unique(clusters, return_inverse=True)[1]
+        labels = sandwich_units(dependence)
         sums = np.array([np.bincount(labels, column) for column in centred.T])
         variance = sums.var(1, ddof=1) * sums.shape[1]
     least = _LEAST_LEFT * np.square(model.precisions) @ np.square(of_target)

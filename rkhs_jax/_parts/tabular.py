@@ -1,4 +1,4 @@
-"""A kernel for tables: smooth, tree-like and additive parts, with every weight learnable."""
+"""A kernel for tables: smooth, tree-like, additive and linear parts, all learnable."""
 
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ from .._core.types import AnyArray, Labels
 from .kernels import Kernel, matern12, matern32
 
 _FIRST_SHARES = 0.3, 0.3, 0.1, 0.1, 0.2, 0.2  # Each is large enough to have a gradient.
+_FIRST_SLOPE, _NO_LINE = 0.1, -100.0
+TAME = 0.8  # The least share of a column's standard deviation that is not from its wild cells.
 _KNEES = np.geomspace(0.05, 5, 9)  # In standard deviations: from a logarithm to a straight line.
 _FEWEST_TO_WARP = 5  # Distinct values.
 _QUANTILES = 64  # Enough to measure a warped column's spread.
@@ -44,7 +46,7 @@ class _Features(NamedTuple):
     smooth: Float[Array, "n p"]
     second: Float[Array, "n p"]
     tree: Float[Array, "n steps"]
-    additive: Float[Array, "n steps"]
+    additive: Float[Array, "n steps+2*p"]  # With the lines.
 
 
 class Tabular(Kernel):
@@ -53,7 +55,8 @@ class Tabular(Kernel):
     Each column of X is warped by an inverse hyperbolic sine. It also gives "steps": features that
     each rise from 0 to 1 between two of its quantiles. The kernel is the sum of two smooth parts on
     the warped columns, each with its own lengthscales; of a tree-like part, about exp(−L1 distance)
-    between the steps; and of an additive part, their inner product.
+    between the steps; of an additive part, their inner product; and of a linear part, in each
+    column's own values and in its warped ones, which alone carries a trend past the rows measured.
 
     Every attribute but `layout` is a logarithm or a logit, so any value is valid. Learn them with
     `rk.learn_kernel`. The gradient in `layout` is zero.
@@ -68,6 +71,8 @@ class Tabular(Kernel):
         knee: How many standard deviations from its edge a column turns from a line to a logarithm.
         rank: The share of each column's rank in its warp.
         tree, additive: The weight of each step in those parts.
+        linear: The variance of the slope in each column, and in its warp. It is −100 for a column
+            with two values, and for one with wild cells, which would decide the slope.
         shares: The variances of Gaussian and Matérn 3/2 on `relevance`, of Matérn 1/2 and 3/2 on
             `second`, and of the tree-like and additive parts.
     """
@@ -79,6 +84,7 @@ class Tabular(Kernel):
     rank: Float[AnyArray, " p"]
     tree: Float[AnyArray, " steps"]
     additive: Float[AnyArray, " steps"]
+    linear: Float[AnyArray, "2 p"]
     shares: Float[AnyArray, " 6"]
 
     def __init__(self, X: ArrayLike, groups: Labels | None = None) -> None:
@@ -100,16 +106,26 @@ class Tabular(Kernel):
         whole = np.where(np.bincount(groups)[groups] > 1, 4, 2)[layout.column.astype(int)]
         self.tree = -np.log(variables * np.where(layout.height == 1, whole, 1))
         self.additive = self.tree + np.log(2)
+        has_line = (np.diff(ordered, axis=0) > 0).sum(0) > 1
+        has_line &= ordered.std(0) > TAME * X.std(0)
+        # The warp of a column with no skew is nearly its own line, and would only bend a trend.
+        slopes = np.stack([np.ones(p), np.clip(skewness(ordered) ** 2, 1e-3, 1)])
+        self.linear = np.where(has_line, np.log(_FIRST_SLOPE / variables * slopes), _NO_LINE)
         self.shares = np.log(_FIRST_SHARES)
 
     def __call__(self, x: Array, z: Array) -> Array:
         return self.unchecked_gram(as_float(x, "x")[None], as_float(z, "z")[None])[0, 0]
 
-    def variances(self) -> Float[np.ndarray, " 6"]:
-        """Each part's k(x, x), which for the additive one is a typical value."""
+    def variances(self) -> Float[np.ndarray, " 7"]:
+        """Each part's k(x, x), which for the additive and linear ones is a typical value."""
         height, mean = np.asarray(self.layout.height), np.asarray(self.layout.mean)
         additive = np.exp(self.additive) @ (height * mean * (1 - mean))
-        return np.exp(self.shares) * np.r_[np.ones(5), additive]
+        return np.r_[np.exp(self.shares) * np.r_[np.ones(5), additive], np.exp(self.linear).sum()]
+
+    def scaled(self, factor: Any) -> "Tabular":
+        """The same kernel times a factor."""
+        moved = self.shares + np.log(factor), self.linear + np.log(factor)
+        return eqx.tree_at(lambda k: (k.shares, k.linear), self, moved)
 
     def smooth_relevance(self) -> Float[np.ndarray, " p"]:
         """Each column's root mean square slope in the smooth parts together, up to a factor."""
@@ -120,7 +136,8 @@ class Tabular(Kernel):
         """The same kernel without the later columns, which must be constant."""
 
         def by_column(kernel: Tabular) -> list[Any]:
-            return [*kernel.layout[:4], kernel.relevance, kernel.second, kernel.knee, kernel.rank]
+            own = kernel.relevance, kernel.second, kernel.knee, kernel.rank, kernel.linear
+            return [*kernel.layout[:4], *own]
 
         return eqx.tree_at(by_column, self, replace_fn=lambda values: values[..., :count])
 
@@ -135,8 +152,8 @@ class Tabular(Kernel):
         def on_tile(*left: Array) -> Array:
             smooth, second, tree = map(squared_distances, left[:3], right[:3])
             parts = jnp.exp(-smooth / 2), matern32(3 * smooth), matern12(second), matern32(second)
-            parts += jnp.exp(-tree), dot(left[3], right.additive.T)
-            return sum((shares[i] * parts[i] for i in range(1, len(parts))), shares[0] * parts[0])
+            parts = (shares[i] * part for i, part in enumerate([*parts, jnp.exp(-tree)]))
+            return sum(parts, dot(left[3], right.additive.T))
 
         return map_tiles(on_tile, *(right if X is Z else kernel._features(X)), width=4 * len(Z))
 
@@ -148,8 +165,10 @@ class Tabular(Kernel):
         steps = jnp.clip((X[:, column] - at.start) / at.length, 0, 1) - at.mean
         ranks = jax.ops.segment_sum((12**0.5 * at.height * steps).T, column, X.shape[1]).T
         values = (X - at.edge) / at.unit
-        spread = jnp.sqrt(jnp.arcsinh(at.quantiles / knee).var(0) + (1 - at.warps))
-        warped = jnp.arcsinh(values / knee) / spread
+        bent = jnp.arcsinh(at.quantiles / knee)
+        warped = (jnp.arcsinh(values / knee) - bent.mean(0)) / jnp.sqrt(bent.var(0) + 1 - at.warps)
+        slopes = jnp.exp(self.linear / 2)
+        lines = slopes[0] * (values - at.quantiles.mean(0)), slopes[1] * at.warps * warped
         warped += (ranks - warped) / (1 + jnp.exp(-self.rank))
         values = jnp.where(at.warps > 0, warped, values)
         steps *= jnp.sqrt(at.height)
@@ -157,7 +176,7 @@ class Tabular(Kernel):
             values * jnp.exp(self.relevance),
             values * jnp.exp(self.second),
             steps * jnp.exp(self.tree / 2),
-            steps * jnp.exp(self.additive / 2),
+            jnp.hstack([steps * jnp.exp((self.additive + self.shares[5]) / 2), *lines]),
         )
 
 

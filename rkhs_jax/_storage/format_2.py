@@ -12,10 +12,15 @@ from scipy.special import ndtri
 from .tree import Stored
 
 _BY_COLUMN = "relevance", "second", "knee", "rank", "edge", "unit", "warps", "quantiles", "stretch"
+_BY_COLUMN += ("linear",)
 Fields = dict[str, Any]
 
 
 def to_format_3(old: Stored) -> Stored:
+    if old.name == "kernels.tabular":  # It had no linear part.
+        return Stored(
+            old.name, old.fields | {"linear": np.stack([old.fields["knee"] * 0 - 1e4] * 2, -2)}
+        )
     if old.name == "selection":
         return Stored(old.name, old.fields | {"known": _known(**old.fields["known"])})
     if old.name not in ("regressor", "classifier", "count_regressor", "survival_regressor"):
@@ -126,13 +131,15 @@ def _of_numbers(
         own = {"scale": sd**2 * spread["far"], "noise": nearby["noise"]}
         if (seen := old.fields["seen"]) is not None:
             halves = np.ascontiguousarray(seen[0]).view(np.uint32).reshape(-1, 2)
-            copies = _pytree("copies", fingerprints=halves, targets=mean + sd * seen[1])
+            targets = (mean + sd * seen[1])[:, None]
+            totals = {"observed": targets, "exposure": 1 + 0 * targets, "expected": None}
+            copies = _pytree("shared_effects", keys=halves, **totals, prior=1e-300, kind="numbers")
     else:
         fits = _constant(width, np.array([old, 0.0]))
     digits = 14 - int(np.ceil(np.log10(abs(mean) + sd + 1e-290)))
     limits = {k: np.round(mean + (sd or 1) * link[k], digits) for k in ("low", "high", "ceiling")}
     root = {"root_share": link["root_share"], "root_variance": sd * link["root_variance"]}
-    own["link"] = _pytree("number_link", **limits, **root, zero=0, copies=copies)
+    own["link"] = _pytree("number_link", **limits, **root, zero=0, is_log=0, shared=copies)
     return _process(fits, width, rows, np.array([mean, 0]), np.array([sd, sd**0.5]), **own)
 
 
@@ -141,6 +148,7 @@ def _calibrated(members: Any, width: int, rows: Stored | None, scale: float) -> 
     first, *others = members
     own = dict(first.fields["calibration"].fields)
     own["label_noise"] = own.pop("floor")
+    own["shared"] = None
     own["other"] = _calibrated(others, width, None, 1) if others else None
     own["other_share"] = others[0].fields["share"] if others else 0
     k, link = len(own["base"]), _pytree("calibration", **own)

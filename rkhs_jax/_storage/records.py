@@ -14,6 +14,7 @@ from .._models.gaussian_process.observations import Normal
 from .._models.gaussian_process.partition import Partition
 from .._models.gaussian_process.posterior import SketchedPosterior
 from .._models.gaussian_process.process import GaussianProcess
+from .._models.gaussian_process.tabular_prior import Dependent
 from .._models.gradient_learning.basis import GradientBasis
 from .._models.gradient_learning.fit import GradientFit
 from .._models.gradient_learning.metric import Stretched
@@ -23,7 +24,7 @@ from .._models.linear.unpenalised import GLMFit, LeastSquaresFit
 from .._parts import bases, families, kernels, penalties, sketches
 from .._parts.tabular import Measurements, Tabular
 from .._tables.quantities import Quantity
-from .._tables.schema import Schema, Target
+from .._tables.schema import Schema, Structure, Target
 from .._tables.variables import Category, Number
 from .._tuning.cross_validation import CrossValidation
 from .._tuning.leave_one_out import LeaveOneOut
@@ -33,7 +34,8 @@ from .._workflows.directions import Directions
 from .._workflows.predictor.bands import BandRows
 from .._workflows.predictor.held_out_rows import HeldOutRows
 from .._workflows.predictor.kinds import Classifier, CountRegressor, Regressor, SurvivalRegressor
-from .._workflows.predictor.links import Calibration, Copies, NumberLink
+from .._workflows.predictor.links import Calibration, NumberLink
+from .._workflows.predictor.shared_effects import SharedEffects
 from .._workflows.predictor.spread import Spread
 from .._workflows.selection.held_out import HeldOut
 from .._workflows.selection.result import Selection
@@ -82,7 +84,10 @@ RECORDS = {
     "kernels.sum": StoredAs(kernels.Sum, "left right"),
     "kernels.product": StoredAs(kernels.Product, "left right"),
     "kernels.custom": StoredAs(kernels.CustomKernel, "function"),
-    "kernels.tabular": StoredAs(Tabular, "layout relevance second knee rank tree additive shares"),
+    "kernels.tabular": StoredAs(
+        Tabular, "layout relevance second knee rank tree additive linear shares"
+    ),
+    "kernels.dependent": StoredAs(Dependent, "inner sizes"),
     "layout": StoredAs(Measurements, "edge unit warps quantiles column start length height mean"),
     "bases.polynomial": StoredAs(bases.Polynomial, "degree interactions"),
     "bases.gaussian": StoredAs(bases.Gaussian, "range=_range count width"),
@@ -138,7 +143,8 @@ RECORDS = {
         "vectors values share scale names categories rows standardized centre=_centre "
         "reader=_reader",
     ),
-    "schema": StoredAs(Schema, "names variables target set_aside named"),
+    "schema": StoredAs(Schema, "names variables target set_aside named structure", "structure"),
+    "structure": StoredAs(Structure, "findings labels clock later"),
     "target": StoredAs(Target, "name mean sd"),
     "number": StoredAs(Number, "name median mean sd quantity gap_share"),
     "quantity": StoredAs(Quantity, "kind date_format first_year"),
@@ -170,10 +176,12 @@ RECORDS = {
     "held_out_rows": StoredAs(HeldOutRows, "actual predicted exposure event fingerprints"),
     "design": StoredAs(BandRows, "rows residuals"),
     "spread": StoredAs(Spread, "floor scores levels by_level by_columns nearby gain far"),
-    "number_link": StoredAs(NumberLink, "low high ceiling zero root_share root_variance copies"),
-    "copies": StoredAs(Copies, "fingerprints targets"),
+    "number_link": StoredAs(
+        NumberLink, "low high ceiling zero root_share root_variance is_log shared"
+    ),
+    "shared_effects": StoredAs(SharedEffects, "keys observed exposure expected prior kind"),
     "calibration": StoredAs(
-        Calibration, "family base spread slope intercept label_noise other other_share"
+        Calibration, "family base spread slope intercept label_noise other other_share shared"
     ),
     "gaussian_process": StoredAs(
         GaussianProcess,

@@ -7,16 +7,18 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 
+from .._core.dependence import Dependence
 from .._core.device import require_memory
 from .._core.errors import InputError
 from .._core.frames import column_names, misaligned
 from .._core.rounding import lost_in_float32
 from .._core.text import Notices, Pending, Remarks, listed, quoted
 from .._core.threads import over_columns
-from .._core.types import Labels
+from .._core.types import ClustersLike, TimeLike
 from .cells import GAP_WORDS, Cells
+from .clusters import FEWEST_CLUSTERS, RawColumn, Subjects, find_subjects, numbers_the_sorted_rows
 from .frames import (
     TableLike,
     TargetLike,
@@ -27,14 +29,14 @@ from .frames import (
     in_pandas,
 )
 from .level_effects import with_level_effects
-from .meaning import Found, Interpreter, Unusable, is_empty
+from .meaning import IDENTIFIER, Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
 from .outcomes import Asked, Column, has_several_labels, read_outcome
-from .schema import Schema, Target
+from .schema import Schema, Structure, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
 
-_FEWEST_CLUSTERS = 5  # Enough to hold out five folds.
+_LABELS = "the clusters' labels"
 _NUMBERS = Asked()
 
 
@@ -44,11 +46,12 @@ def encode(
     categorical: Sequence[str] | str,
     date_format: str | None,
     notices: Notices,
-    clusters: str | Labels | None = None,
+    clusters: ClustersLike = False,
     counted: bool = False,
     asked: Asked = _NUMBERS,
+    time: TimeLike = False,
 ) -> Table:
-    """`clusters` is a label for each row, or the name of the column that holds them.
+    """`clusters` and `time` are as in `rk.regress`. Only clusters are found here.
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
@@ -61,7 +64,7 @@ def encode(
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
     labels = find_column(clusters, names, "clusters column") if isinstance(clusters, str) else None
-    roles = {} if labels is None else {labels: "the clusters' labels"}
+    roles = {} if labels is None else {labels: _LABELS}
     given_with = {"exposure": asked.exposure, "event": asked.event}
     companions = {k: companion(frame, v, k) for k, v in given_with.items() if v is not None}
     named = {k: str(c.name) for k, c in companions.items() if isinstance(given_with[k], str)}
@@ -70,9 +73,10 @@ def encode(
     if (rows := len(frame) - missing.sum()) < MIN_ROWS:
         raise InputError(f"Too few rows: {rows} have a target, and at least {MIN_ROWS} are needed.")
     given = clusters if labels is None else frame[labels]
-    codes = None if given is None else _cluster_codes(given, missing)
+    subjects = None if given is None or given is False else _named_subjects(given, missing, labels)
+    times = None if time is None or isinstance(time, bool) else companion(frame, time, "time")
     # Notices wait for the end, so that a mistake on the way is the only message.
-    said = Pending(misaligned(X, y=y, clusters=clusters, **given_with))
+    said = Pending(misaligned(X, y=y, clusters=clusters, time=time, **given_with))
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
         if asked.family is None and not is_empty(target, classes=True)[missing].all():
@@ -88,13 +92,24 @@ def encode(
         y = (number - number.mean()) / (number.std() or 1)
         meaning = Target(str(target.name), float(outcome.y.mean()), float(outcome.y.std()))
 
-    found, set_aside = _variables(frame, coded, roles, Interpreter(date_format, counted), said)
+    results, remarks = _variables(frame, coded, roles, Interpreter(date_format, counted))
+    if clusters is None:
+        subjects = _read_the_rows(frame, results, y, counted)
+    found, set_aside = _used_and_set_aside(results, remarks, said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
-    schema = Schema(tuple(names), variables, meaning, set_aside, column_names(X) is not None)
+    structure = subjects and _structure(subjects, frame)
+    has_names = column_names(X) is not None
+    schema = Schema(tuple(names), variables, meaning, set_aside, has_names, structure)
     width = len(schema.owners)
     job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
     require_memory(3 * len(y) * width, y, job, "Drop the columns with the most levels.")
-    table = replace(_scored(schema, readings, y, codes, said), outcome=outcome)
+    dependence = Dependence(subjects and subjects.labels)
+    table = replace(_scored(schema, readings, y, dependence, said), outcome=outcome)
+    if time is True:
+        table = table.in_time(np.flatnonzero(~missing) * 1.0, None, "the order of the rows")
+    elif times is not None:
+        clock, values = _named_times(times.loc[~missing], date_format)
+        table = table.in_time(values, clock if isinstance(time, str) else None, quoted(times.name))
     if jax.dtypes.canonicalize_dtype(float) == np.float32:
         lost = np.unique(table.owners[lost_in_float32(table.X)])
         if labels := listed([quoted(variables[index].name) for index in lost]):
@@ -119,9 +134,8 @@ def _variables(
     coded: set[str],
     roles: dict[str, str],
     interpreter: Interpreter,
-    said: Notices,
-) -> tuple[list[Found], dict[str, str]]:
-    """With the reason for each column that is none."""
+) -> tuple[dict[str, Found | str], dict[str, Remarks]]:
+    """For each column its variable, or why it has none; and what there is to say of it."""
     columns = [(str(name), column) for name, column in frame.items()]
     own = [replace(interpreter, remarks=Remarks()) for _ in columns]
 
@@ -132,7 +146,50 @@ def _variables(
         except Unusable as reason:
             return str(reason)
 
-    results = dict(zip(frame, over_columns(interpreted, len(columns), len(frame)), strict=True))
+    names, results = [name for name, _ in columns], over_columns(interpreted, *frame.shape[::-1])
+    remarks = {name: each.remarks for name, each in zip(names, own, strict=True)}
+    return dict(zip(names, results, strict=True)), remarks
+
+
+def _read_the_rows(
+    frame: pd.DataFrame, results: dict[str, Found | str], y: Column, counted: bool
+) -> Subjects | None:
+    """Find any subjects. A column that only labels them or numbers the rows leaves `results`."""
+    columns = []
+    for name, each in results.items():
+        if each == IDENTIFIER:
+            cells = Cells.of(frame.loc[:, name])
+            columns.append(RawColumn(name, cells.by_row(np.arange(len(cells.filled))), "text"))
+        elif not isinstance(each, str) and isinstance(each[0], Number):
+            columns.append(RawColumn(name, each[1], each[0].quantity.kind))
+        elif not isinstance(each, str) and isinstance(each[0], Category):
+            is_gap = np.array(each[0].levels, object) == ""
+            columns.append(RawColumn(name, np.where(is_gap[each[1]], np.nan, each[1]), "text"))
+    subjects = find_subjects(columns, y) if columns and y.any() else None
+    idle = {c.name: "the row numbers" for c in columns if numbers_the_sorted_rows(c, y)}
+    if subjects and subjects.column and subjects.only_labels:
+        idle[subjects.column] = _LABELS
+    if not counted and any(not isinstance(results[name], str) for name in results.keys() - idle):
+        results |= idle
+    return subjects
+
+
+def _structure(subjects: Subjects, frame: pd.DataFrame) -> Structure:
+    """A subject's label is its place among the levels, for the training rows and for new ones."""
+    count, category = subjects.labels.max() + 1, None
+    if subjects.column is not None:
+        cells = Cells.of(frame.loc[:, subjects.column])
+        levels = [cells.texts[each] for each in cells.which[np.unique(subjects.labels, True)[1]]]
+        # Each row with an empty label is a subject of its own, which no new row can name.
+        levels = [text or f"\0{place}" for place, text in enumerate(levels)]
+        category = Category(subjects.column, tuple(levels), (), ignore_case=False)
+    finding = f"The rows are of {count:,} subjects, {subjects.sign}, so each has a random effect."
+    return Structure((finding,), category)
+
+
+def _used_and_set_aside(
+    results: dict[str, Found | str], remarks: dict[str, Remarks], said: Notices
+) -> tuple[list[Found], dict[str, str]]:
     found = [each for each in results.values() if not isinstance(each, str)]
     set_aside = {str(name): why for name, why in results.items() if isinstance(why, str)}
     reasons = listed([f"{quoted(name)} ({reason})" for name, reason in set_aside.items()])
@@ -140,7 +197,7 @@ def _variables(
         raise InputError(f"No column is left to use beside the target. Set aside: {reasons}.")
     if set_aside:
         said.add(f"Set aside: {reasons}.")
-    Remarks.joined(each.remarks for each in own).tell(said)
+    Remarks.joined(remarks[name] for name in results if name not in set_aside).tell(said)
     return found, set_aside
 
 
@@ -148,7 +205,7 @@ def _scored(
     schema: Schema,
     readings: list[np.ndarray],
     y: np.ndarray,
-    clusters: np.ndarray | None,
+    dependence: Dependence,
     said: Notices,
 ) -> Table:
     """The table, with scores for the categories that have too many levels for indicators."""
@@ -159,14 +216,14 @@ def _scored(
             places[index] = readings[index]
             counts.append(f"{quoted(variable.name)} ({len(variable.levels):,} levels)")
     schema = replace(schema, variables=tuple(variables))
-    table = Table(schema.assemble(readings, len(y)), y, schema, clusters)
+    table = Table(schema.assemble(readings, len(y)), y, schema, dependence)
     if not places:
         return table
     said.add(f"Levels are scored by their effects, shrunk where they are rare: {listed(counts)}.")
     return with_level_effects(table, places)
 
 
-def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
+def _named_subjects(given: Any, dropped: Bool[np.ndarray, " n"], column: str | None) -> Subjects:
     if np.shape(given) != dropped.shape:
         wanted = f"one label per row, {len(dropped)} in all"
         raise InputError(f"clusters needs {wanted}; got {np.shape(given)}.")
@@ -175,18 +232,31 @@ def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarra
     cells = cells if parse_numbers(bare.filled) is None else bare
     if unlabelled := cells.counts[~cells.is_filled].sum():
         raise InputError(f"clusters has no label for {unlabelled:,} of the rows.")
-    if len(cells.texts) < _FEWEST_CLUSTERS:
+    if len(cells.texts) < FEWEST_CLUSTERS:
         raise InputError(
-            f"clusters has only {len(cells.texts)} labels, and needs {_FEWEST_CLUSTERS}. "
+            f"clusters has only {len(cells.texts)} labels, and needs {FEWEST_CLUSTERS}. "
             "With so few, make them a categorical column and keep it."
         )
-    return cells.which
+    return Subjects(cells.which, "as named", column)
+
+
+def _named_times(column: pd.Series, date_format: str | None) -> tuple[Number, Column]:
+    wanted = f"time needs a date or a number in every row, and {FEWEST_CLUSTERS} different ones"
+    try:
+        clock, values = Interpreter(date_format, counted=True).variable(column)
+    except Unusable as reason:
+        raise InputError(f"{wanted}; {quoted(column.name)} is {reason}.") from None
+    if not isinstance(clock, Number):
+        raise InputError(f"{wanted}; {quoted(column.name)} is text.")
+    if np.isnan(values).any() or len(np.unique(values)) < FEWEST_CLUSTERS:
+        raise InputError(f"{wanted}.")
+    return clock, np.asarray(values, float)
 
 
 def _numeric_target(
     column: pd.Series, date_format: str | None, notices: Notices
 ) -> tuple[Column, Column, Target]:
-    """Its values, of which just two are 0 and 1; the same standardised; and their mean and sd."""
+    """Its values; the same standardised; and their mean and sd. Two kinds of text are 0 and 1."""
     name, interpreter = str(column.name), Interpreter(date_format, counted=True)
     try:
         variable, values = interpreter.variable(column)
@@ -205,7 +275,7 @@ def _numeric_target(
         )
     interpreter.remarks.tell(notices)
     y, is_high = variable.encode(values)[:, 0], values == values.max()
-    if isinstance(variable, Number) and not (is_high | (values == values.min())).all():
+    if isinstance(variable, Number):
         return np.asarray(values, float), y, Target(name, variable.mean, variable.sd)
     low, high = (quoted(column.iloc[row]) for row in (is_high.argmin(), is_high.argmax()))
     notices.add(f"The target {quoted(name)} has two values, fitted as 0 ({low}) and 1 ({high}).")
@@ -215,4 +285,5 @@ def _numeric_target(
 
 def target_values(column: pd.Series, date_format: str | None) -> Column:
     """Exactly as the column has them, since a count of −1e-16 would be refused. Two are 0 and 1."""
-    return _numeric_target(column, date_format, Pending())[0]
+    values = _numeric_target(column, date_format, Pending())[0]
+    return 1.0 * (values == values.max()) if len(np.unique(values)) == 2 else values

@@ -16,6 +16,7 @@ _MEDIAN_ROWS = 50_000  # They fix a median to half a hundredth of a standard dev
 _FEWEST_GAPS = 3  # Fewer can tell nothing.
 # Among many levels, one with this share of the rows and so many of them keeps its own indicator.
 _COMMON_SHARE, _COMMON_ROWS = 0.04, 50
+IDENTIFIER = "an identifier"
 
 Found = tuple[Variable, Values | Places]  # With what it reads in the column.
 
@@ -93,7 +94,7 @@ class Interpreter:
     def _text(self, cells: Cells) -> Found:
         folded = cells.respelled([text.casefold() for text in cells.texts])
         if len(folded.filled) > max(2, folded.counts[folded.is_filled].sum() / 2):
-            raise Unusable("an identifier")
+            raise Unusable(IDENTIFIER)
         if len(folded.filled) > MAX_INDICATORS and self.counted:
             raise Unusable(f"text with over {MAX_INDICATORS} levels")
         if len(folded.texts) < len(cells.texts):

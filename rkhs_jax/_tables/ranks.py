@@ -29,9 +29,9 @@ def shuffled(table: Table, seed: int) -> Table:
     """Its rows in a random order that is the same for any order and units of rows and columns."""
     order = _by_content(table)[np.random.default_rng(seed).permutation(len(table.y))]
     table = table.on_rows(order)
-    if table.clusters is None:
+    if (clusters := table.dependence.clusters) is None:
         return table
-    return replace(table, clusters=pd.factorize(table.clusters)[0])
+    return replace(table, dependence=replace(table.dependence, clusters=pd.factorize(clusters)[0]))
 
 
 def _by_content(table: Table) -> Int[np.ndarray, " n"]:

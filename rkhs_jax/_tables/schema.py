@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from .._core.errors import InputError
-from .._core.frames import column_names
+from .._core.frames import column_names, matching
 from .._core.text import Notices, Remarks, quoted
 from .._core.threads import over_columns
 from .frames import TableLike, as_frame, find_column
@@ -26,15 +27,45 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Structure:
+    """How the rows depend on each other, and how to tell a new row's subject and time."""
+
+    findings: tuple[str, ...]
+    labels: Category | None = None
+    clock: Number | None = None
+    later: float | None = None  # The time of a row that has none. None if there is no time.
+
+    @property
+    def line(self) -> str:
+        """What was found and done, and what the errors are for."""
+        new = "a new subject" if self.later is None else "a later date"
+        return " ".join([*self.findings, f"Stated errors are for {new}."])
+
+    def keys(self, frame: pd.DataFrame) -> Float[np.ndarray, "n 2"]:
+        """Each row's label, which is −1 for a new subject, and time. Neither column is needed."""
+        keys = np.tile([-1, self.later or 0.0], (len(frame), 1))
+        for place, variable in enumerate((self.labels, self.clock)):
+            if variable and (names := matching(variable.name, frame.columns)):
+                values: Any = variable.read(frame.loc[:, names[0]], Remarks())
+                keys[:, place] = variable.encode(values)[:, 0] if place else values
+        return keys
+
+
+@dataclass(frozen=True)
 class Schema:
     names: tuple[str, ...]  # Every column given, used or not.
     variables: tuple[Variable, ...]
     target: Target
     set_aside: dict[str, str]  # Name to reason.
     named: bool  # Whether the columns came with names.
+    structure: Structure | None = None  # None if the rows are independent.
 
     def keeping(self, names: Collection[str]) -> "Schema":
-        return replace(self, variables=tuple(v for v in self.variables if v.name in names))
+        """With no variable, nothing is kept of the subjects either."""
+        structure = self.structure
+        structure = structure if names or not structure else replace(structure, labels=None)
+        variables = tuple(each for each in self.variables if each.name in names)
+        return replace(self, variables=variables, structure=structure)
 
     def name_of(self, column: object, role: str) -> str:
         """That of a column given by name or by position."""
@@ -79,7 +110,15 @@ class Schema:
     @property
     def text_columns(self) -> list[str]:
         """Those to read from a file as they are spelled."""
-        return [variable.name for variable in self.variables if type(variable) is Category]
+        variables = *self.variables, self.structure and self.structure.labels
+        return [each.name for each in variables if type(each) is Category]
+
+    def keys(self, X: TableLike) -> Float[np.ndarray, "n keys"]:
+        """The two columns that follow the variables' where the rows are not independent."""
+        frame = as_frame(X)
+        if column_names(X) is None:
+            frame = frame.set_axis(list(self.names), axis=1)
+        return self.structure.keys(frame) if self.structure else np.empty((len(frame), 0))
 
     def encode(
         self, X: TableLike, notices: Notices, aligned: bool = False

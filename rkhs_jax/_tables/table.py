@@ -1,15 +1,15 @@
 """A table as standardised float64 arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from .._core.dependence import Dependence
 from .._core.splits import stratified
 from .outcomes import Outcome
-from .schema import Schema
-from .variables import Variable
+from .schema import Schema, Structure
+from .variables import Number, Variable
 
 MIN_ROWS = 10  # Enough to hold out five folds.
 
@@ -19,7 +19,7 @@ class Table:
     X: Float[np.ndarray, "n width"]
     y: Float[np.ndarray, " n"]  # All zero if the target is constant.
     schema: Schema
-    clusters: Int[np.ndarray, " n"] | None = None  # Rows with one label are repeated measures.
+    dependence: Dependence = field(default_factory=Dependence)
     outcome: Outcome | None = None  # If the target is not plain numbers. Then y only stands for it.
 
     @property
@@ -33,30 +33,43 @@ class Table:
 
     @property
     def units(self) -> int:
-        """How many independent rows or clusters there are."""
-        return len(self.y if self.clusters is None else np.unique(self.clusters))
+        """How many rows, subjects or times there are."""
+        return int(self.dependence.units.max()) + 1 if self.dependence else len(self.y)
 
     def keeping(self, chosen: Bool[np.ndarray, " variables"]) -> "Table":
         names = {self.variables[index].name for index in np.flatnonzero(chosen)}
         return replace(self, X=self.X[:, chosen[self.owners]], schema=self.schema.keeping(names))
 
     def on_rows(self, rows: np.ndarray) -> "Table":
-        clusters = None if self.clusters is None else self.clusters[rows]
         outcome = self.outcome and self.outcome.on_rows(rows)
-        return Table(self.X[rows], self.y[rows], self.schema, clusters, outcome)
+        dependence = self.dependence.on_rows(rows)
+        return Table(self.X[rows], self.y[rows], self.schema, dependence, outcome)
+
+    def in_time(self, times: Float[np.ndarray, " n"], clock: Number | None, sign: str) -> "Table":
+        """With its rows at these times, which `clock` reads in new rows. `sign` is for reports."""
+        distinct = np.unique(times)
+        first, last, step = distinct[0], distinct[-1], float(np.ptp(distinct) / (len(distinct) - 1))
+        # A row with no time is taken to be amid the stretch that the stated error is for.
+        later = float(last + (last - first) / 10)
+        clock = clock and Number(clock.name, later, float(first), step, clock.quantity)
+        known = self.schema.structure or Structure(())
+        finding = f"The errors are correlated in time, along {sign}, so the model has a drift."
+        findings, times = (*known.findings, finding), (times - first) / step
+        structure = Structure(findings, known.labels, clock, (later - first) / step)
+        schema = replace(self.schema, structure=structure)
+        return replace(self, schema=schema, dependence=replace(self.dependence, times=times))
 
     def random_folds(self, folds: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
-        """A random number below `folds` for each row, the same throughout a cluster.
+        """A random number below `folds` for each row, the same throughout a subject or a stretch.
 
-        With no clusters, each fold gets its share of each class, and of the events.
+        Of independent rows, each fold gets its share of each class, and of the events.
         """
-        if self.clusters is None and self.outcome:
+        if self.dependence:
+            return self.dependence.random_folds(folds, rng)
+        if self.outcome:
             order = np.argsort(rng.random(len(self.y)), kind="stable")
             return np.argsort(stratified(order, self.outcome.labels)) % folds
-        if self.clusters is None:
-            return rng.permutation(len(self.y)) % folds
-        units = pd.factorize(self.clusters)[0]  # By their first rows, so that labels do not matter.
-        return (rng.permutation(units.max() + 1) % folds)[units]
+        return rng.permutation(len(self.y)) % folds
 
     @property
     def owners(self) -> Int[np.ndarray, " width"]:

@@ -30,6 +30,11 @@ class OfTable(Printable):
         """The reason for each column that was not considered."""
         return self._schema.set_aside
 
+    @property
+    def _of_rows(self) -> list[str]:
+        """A line on how the rows depend on each other, if they do."""
+        return [self._schema.structure.line] if self._schema.structure else []
+
 
 def name(text: str) -> str:
     return printable(text, _NAME_WIDTH)

@@ -1,15 +1,16 @@
 """Maximum-likelihood lengthscales of a Gaussian kernel on independent blocks of rows, in NumPy.
 
-In each block y ~ N(0, σ² C), with C = I + (K + v Z) / r. K is the kernel matrix, Z is 1 for two
-rows of one cluster, and r and v are the variances of the noise and the clusters over the kernel's.
+In each block y ~ N(0, σ² C), with C = I + (K + Z) / r. K is the kernel matrix, Z is the covariance
+of any `random_effects`, and r is the variance of the noise, all over the kernel's variance.
 The method is Fisher's scoring with the average information (Gilmour, Thompson and Cullis 1995).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
+from ..._core.dependence import Dependence, random_effects
 from ..._core.triangular import whitening
 from ..._core.xp import with_added_diagonal
 from .likelihood import Likelihood
@@ -22,8 +23,8 @@ _MOST_LOG_VARIANCE = 5  # Past this the kernel is nothing beside it.
 _OF_THE_EXCESS = 0.03  # A fit that is far behind its rival needs no more precision than this.
 _LONGEST_MOVE = 2  # A factor of 7, beyond which the quadratic model says little.
 
-Clusters = Int[np.ndarray, " n"] | None
-Rows = tuple[Float[np.ndarray, "n width"], Float[np.ndarray, " n"], Clusters]  # X, y and clusters.
+Rows = tuple[Float[np.ndarray, "n width"], Float[np.ndarray, " n"], Dependence]  # X and y first.
+Variances = Float[np.ndarray, " 4"]  # The logarithms of r, and of the sizes of `random_effects`.
 
 
 class Evaluation(NamedTuple):
@@ -41,12 +42,18 @@ def unit_gram(A: Float[np.ndarray, "n p"], B: Float[np.ndarray, "m p"]) -> Float
 
 
 def whitener(
-    K: Float[np.ndarray, "n n"], clusters: Clusters, log_variances: Float[np.ndarray, " 2"]
+    K: Float[np.ndarray, "n n"], dependence: Dependence, variances: Variances
 ) -> tuple[Any, Any]:
-    """W with WᵀW = C⁻¹, and log det C, given log r and log v."""
-    noise, shared = np.exp(log_variances)
-    C = (K if clusters is None else K + shared * (clusters[:, None] == clusters)) / noise
-    return whitening(with_added_diagonal(C, 1))
+    """W with WᵀW = C⁻¹, and log det C."""
+    K = sum(_shared(dependence, variances)[:2], K) if dependence else K
+    return whitening(with_added_diagonal(K / np.exp(variances[0]), 1))
+
+
+def _shared(dependence: Dependence, variances: Variances) -> tuple[np.ndarray, ...]:
+    """The derivatives of Z in the logarithms of its sizes. The first two add up to Z."""
+    keys = dependence.keys
+    of_subjects, drift, decay = random_effects(keys, keys, np.exp(variances[1:]) * dependence.terms)
+    return of_subjects, drift, -decay * drift
 
 
 def most_likely(
@@ -55,12 +62,12 @@ def most_likely(
     """Minimise the deviance from the start `theta`, with σ² at its best value.
 
     Args:
-        slots: Column j is multiplied by exp(theta[slots[j]]). theta ends with log r and log v.
+        slots: Column j is multiplied by exp(theta[slots[j]]). theta ends with the `Variances`.
         tol: Stop once a step would lower the deviance by less.
         rival: The deviance that the result will be compared with, or infinity.
     """
     variances = np.log(np.finfo(float).eps) / 2, _MOST_LOG_VARIANCE
-    low, high = np.array([_LOG_SCALES] * (len(theta) - 2) + [variances] * 2).T
+    low, high = np.array([_LOG_SCALES] * (len(theta) - 4) + [variances] * 4).T
     y = np.hstack([block[1] for block in blocks])
     best = Evaluation(theta, np.inf, 0 * theta, np.diag(0 * theta), y)
     proposal, caution = np.clip(theta, low, high), 1.0
@@ -92,15 +99,15 @@ def _evaluate(blocks: list[Rows], slots: np.ndarray, theta: np.ndarray) -> Evalu
 
 
 def _on_block(
-    X: np.ndarray, y: np.ndarray, clusters: Clusters, slots: np.ndarray, theta: np.ndarray
+    X: np.ndarray, y: np.ndarray, dependence: Dependence, slots: np.ndarray, theta: np.ndarray
 ) -> tuple[Any, ...]:
     """The residuals, yᵀα, log det C, tr C⁻¹Ċ, αᵀĊα and (Ċα)ᵀC⁻¹(Ċα).
 
     α = C⁻¹y, and Ċ is the derivative of C in each parameter.
     """
-    A, (noise, shared) = X * np.exp(theta[slots]), np.exp(theta[-2:])
+    A, noise = X * np.exp(theta[slots]), np.exp(theta[-4])
     K = unit_gram(A, A)
-    W, log_det = whitener(K, clusters, theta[-2:])
+    W, log_det = whitener(K, dependence, theta[-4:])
     inverse = W.T @ W
     alpha, weighted = inverse @ y, inverse * K
 
@@ -108,13 +115,12 @@ def _on_block(
     smoothed, of_A, of_squares = np.split(moments, [1, 1 + len(slots)], axis=1)
     products = (2 * A * of_A - A**2 * smoothed - of_squares) / noise
     traces = 2 * ((A * (weighted @ A)).sum(0) - weighted.sum(1) @ A**2) / noise
-    of_clusters, trace_of_clusters = np.zeros_like(y), 0.0
-    if clusters is not None:
-        part = shared / noise * (clusters[:, None] == clusters)
-        of_clusters, trace_of_clusters = part @ alpha, (inverse * part).sum()
+    of_shared, traces_of_shared = np.zeros((len(y), 3)), np.zeros(3)
+    for place, part in enumerate(_shared(dependence, theta[-4:]) if dependence else ()):
+        of_shared[:, place], traces_of_shared[place] = part @ alpha, np.vdot(inverse, part)
 
-    by_slot = np.eye(len(theta) - 2)[slots]
-    products = np.column_stack([products @ by_slot, alpha - y, of_clusters])  # In log r, Ċ = I − C.
-    traces = np.hstack([traces @ by_slot, np.trace(inverse) - len(y), trace_of_clusters])
+    by_slot = np.eye(len(theta) - 4)[slots]
+    products = np.c_[products @ by_slot, alpha - y, of_shared / noise]  # In log r, Ċ = I − C.
+    traces = np.r_[traces @ by_slot, np.trace(inverse) - len(y), traces_of_shared / noise]
     white = W @ products
     return alpha / np.diag(inverse), y @ alpha, log_det, traces, alpha @ products, white.T @ white

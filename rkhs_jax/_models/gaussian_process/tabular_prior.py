@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ..._core import xp
+from ..._core.dependence import random_effects
 from ..._core.linalg import log_sum_exp
 from ..._core.types import AnyArray
 from ..._parts.kernels import Kernel
@@ -18,35 +19,38 @@ from .parameters import Parameters
 # each variable, but `level` is for each level of a category and `step` for each step. The second's
 # are shared by all. A `weight` multiplies the squared distances of every part.
 _OWN = {"weight": 2, "level": 1, "second": 1, "knee": 1.5, "rank": 2, "tree": 1, "additive": 1.5}
-_SHARED = {"weight": 3, "second": 1.5, "tree": 2, "rank": 2, "knee": 1}
+_OWN |= {"line": 2, "curve": 2}
+_SHARED = {"weight": 3, "second": 1.5, "tree": 2, "rank": 2, "knee": 1, "line": 2.5, "curve": 2.5}
 
 
-class Clustered(Kernel):
-    """`inner` on all but the last column, and an effect of the cluster that the last one labels."""
+class Dependent(Kernel):
+    """`inner` on all but the last two columns, plus `random_effects` of these sizes on those."""
 
     inner: Kernel
-    variance: Float[AnyArray, ""]
+    sizes: Float[AnyArray, " 3"]
+    positive = ("sizes",)
 
     def __call__(self, x: Array, z: Array) -> Array:
         return self.unchecked_gram(x[None], z[None])[0, 0]
 
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
-        left = X[:, :-1]
-        K = self.inner.unchecked_gram(left, left if X is Z else Z[:, :-1])
-        return K + self.variance.astype(K.dtype) * (X[:, -1:] == Z[:, -1])
+        left = X[:, :-2]
+        K = self.inner.unchecked_gram(left, left if X is Z else Z[:, :-2])
+        return sum(random_effects(X[:, -2:], Z[:, -2:], self.sizes.astype(K.dtype))[:2], K)
 
 
 class TabularPrior(Parameters):
     """Each parameter of `start` is moved by the sum of an effect of its own and a shared one.
 
     theta holds those effects in their prior standard deviations: first `_OWN`'s, then the steps',
-    `_SHARED`'s, the six parts' shares, and the variances of the noise and of the clusters.
+    `_SHARED`'s, the six parts' shares, the noise's variance, and the sizes of any random effects.
 
     Attributes:
         owners: The variable of each column, or −1 for one that is padding.
         noise_floor: The least noise, over the sum of the parts' variances.
         has_noise: 1, or 0 for a family with none.
         intercept_variance: That of a constant, which is added to the kernel.
+        first_sizes: Where the sizes of `random_effects` start, or None for independent rows.
         origin, units: theta is origin + units · move. A unit of 0 holds an entry fixed.
     """
 
@@ -55,14 +59,14 @@ class TabularPrior(Parameters):
     noise_floor: Float[AnyArray, ""]
     has_noise: Float[AnyArray, ""]
     intercept_variance: Float[AnyArray, ""]
-    is_clustered: bool = eqx.field(static=True)
+    first_sizes: Float[AnyArray, " 3"] | None
     origin: Float[AnyArray, " size"] | None = None
     units: Float[AnyArray, " size"] | None = None
 
     @property
     def sds(self) -> Float[np.ndarray, " size"]:
         own = np.repeat([*_OWN.values()], len(self.owners))
-        return np.r_[own, [0.7] * len(self.start.tree), [*_SHARED.values()], [2.5] * 6, 4, 4]
+        return np.r_[own, [0.7] * len(self.start.tree), [*_SHARED.values()], [2.5] * 6, [4] * 4]
 
     @property
     def is_shared(self) -> Bool[np.ndarray, " size"]:
@@ -71,7 +75,7 @@ class TabularPrior(Parameters):
     @property
     def is_rough(self) -> Bool[np.ndarray, " size"]:
         """The entries for the shares of the tree-like and the additive part."""
-        return np.isin(np.arange(-len(self.sds), 0), [-4, -3])
+        return np.isin(np.arange(-len(self.sds), 0), [-6, -5])
 
     def starting_at(self, theta: np.ndarray, free: np.ndarray | bool = True) -> "TabularPrior":
         """A move of 1 changes no logarithm by more than 1, so a first step cannot go far."""
@@ -85,12 +89,12 @@ class TabularPrior(Parameters):
         return np.zeros(len(self.sds), self.noise_floor.dtype)
 
     def model(self, move: Any) -> tuple[Kernel, Any]:
-        kernel, noise, of_clusters = self.at(self.theta(move).astype(move.dtype))
+        kernel, noise, sizes = self.at(self.theta(move).astype(move.dtype))
         whole = kernel + self.intercept_variance
-        return Clustered(whole, of_clusters) if self.is_clustered else whole, noise
+        return whole if sizes is None else Dependent(whole, sizes), noise
 
     def at(self, theta: Any) -> tuple[Tabular, Any, Any]:
-        """The kernel, and the variances of the noise and of the clusters."""
+        """The kernel, the noise's variance, and the sizes of any random effects."""
         start, owners, p = self.start, self.owners, len(self.owners)
         edges = np.cumsum([len(_OWN) * p, len(start.tree), len(_SHARED), len(start.shares)])
         own, step, shared, shares, variances = xp.split(theta * self.sds.astype(theta.dtype), edges)
@@ -106,13 +110,15 @@ class TabularPrior(Parameters):
             "rank": total["rank"],
             "tree": (weight + total["tree"])[column] + step,
             "additive": (weight + total["additive"])[column] + step,
+            "linear": weight + xp.stack([total["line"], total["curve"]]),
             "shares": shares,
         }
         fields = [getattr(start, name) + move for name, move in moves.items()]
         kernel = eqx.tree_at(lambda k: [getattr(k, name) for name in moves], start, fields)
-        noise, of_clusters = xp.exp(variances - 2)  # They start at an R² near 0.9.
+        noise = xp.exp(variances[0] - 2)  # It starts at an R² near 0.9.
         floor = self.noise_floor * (1 + xp.exp(kernel.shares).sum())
-        return kernel, self.has_noise * noise + floor, of_clusters
+        sizes = None if self.first_sizes is None else self.first_sizes * xp.exp(variances[1:])
+        return kernel, self.has_noise * noise + floor, sizes
 
     def penalty(self, move: Any) -> Any:
         """Normal, but for the variables' weights.

@@ -4,6 +4,7 @@ The rows' covariance is the kernel's, within blocks of neighbours. Lines in the 
 effect that is added, are common to all the blocks, so a weak one has the power of the whole table.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,18 +42,21 @@ class Conditional:
     """
 
     def __init__(self, design: Design, y: np.ndarray, fit: Evidence, linear: bool = False) -> None:
-        n, clusters, scaled = len(y), design.clusters, design.scaled(fit.scales)
+        n, dependence, scaled = len(y), design.dependence, design.scaled(fit.scales)
         # A longer table has shorter blocks, so that the time grows slowly.
         size = int(np.clip(KERNEL_ROWS * (KERNEL_ROWS / n) ** 0.8, FEWEST_UNITS, KERNEL_ROWS))
-        if clusters is None:
-            blocks = blocks_of_neighbours(scaled, size) if fit.scales else []
+        if dependence:
+            blocks = blocks_of_clusters(dependence.units, size)
         else:
-            blocks = blocks_of_clusters(clusters, size)
-        self._splits_clusters = clusters is not None and np.bincount(clusters).max() > size
+            blocks = blocks_of_neighbours(scaled, size) if fit.scales else []
+        clusters = dependence.clusters
+        self._splits_clusters = clusters is not None and sum(
+            len(np.unique(clusters[rows])) for rows in blocks
+        ) > len(np.unique(clusters))
         self._blocks, self.precisions = [], np.ones(n)
         for rows in blocks:
             K = unit_gram(scaled[rows], scaled[rows])
-            W, _ = whitener(K, design.clusters_of(rows), fit.variances)
+            W, _ = whitener(K, dependence.on_rows(rows), fit.variances)
             self._blocks.append((rows, W))
             self.precisions[rows] = np.einsum("ij,ij->j", W, W)
 
@@ -67,7 +71,15 @@ class Conditional:
                 break
 
     def screen(self) -> Screen:
-        return Screen(self.design, self.alpha, self.inside, self._linear)
+        return Screen(self.design, self.alpha, self.inside, self._linear, self._absorbed)
+
+    @cached_property
+    def _absorbed(self) -> Float[np.ndarray, " width"] | float:
+        """The share of each column that the subjects' effects or the drift can stand in for."""
+        if not self.design.dependence:
+            return 0.0
+        left = np.square(self.unexplained(self.whiten(self.design.units.T))).sum(0)
+        return 1 - np.minimum(left / max(self.precisions.sum(), 1e-300), 1)
 
     def whiten(self, values: np.ndarray, transposed: bool = False) -> np.ndarray:
         white = np.array(values, float, order="C")
@@ -114,7 +126,7 @@ class Conditional:
 
     def _inflation(self, U: Terms) -> float:
         """The sandwich estimate of the scores' variance, over that for even noise. At least 1."""
-        e, clusters = self.residuals, self.design.clusters
+        e, clusters = self.residuals, self.design.dependence.clusters
         if clusters is not None and self._splits_clusters:
             sums = np.array([np.bincount(clusters, u * e) for u in U.T])
             return max(1, float(np.square(sums).sum() / U.shape[1] / np.mean(e**2)))

@@ -77,11 +77,11 @@ class Criteria:
         if less.deviance - whole.deviance < threshold + for_tails:
             return False
         # A likelihood also gains by widening its variance on the right rows, so the errors must
-        # fall too, and not on two rows alone. With clusters they need not: a row's own cluster
-        # predicts it.
+        # fall too, and not on two rows alone. Those of dependent rows need not: a row's own
+        # subject or its neighbours in time predict it.
         gains = np.sort(less.residuals**2 - whole.residuals**2)[:-2]
         fall = gains.sum() / max(np.mean(less.residuals**2), 1e-300)
-        return self.design.clusters is not None or fall >= min(for_tails, threshold / 2)
+        return bool(self.design.dependence) or fall >= min(for_tails, threshold / 2)
 
     def test(self, given: Variables, variable: int) -> Test:
         """The F test of the variable's most significant effect."""

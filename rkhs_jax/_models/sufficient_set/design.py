@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import ndtri
 
-from ..gaussian_process.lengthscales import Clusters
+from ..._core.dependence import Dependence
 from .effects import MAX_DEGREE, SHORTLIST, Effect
 
 Variables = tuple[int, ...]  # In rising order.
@@ -31,15 +31,15 @@ class Design:
     given: Float[np.ndarray, "n width"]  # Only standardised, however long its tails.
     ranks: Float[np.ndarray, "width n"]  # Between −1 and 1.
     owners: Int[np.ndarray, " width"]  # The variable of each column, in rising order.
-    clusters: Clusters
+    dependence: Dependence
 
     @classmethod
     def of(
-        cls, X: np.ndarray, quantiles: np.ndarray, owners: Indices, clusters: Clusters
+        cls, X: np.ndarray, quantiles: np.ndarray, owners: Indices, dependence: Dependence
     ) -> "Design":
         """`quantiles` has the rank of each cell in its column, between 0 and 1."""
         X = standardised(X)
-        return cls(X, X, np.ascontiguousarray(2 * quantiles.T - 1, np.float32), owners, clusters)
+        return cls(X, X, np.ascontiguousarray(2 * quantiles.T - 1, np.float32), owners, dependence)
 
     def with_short_tails(self, quantiles: np.ndarray, is_ordered: np.ndarray) -> "Design":
         """With scores of their ranks in place of the ordered columns that have long tails."""
@@ -105,13 +105,10 @@ class Design:
         columns = self.columns(*scales)
         return self.X[:, columns] * np.exp([scales[owner] for owner in self.owners[columns]])
 
-    def clusters_of(self, rows: Indices | slice) -> Clusters:
-        return None if self.clusters is None else self.clusters[rows]
-
     def on_rows(self, rows: Indices | slice) -> "Design":
         X, ranks = self.X[rows], np.ascontiguousarray(self.ranks[:, rows])
         given = X if self.given is self.X else self.given[rows]
-        return Design(X, given, ranks, self.owners, self.clusters_of(rows))
+        return Design(X, given, ranks, self.owners, self.dependence.on_rows(rows))
 
     def rescaled(self, variables: Variables) -> list["Design"]:
         """With the columns as they were given, and as ranks, where that changes these variables."""

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from ..._core.dependence import Dependence
 from ..._core.threads import in_threads
-from ..gaussian_process.lengthscales import NOISE_FLOOR, most_likely
+from ..gaussian_process.lengthscales import NOISE_FLOOR, Variances, most_likely
 from .design import SAMPLE_ROWS, Design, Indices, Variables
 
 BLOCK_ROWS = 400  # A search makes hundreds of factorisations of these blocks.
@@ -22,7 +23,7 @@ SLACK = 4  # In deviance, beside thresholds of 10 and more: the most by which a 
 class Evidence(NamedTuple):
     deviance: float  # −2 log marginal likelihood, less a constant.
     scales: dict[int, float]  # The logarithm of each variable's inverse lengthscale.
-    variances: Float[np.ndarray, " 2"]  # Of the noise and the clusters, as `whitener` takes them.
+    variances: Variances
     residuals: Float[np.ndarray, " rows"]  # Leave-one-out, in the blocks.
 
     def by_relevance(self, variables: Iterable[int]) -> list[int]:
@@ -41,14 +42,14 @@ class Scorer:
     def __init__(self, design: Design, y: np.ndarray, metric: Evidence | None = None) -> None:
         """The blocks are of neighbours under the lengthscales of `metric`, or else random."""
         self.design, self.y, self.seen = design, y, dict[Variables, Evidence]()
-        blocks = _sampled(design.scaled(metric.scales if metric else {}), design.clusters)
+        blocks = _sampled(design.scaled(metric.scales if metric else {}), design.dependence)
         # Uncentred, any kernel would gain by giving each block its mean.
         self._blocks = [(rows, y[rows] - y[rows].mean()) for rows in blocks if len(rows)]
         centred = np.hstack([own for _, own in self._blocks])
         self.rows = len(centred)
-        if design.clusters is None:
+        if not design.dependence:
             deviance = self.rows * np.log(max(np.mean(centred**2), NOISE_FLOOR))
-            self.seen[()] = Evidence(deviance, {}, np.array([0.0, -2]), centred)
+            self.seen[()] = Evidence(deviance, {}, np.array([0.0, -2, -2, -2]), centred)
 
     def __getitem__(self, variables: Variables) -> Evidence:
         self.fit([variables])
@@ -75,22 +76,29 @@ class Scorer:
 
     def _fitted(self, variables: Variables, start: Evidence | None, tol: float) -> Evidence:
         design, columns = self.design, self.design.columns(*variables)
-        blocks = [(design.X[np.ix_(r, columns)], y, design.clusters_of(r)) for r, y in self._blocks]
-        theta = np.r_[np.full(len(variables), -np.log(max(len(variables), 1)) / 2), -2, -2]
+        on_rows = design.dependence.on_rows
+        blocks = [(design.X[np.ix_(rows, columns)], y, on_rows(rows)) for rows, y in self._blocks]
+        theta = np.r_[np.full(len(variables), -np.log(max(len(variables), 1)) / 2), [-2] * 4]
         if start is not None and start.scales:
             scales = dict.fromkeys(variables, start.new_scale) | start.scales
             theta = np.r_[[scales[each] for each in variables], start.variances]
         slots = np.searchsorted(variables, design.owners[columns])
         best = most_likely(blocks, slots, theta, tol, start.deviance if start else np.inf)
         scales = dict(zip(variables, best.theta.tolist(), strict=False))
-        return Evidence(best.deviance, scales, best.theta[-2:], best.residuals)
+        return Evidence(best.deviance, scales, best.theta[-4:], best.residuals)
 
 
-def _sampled(scaled: Float[np.ndarray, "n few"], clusters: np.ndarray | None) -> list[Indices]:
-    """A few blocks: of neighbours if there are columns, and with each cluster in only one."""
+def _sampled(scaled: Float[np.ndarray, "n few"], dependence: Dependence) -> list[Indices]:
+    """A few blocks: of neighbours if there are columns, or stretches of time, or of subjects."""
     rows = min(len(scaled), SAMPLE_ROWS)
     count = -(-rows // BLOCK_ROWS)
-    if clusters is None and scaled.size:
+    if dependence.times is not None:
+        order = np.argsort(dependence.times, kind="stable")
+        # Of a long table, a time gives only a few rows, so that a block spans many.
+        turns = np.arange(len(order)) - np.searchsorted(*[dependence.times[order]] * 2)
+        order = order[turns < BLOCK_ROWS // FEWEST_UNITS] if len(order) > rows else order
+        return [stretch[-BLOCK_ROWS:] for stretch in np.array_split(order, count)]
+    if (clusters := dependence.clusters) is None and scaled.size:
         return blocks_of_neighbours(scaled[:rows], BLOCK_ROWS)
     if clusters is None:
         return np.array_split(np.arange(rows), count)

@@ -7,6 +7,7 @@ the terms to be uncorrelated, and so needs only matrix products, for which float
 import itertools
 import math
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -31,12 +32,13 @@ class Screen:
     """For the residuals of a model with the columns `inside`, the most relevant first.
 
     With `linear`, most of the level goes to lines. `new` counts an effect's columns not `inside`.
+    `absorbed` is the share of each column that the model explains otherwise than by its columns.
     """
 
     def __init__(
-        self, design: Design, residuals: np.ndarray, inside: Indices, linear: bool
+        self, design: Design, residuals: np.ndarray, inside: Indices, linear: bool, absorbed: Any
     ) -> None:
-        self.design, self.inside, self._linear = design, inside, linear
+        self.design, self.inside, self._linear, self._absorbed = design, inside, linear, absorbed
         self.outside = np.setdiff1d(np.arange(len(design.owners)), inside)
         centred = residuals - residuals.mean()
         self._r = (centred / max(np.linalg.norm(centred), 1e-300)).astype(np.float32)
@@ -99,7 +101,7 @@ class Screen:
     @cached_property
     def _explained(self) -> Float[np.ndarray, " width"]:
         """Each outside column's R² on the model's. Its score has a variance of 1 − R²."""
-        share = np.minimum(self._r_squared(self.design.units), 0.99)
+        share = np.minimum(np.maximum(self._r_squared(self.design.units), self._absorbed), 0.99)
         share[self.inside] = 0
         return share
 
@@ -112,7 +114,7 @@ class Screen:
     def _squares(self, products: np.ndarray, columns: Indices, new: int) -> np.ndarray:
         """Each term's χ², from its rᵀt. The last two axes are the degrees and these columns."""
         squares = np.square(products, out=products)
-        if new == 1 and len(self.inside):
+        if new == 1 and (len(self.inside) or self.design.dependence):
             squares /= 1 - self._explained[columns] ** np.arange(1, squares.shape[-2] + 1)[:, None]
         return squares
 
@@ -216,7 +218,7 @@ class Screen:
         if len(self._r) <= 2 * (rows := 10 * SAMPLE_ROWS):
             return None
         design = self.design.on_rows(np.arange(rows))
-        return Screen(design, self._r[:rows], self.inside, self._linear)
+        return Screen(design, self._r[:rows], self.inside, self._linear, self._absorbed)
 
 
 def _pairs(columns: Indices) -> Tuples:

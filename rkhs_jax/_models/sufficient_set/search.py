@@ -82,7 +82,7 @@ class Search(Criteria):
             scale = math.log(effect.shape.highest / 4)
             scale = min(scale, fit.new_scale) if fit.scales and scale <= 0 else scale
             scales |= dict.fromkeys(self.design.variables(effect), scale)
-        variances = fit.variances - [2 * (not best), 0]
+        variances = fit.variances - [2 * (not best), 0, 0, 0]
         return Evidence(np.inf, scales | fit.scales, variances, fit.residuals)
 
     def _add_lines(self, best: Variables) -> Variables:

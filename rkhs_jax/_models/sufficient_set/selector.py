@@ -70,7 +70,7 @@ def searched(
         scorer = _likeliest(search.scorer, [Scorer(design, y) for y in targets[1:]], first)
         designs = design.rescaled(first) if rescales else []
         scorer = _likeliest(scorer, [Scorer(each, scorer.y) for each in designs], first)
-        if len(design.X) > BLOCK_ROWS and design.clusters is None:
+        if len(design.X) > BLOCK_ROWS and not design.dependence:
             # A kernel learns from near rows, and random blocks part most of them.
             fit = scorer[first]
             scorer = Scorer(scorer.design, scorer.y, fit)

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from ..._models.gaussian_process.fitted import TrainingRows
 from ..._models.gaussian_process.learning import least_noise
 from ..._models.gaussian_process.posterior import ExactPosterior
+from ..._models.gaussian_process.tabular_prior import Dependent
 from ..._parts.kernels import Kernel
 from .data import Dataset, Hyperparameters
 
@@ -35,16 +36,13 @@ class BandRows(NamedTuple):
         fitted_rows: int,
         residuals: np.ndarray | None = None,
     ) -> "BandRows | None":
-        """None if the kernel ignores the table's clusters, since its posterior is then too sure."""
-        X = data.X[sample, : data.width].astype(np.float32)  # It halves what this adds to a file.
-        rows = TrainingRows(X, 1 / noises, np.asarray(len(sample) / fitted_rows))
-        if data.clusters is None:
-            return cls(rows, residuals)
-        if model.cluster_variance is None:
+        """None if the kernel takes dependent rows as independent, which would make it too sure."""
+        if data.dependence and not model.sizes.any():
             return None
-        variance = np.asarray(model.amplitude * model.cluster_variance)
-        rows = rows._replace(clusters=data.clusters[sample], cluster_variance=variance)
-        return cls(rows, residuals)
+        own = data.on_rows(sample)
+        X = own.unpadded(own.labelled).astype(np.float32)  # It halves what this adds to a file.
+        share = np.asarray(len(sample) / fitted_rows)
+        return cls(TrainingRows(X, 1 / noises, share, **own.of_subjects(model)), residuals)
 
 
 class _Smoother(NamedTuple):
@@ -77,6 +75,8 @@ class Uncertainty:
     def __init__(self, design: BandRows, kernel: Kernel, scale: float) -> None:
         self.design, self.kernel, self.X = design, kernel, np.asarray(design.rows.X, float)
         self.K = design.rows.with_clusters(np.asarray(kernel.gram(self.X)))
+        if isinstance(kernel, Dependent):  # An effect is that of the columns, with no drift.
+            self.kernel, self.X = kernel.inner, self.X[:, :-2]
         noises = 1 / np.asarray(design.rows.weights)
         self.smoothers = [each for noise in noises for each in self._smoothers(noise, scale)]
 

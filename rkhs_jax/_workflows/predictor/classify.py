@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..._core.checks import as_count
-from ..._core.types import KernelLike, Labels, SketchLike
+from ..._core.types import ClustersLike, KernelLike, SketchLike, TimeLike
 from ..._tables.frames import TableLike, TargetLike
 from ..._tables.outcomes import Asked
 from .kinds import Classifier
@@ -16,7 +15,8 @@ def classify(
     y: TargetLike,
     seed: int = 0,
     *,
-    clusters: str | Labels | None = None,
+    clusters: ClustersLike = None,
+    time: TimeLike = None,
     kernel: KernelLike | None = None,
     sketch: SketchLike | str | None = "auto",
     lam: float | None = None,
@@ -29,8 +29,7 @@ def classify(
 
     The arguments are those of `rk.regress`. y holds labels of any kind, each on at least two rows.
     """
-    given, seed = Given(kernel, sketch, lam), as_count(seed, "seed", least=0)
-    asked = Asked("classes")
-    result = trained(X, y, asked, given, seed, clusters, categorical, date_format, dtype, progress)
+    reading = X, y, Asked("classes"), clusters, time, categorical, date_format
+    result = trained(reading, Given(kernel, sketch, lam), seed, dtype, progress)
     assert isinstance(result, Classifier)
     return result

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import log_ndtr, logsumexp, ndtri
 
+from ..._core.dependence import Dependence
 from ..._core.errors import quietly
 from ..._core.programs import fetched
 from ..._core.types import SketchLike
 from ..._models.gaussian_process.model import gaussian_process
 from ..._models.gaussian_process.observations import LEAST_HAZARD, Normal, as_observations
 from ..._models.gaussian_process.process import GaussianProcess
-from ..._models.gaussian_process.tabular_prior import Clustered
+from ..._models.gaussian_process.tabular_prior import Dependent
 from ..._models.targets import is_gaussian
 from ..._parts.families import GAUSSIAN, Binomial, KnownFamily, Multinomial, Poisson
 from ..._parts.kernels import Kernel
@@ -30,7 +31,7 @@ class Hyperparameters(NamedTuple):
     kernel: Kernel  # If it was learned, k(x, x) is about 1.
     noise: float  # For numbers it is over the kernel's variance.
     amplitude: float = 1.0  # The kernel's variance, for the other families.
-    cluster_variance: float | None = None  # Over the kernel's variance.
+    sizes: np.ndarray = np.zeros(3)  # Of `random_effects`, whose variances are over the kernel's.
     learns_scale: bool = False  # Whether the fit should find a factor for the amplitude.
 
 
@@ -44,7 +45,7 @@ class Dataset:
 
     X: Float[np.ndarray, "n padded"]
     width: int
-    clusters: Int[np.ndarray, " n"] | None
+    dependence: Dependence
     family: KnownFamily
     y: Float[np.ndarray, "n *targets"]
     offset: Float[np.ndarray, "n *classes"] | None = None
@@ -53,7 +54,7 @@ class Dataset:
     def of(cls, table: Table, numbers: Float[np.ndarray, "n 2"], is_padded: bool) -> "Dataset":
         width, outcome = table.X.shape[1], table.outcome
         X = np.pad(table.X, ((0, 0), (0, -width % _COLUMN_PADDING))) if is_padded else table.X
-        rows = X, width, table.clusters
+        rows = X, width, table.dependence
         if outcome is None:
             return cls(*rows, GAUSSIAN, numbers)
         if not outcome.classes:
@@ -72,8 +73,17 @@ class Dataset:
 
     @property
     def labelled(self) -> Float[np.ndarray, "n _"]:
-        """X as a `Clustered` kernel takes it."""
-        return self.X if self.clusters is None else np.c_[self.X, self.clusters]
+        """X as a `Dependent` kernel takes it."""
+        return np.c_[self.X, self.dependence.keys] if self.dependence else self.X
+
+    def on_rows(self, rows: np.ndarray) -> "Dataset":
+        offset, dependence = self.offset, self.dependence.on_rows(rows)
+        offset = None if offset is None else offset[rows]
+        return Dataset(self.X[rows], self.width, dependence, self.family, self.y[rows], offset)
+
+    def unpadded(self, X: np.ndarray) -> np.ndarray:
+        """Of rows of `labelled`."""
+        return np.delete(X, np.s_[self.width : self.X.shape[1]], 1)
 
     def fit(
         self,
@@ -83,32 +93,37 @@ class Dataset:
         sketch: SketchLike | None = None,
         seed: int = 0,
     ) -> GaussianProcess:
-        """On the host, and for rows with no padding whose clusters are new."""
-        kernel, variance, X = model.kernel, model.cluster_variance, self.X[rows]
+        """On the host, and for rows with no padding. It leaves out a subject's own effect."""
+        kernel, own = model.kernel, self.on_rows(rows)
         if not self.is_numbers:
             kernel = model.amplitude * kernel + INTERCEPT_VARIANCE
-        labels = None if variance is None or self.clusters is None else self.clusters[rows]
-        variance = None if variance is None else np.asarray(model.amplitude * variance)
+        sizes = model.sizes * [model.amplitude, model.amplitude, 1]
         with quietly():
             process = gaussian_process(
-                X if labels is None else np.c_[X, labels],
-                self.y[rows],
-                kernel=kernel if variance is None else Clustered(kernel, variance),
+                own.labelled,
+                own.y,
+                kernel=Dependent(kernel, sizes) if self.dependence else kernel,
                 noise=model.noise,
                 scale=None if self.is_numbers or model.learns_scale else 1.0,
                 family=self.family,
                 intercept=self.is_numbers,
-                offset=None if self.offset is None else self.offset[rows],
+                offset=own.offset,
                 sample_weight=weights,
                 sketch=sketch,
                 key=None if sketch is None else jax.random.key(seed % 2**32),
             )
         fitted = (process := fetched(process))._fitted
         assert fitted.rows is not None
-        known = fitted.rows._replace(X=None, clusters=labels, cluster_variance=variance)
-        fitted = fitted._replace(centres=fitted.centres[:, : self.width], rows=known)
-        kernel = jax.tree.map(self._unpadded, kernel, is_leaf=lambda k: isinstance(k, Tabular))
+        known = fitted.rows._replace(X=None, **own.of_subjects(model))
+        fitted = fitted._replace(centres=self.unpadded(fitted.centres), rows=known)
+        kernel = Dependent(kernel, sizes * [0, 1, 1]) if self.dependence else kernel
+        kernel = jax.tree.map(self._narrowed, kernel, is_leaf=lambda k: isinstance(k, Tabular))
         return replace(process, kernel=fetched(kernel), _fitted=fitted)
+
+    def of_subjects(self, model: Hyperparameters) -> dict[str, Any]:
+        """The fields of `TrainingRows` that say which share an effect."""
+        labels, variance = self.dependence.clusters, np.asarray(model.amplitude * model.sizes[0])
+        return {} if labels is None else {"clusters": labels, "cluster_variance": variance}
 
     def left_out(self, process: GaussianProcess) -> Float[np.ndarray, "2 rows t"]:
         """The mean and variance of each row's f, with any random effect, given the others."""
@@ -134,5 +149,5 @@ class Dataset:
         z, y = (z, y) if y.shape[1] > 1 else (np.c_[-z, z], np.c_[1 - y, y])
         return logsumexp(log_ndtr(z), 1) - (y * log_ndtr(z)).sum(1)
 
-    def _unpadded(self, part: Any) -> Any:
+    def _narrowed(self, part: Any) -> Any:
         return part.on_first_columns(self.width) if isinstance(part, Tabular) else part

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from ..._core.dependence import Mask
 from ..._core.errors import InputError, quietly
 from ..._core.status import Status
 from ..._core.threads import in_threads, one_blas_thread
@@ -25,7 +26,7 @@ from ..._parts import kernels, sketches
 from ..._parts.families import GAUSSIAN
 from ..._parts.tabular import Tabular
 from .data import Dataset, Hyperparameters
-from .rows import KEPT_ROWS, SAMPLE_ROWS, UsableRows, folds_to_test
+from .rows import KEPT_ROWS, SAMPLE_ROWS, UsableRows
 
 EXACT_ROWS = 6000  # Their kernel matrix is 0.3 GB, and takes a few seconds to factorise.
 CENTRES = 1000  # Enough for the broad shape. The detail is the patches'.
@@ -35,8 +36,9 @@ _WORTH_PATCHING = 0.003  # Of the loss. Patches make a model as large as its tab
 
 class ScoredFit(NamedTuple):
     process: GaussianProcess
-    scores: Float[np.ndarray, "n t"]  # Each row's latent mean, without it or without its cluster.
+    scores: Float[np.ndarray, "n t"]  # Each row's latent mean, less it, its subject or its future.
     variance: Float[np.ndarray, " t"]  # A typical row's, about its score.
+    among: Float[np.ndarray, "n t"]  # Each row's latent mean, without that row alone.
 
 
 @dataclass(frozen=True)
@@ -68,14 +70,19 @@ class Fitter:
     @cached_property
     def scored(self) -> Int[np.ndarray, " scored"]:
         """The rows whose scores count, shuffled. A rare event needs many to fix a slope."""
-        return self.rows.order[np.isin(self.rows.order, np.hstack(self._tests))]
+        rows = self.rows.order[: KEPT_ROWS if self.data.is_numbers else 10 * KEPT_ROWS]
+        return rows[np.any([test[rows] for _, test in self.splits] or [rows >= 0], axis=0)]
 
     @cached_property
-    def _tests(self) -> list[Int[np.ndarray, " rows"]]:
-        rows = self.rows.order[: KEPT_ROWS if self.data.is_numbers else 10 * KEPT_ROWS]
-        if self.data.clusters is None:
-            return [rows]
-        return [rows[test] for test in folds_to_test(self.rows.folds[rows], KEPT_ROWS // 8)]
+    def splits(self) -> list[tuple[Mask, Mask]]:
+        """Refits, for rows that their subject's other rows or their neighbours would give away."""
+        if not (dependence := self.data.dependence):
+            return []
+        splits = dependence.splits(self.rows.folds)
+        tested = np.cumsum([test[self.rows.order[:KEPT_ROWS]].sum() for _, test in splits])
+        # However long a stretch of time is, it is one draw of the drift.
+        enough = KEPT_ROWS // 8 if dependence.times is None else np.inf
+        return splits[: np.searchsorted(tested, enough) + 1]
 
     def fit(self, model: Hyperparameters, loss: Callable[[ScoredFit], float]) -> ScoredFit:
         """`loss` is that of a fit's scores, by which the patches get their share."""
@@ -118,10 +125,9 @@ class Fitter:
 
     def _held_out(self, route: Callable[[np.ndarray], ScoredFit]) -> ScoredFit:
         """`route` fits the rows of a mask."""
-        fit, folds = route(self._is_used), self.rows.folds
-        for test in self._tests if self.data.clusters is not None else ():
-            # Each fold is refitted whole, since the rest of a row's cluster would give it away.
-            fit.scores[test] = route(self._is_used & (folds != folds[test[0]])).scores[test]
+        fit = route(self._is_used)
+        for fitted, test in self.splits:
+            fit.scores[test] = route(self._is_used & fitted).scores[test]
         if not np.isfinite(fit.scores[self.scored]).all():
             raise InputError("The fit failed: raise lam, check the kernel, or use float64.")
         return fit
@@ -138,7 +144,7 @@ class Fitter:
         """The process is `overall`, but with these patches and with their left-out values."""
         data, order, model = self.data, self.rows.order, model._replace(learns_scale=False)
         assert isinstance(model.kernel, Tabular)
-        clusters = None if data.clusters is None else data.clusters[order]
+        clusters = data.dependence.on_rows(order).clusters
         partition, blocks = Partition.of(model.kernel, data.X[order], clusters, SAMPLE_ROWS)
         # For numbers, the fit of the noise's spread then runs the same program.
         blocks = filled_up([order[block] for block in blocks], SAMPLE_ROWS * data.is_numbers)
@@ -159,7 +165,7 @@ class Fitter:
     ) -> ScoredFit:
         scores = np.zeros((len(counts), left_out.shape[2]))
         scores[rows] = left_out[0]
-        return ScoredFit(process, scores, left_out[1, counts[rows]].mean(0))
+        return ScoredFit(process, scores, left_out[1, counts[rows]].mean(0), scores.copy())
 
 
 def _averaged(overall: GaussianProcess, local: GaussianProcess, share: float) -> GaussianProcess:

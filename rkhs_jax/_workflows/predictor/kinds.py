@@ -22,8 +22,6 @@ class Regressor(Predictor):
     """A tuned predictor of numbers.
 
     Attributes:
-        importance: The root mean square slope, in standard deviations of the target per standard
-            deviation of the column.
         held_out_rmse: This model's error on new rows, in the target's units, as estimated from
             `held_out_rows` rows.
         mean_rmse, linear_rmse: The same for the target's mean, and for ridge regression on all the
@@ -70,6 +68,8 @@ class Regressor(Predictor):
         standardised = (mean - target.mean) / (target.sd or 1)
         with computing_in("float64"):
             spread = target.sd * self._spread.std(rows, standardised)
+        if self._link.shared is not None:
+            spread *= np.sqrt(self._link.shared.variance_left(rows))
         columns |= {"std": spread} if std else {}
         if level is not None:
             low, high = self._spread.quantiles(standardised, level)
@@ -121,8 +121,7 @@ class Classifier(_Calibrated):
     """A tuned classifier.
 
     Attributes:
-        importance: The root mean square slope of the probabilities, in standard deviations of the
-            classes' indicators per standard deviation of the column.
+        importance: That of the probabilities, over the standard deviation of the indicators.
         held_out_accuracy, held_out_auc: On `held_out_rows` rows. With several classes, the AUC is
             the mean of each against the rest.
         base_accuracy: That of always naming the commonest class.
@@ -186,8 +185,7 @@ class CountRegressor(_Calibrated):
     """A tuned predictor of counts.
 
     Attributes:
-        importance: The root mean square slope of the count at the mean exposure, in standard
-            deviations of the counts per standard deviation of the column.
+        importance: That of the count at the mean exposure.
         held_out_rmse, mean_rmse: Of this model's counts, and of those from one rate for all rows.
         overdispersion: A count of mean μ has a variance of μ + overdispersion · μ².
     """
@@ -271,7 +269,7 @@ class SurvivalRegressor(_Calibrated):
     """A tuned model of proportional hazards.
 
     Attributes:
-        importance: The root mean square slope of the log hazard, per standard deviation.
+        importance: That of the log hazard, which is divided by no standard deviation.
         held_out_concordance: Harrell's C, on `held_out_rows` rows.
         events: How many of those rows had an event.
     """

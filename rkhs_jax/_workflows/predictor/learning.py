@@ -1,5 +1,6 @@
 """Learn a table's kernel in stages, on blocks of rows."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -7,13 +8,15 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from ..._core.dependence import Dependence
 from ..._core.errors import quietly
+from ..._core.outliers import tame_range
 from ..._core.padding import padded_size
 from ..._models.gaussian_process.learning import learn_kernel, least_noise
 from ..._models.gaussian_process.partition import Partition
 from ..._models.gaussian_process.tabular_prior import TabularPrior
 from ..._models.gaussian_process.task import filled_up
-from ..._parts.tabular import Tabular
+from ..._parts.tabular import TAME, Tabular
 from ..._tables.table import Table
 from .data import INTERCEPT_VARIANCE, Dataset, Hyperparameters
 
@@ -43,17 +46,23 @@ class Learner:
     def __init__(self, table: Table) -> None:
         y, n = (table.y - table.y.mean()) / (table.y.std() or 1), len(table.y)
         self.data = data = Dataset.of(table, np.c_[y, y], is_padded=True)
-        self.is_short, self.size = table.is_short, padded_size(len(random_blocks(np.arange(n))[0]))
+        self.size = padded_size(len(random_blocks(np.arange(n))[0]))
+        # A kernel's shape is learned within the clusters, so every row counts.
+        self.is_short = replace(table, dependence=Dependence()).is_short
         owners = np.pad(table.owners, (0, data.X.shape[1] - data.width), constant_values=-1)
         dtype = jax.dtypes.canonicalize_dtype(float)
         ties = np.square(np.unique(y, return_counts=True)[1] / n).sum() - 1 / n
         floor = least_noise(dtype) + _NOISE_PER_TIE * ties * data.is_numbers
         # Only counts have a random effect, for their variance beyond Poisson's.
         has_noise = table.outcome is None or table.outcome.family == "poisson"
-        constant = INTERCEPT_VARIANCE * (not data.is_numbers)
+        # About its own mean a random walk seems to return, unless the model has a level too.
+        constant = INTERCEPT_VARIANCE * (not data.is_numbers or table.dependence.times is not None)
         floor, has_noise, constant = np.array([floor, has_noise, constant], dtype)
-        start, is_clustered = Tabular(data.X, owners), table.clusters is not None
-        self.prior = TabularPrior(start, owners, floor, has_noise, constant, is_clustered)
+        # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
+        is_wild = np.clip(data.X, *tame_range(data.X)).std(0) < TAME
+        start, sizes = Tabular(data.X, owners), _first_sizes(table, dtype)
+        start = eqx.tree_at(lambda k: k.linear, start, start.linear - 100 * is_wild)
+        self.prior = TabularPrior(start, owners, floor, has_noise, constant, sizes)
 
     def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
         """First the shared parameters; then all, on random blocks; then on blocks of neighbours."""
@@ -70,29 +79,32 @@ class Learner:
         return Learned(shared, self._stage(last, theta, blocks))
 
     def hyperparameters(self, theta: Theta) -> Hyperparameters:
-        kernel, noise, of_clusters = self.prior.at(theta)
+        kernel, noise, sizes = self.prior.at(theta)
         size = float(kernel.variances().sum())
-        kernel = eqx.tree_at(lambda k: k.shares, kernel, kernel.shares - np.log(size))
-        of_clusters = float(of_clusters / size) if self.prior.is_clustered else None
+        kernel = kernel.scaled(1 / size)
+        sizes = np.zeros(3) if sizes is None else sizes / [size, size, 1]
+        if (times := self.data.dependence.times) is not None:
+            # The likeliest rate of decay is too fast, by about 2 over the span (Andrews 1993).
+            slower = max(1 - 2 / max(np.ptp(times) * sizes[2], 1e-30), 0.1)
+            sizes = sizes * [1, 1 / slower, slower]
         if self.data.is_numbers:
-            return Hyperparameters(kernel, float(noise / size), 1.0, of_clusters)
-        return Hyperparameters(kernel, float(noise), size, of_clusters)
+            return Hyperparameters(kernel, float(noise / size), 1.0, sizes)
+        return Hyperparameters(kernel, float(noise), size, sizes)
 
     def neighbours(self, theta: Theta, rows: np.ndarray) -> Blocks:
-        X, clusters = self.data.X[rows], self.data.clusters
-        clusters = None if clusters is None else clusters[rows]
+        X, clusters = self.data.X[rows], self.data.dependence.on_rows(rows).clusters
         blocks = Partition.of(self.prior.at(theta)[0], X, clusters, self.size)[1]
         return [rows[block] for block in blocks]
 
     def left_out(
-        self, theta: Theta, blocks: Blocks, test: Bool[np.ndarray, " n"]
+        self, theta: Theta, blocks: Blocks, test: Bool[np.ndarray, " n"], apart: bool
     ) -> Float[np.ndarray, "2 tested k"]:
-        """Of the rows to test, each from its block less itself, or with clusters less them all."""
+        """Of the rows to test, each from its block less itself, or if `apart` less them all."""
         model, data = self.hyperparameters(theta), self.data
         found = np.zeros((2, len(test), data.family._width))
         for rows in filled_up([rows for rows in blocks if test[rows].any()], self.size):
             is_real = rows >= 0
-            process = data.fit(model, rows, is_real & ~(test[rows] & self.prior.is_clustered))
+            process = data.fit(model, rows, is_real & ~(test[rows] & apart))
             found[:, rows[is_real]] = data.left_out(process)[:, is_real, : found.shape[2]]
         return found[:, test]
 
@@ -111,6 +123,14 @@ class Learner:
                 blocks=filled_up(blocks, self.size),
             )
         return prior.theta(learned._move)
+
+
+def _first_sizes(table: Table, dtype: Any) -> np.ndarray | None:
+    """The drift starts out forgetting over the root of the table's length."""
+    if not (dependence := table.dependence):
+        return None
+    span = 1 if dependence.times is None else max(np.ptp(dependence.times), 1)
+    return np.array([0.15, 0.3, span**-0.5], dtype) * dependence.terms
 
 
 def random_blocks(rows: np.ndarray, size: int = _BLOCK) -> Blocks:

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float
 
 from ..._core import xp
 from ..._core.frozen import Frozen
@@ -17,104 +17,102 @@ from ..._models.gaussian_process.process import GaussianProcess
 from ..._parts.families import NAMED, KnownFamily, Multinomial
 from ..._parts.tabular import skewness
 from ..._solvers.response import Observed, Response
-from ..._tables.copies import fingerprints
 from ..._tables.outcomes import Outcome
 from ..._tables.schema import Target
 from ..._tables.table import Table
+from ..reading import linear_residuals
+from .rows import SAMPLE_ROWS
+from .shared_effects import SharedEffects
 
 _SKEWED = 0.5  # The usual mark of a moderate skew.
-_PRECISE = 0.01  # Of the variance, left unexplained: a simulation or a law, not a market.
-_MANY = 0.02  # Of the rows. So many at one end show a limit, and so many copies promise more.
+_CLEARLY_LIKELIER = 0.05  # For each row. Short of that, the root is the safer for a mean.
+_MANY = 0.02  # Of the rows. So many at one end show a limit.
 _LABEL_NOISES = np.r_[0, np.geomspace(1e-3, 0.2, 12)]  # Finer steps would change no loss by 0.1%.
 
 Scalar = Float[Any, ""]
 
 
-class Copies(Frozen):
-    """The targets of the training rows, for new rows that copy them."""
-
-    # The two halves of each sorted float64, so that they survive being made 32 bits by a jit.
-    fingerprints: UInt32[np.ndarray, "rows 2"]
-    targets: Float[np.ndarray, " rows"]
-
-    @classmethod
-    def of(cls, table: Table, copies: int) -> "Copies | None":
-        """None unless rows are often repeated, and then nearly always with their target."""
-        n, target = len(table.y), table.schema.target
-        if copies < _MANY * n or copies < 0.9 * (n - len(np.unique(fingerprints(table.X)))):
-            return None
-        both = np.vstack([table.X, table.X.astype(np.float32)])
-        known, which = np.unique(fingerprints(both), return_inverse=True)
-        means = np.bincount(which, np.tile(table.y, 2)) / np.bincount(which)
-        targets = target.mean + target.sd * means
-        return cls(known.view(np.uint32).reshape(-1, 2), targets)
-
-    def recalled(self, mean: Array, X: Array) -> Array:
-        """The derivative stays that of the mean."""
-        known, X = self.fingerprints.view(np.float64)[:, 0], xp.stop_gradient(X)
-        given, rounding = fingerprints(X), 1e-14 * (1 + abs(X).sum(1))
-        place = xp.searchsorted(known, given - rounding).clip(max=len(known) - 1)
-        is_copy = abs(xp.take(known, place) - given) <= rounding
-        return mean + xp.stop_gradient(is_copy * (xp.take(self.targets, place) - mean))
-
-
 class NumberLink(Frozen):
-    """An average of f₀ and of zero + f₁² + root_variance, kept within the target's limits.
+    """An average of two fits, kept within the target's limits.
 
-    f₀ is the fit to the target, and f₁ that to the root of its distance from zero.
+    f₀ is the fit to the target. f₁ is that to the root of its distance from zero, whose mean is
+    zero + f₁² + root_variance; or to the logarithm, whose mean is zero + exp(f₁ + root_variance).
     """
 
     low: Scalar = -np.inf
     high: Scalar = np.inf
-    ceiling: Scalar = np.inf  # On predictions, though not on observations.
-    zero: Scalar | None = None  # None if the root is not fitted.
+    ceiling: Scalar = np.inf  # On the predictions of a model from format 2.
+    zero: Scalar | None = None  # None if there is no f₁.
     root_share: Scalar = 0.0
     root_variance: Scalar = 0.0
-    copies: Copies | None = None
+    is_log: Scalar = 0.0
+    shared: SharedEffects | None = None
 
     @classmethod
-    def of(cls, y: Float[np.ndarray, " n"], target: Target, is_plain: bool) -> "NumberLink":
+    def of(cls, table: Table, is_plain: bool) -> "NumberLink":
         """For a standardised target. A plain link leaves a fit as it is, but for its sign."""
+        y, target = table.y, table.schema.target
         zero, least = -target.mean / target.sd, np.inf if is_plain else max(_MANY * len(y), 5)
         low = y.min() if np.sum(y == y.min()) >= least else -np.inf
         high = y.max() if np.sum(y == y.max()) >= least else np.inf
         if y.min() < zero - 1e-12 * abs(zero) or skewness(y) < _SKEWED:
             return cls(low, high)
-        low = max(low, (y.min() + zero) / 2, zero)  # Half way from the least value seen to zero.
-        return cls(low, high) if is_plain else cls(low, high, y.max(), zero)
+        low = max(low, zero + (y.min() - zero) / 10, zero)
+        if is_plain:
+            return cls(low, high)
+        root, log = (cls(low, high, zero=zero, is_log=each) for each in (0.0, 1.0))
+        if y.min() <= zero + 1e-9 * abs(zero):
+            return root
+        X, y = table.X[:SAMPLE_ROWS], y[:SAMPLE_ROWS]
+        sds = [linear_residuals(X, link.targets(y)[:, 1]).std() + 1e-300 for link in (root, log)]
+        # Box and Cox's (1964) log likelihood for each row, of the logarithm over the root.
+        gain = np.log(2 * sds[0] / sds[1]) - np.log(y - zero).mean() / 2
+        return log if gain > _CLEARLY_LIKELIER else root
 
     def targets(self, y: Float[np.ndarray, " n"]) -> Float[np.ndarray, "n 2"]:
-        return np.c_[y, y if self.zero is None else np.sqrt(np.maximum(y - self.zero, 0))]
+        if self.zero is None:
+            return np.c_[y, y]
+        above = np.maximum(y, self.low) - self.zero
+        return np.c_[y, np.log(above) if self.is_log else np.sqrt(np.maximum(above, 0))]
 
     def blended(self, y: Float[np.ndarray, " n"], f: Float[np.ndarray, "n 2"]) -> "NumberLink":
-        """With the share of the root's fit that best predicts these held-out rows."""
+        """With the share of f₁ that best predicts these held-out rows."""
         if self.zero is None:
             return self
-        variance = np.mean((self.targets(y) - f)[:, 1] ** 2)
+        variance, weights = np.mean((self.targets(y) - f)[:, 1] ** 2), np.ones(len(y))
+        if self.is_log:  # Errors are in proportion to the mean, which the total should match.
+            variance = np.log((y - self.zero).sum() / np.exp(f[:, 1]).sum())
+            weights = np.exp(-f[:, 1])
         by_root = replace(self, root_share=1.0, root_variance=variance)
         plain, gap = self.means(f)[:, 0], (by_root.means(f) - self.means(f))[:, 0]
-        link = replace(by_root, root_share=np.clip(gap @ (y - plain) / max(gap @ gap, 1e-30), 0, 1))
-        # Squaring a root magnifies any error past the data, so only a precise fit may go there.
-        unbounded = replace(link, ceiling=np.inf)
-        return unbounded if np.var(y - unbounded.means(f)[:, 0]) < _PRECISE * y.var() else link
+        share = (weights * gap) @ (y - plain) / max((weights * gap) @ gap, 1e-30)
+        return replace(by_root, root_share=np.clip(share, 0, 1))
+
+    def units(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
+        """The shifts and factors that take both fits from standard deviations to y's own units."""
+        second = (np.log(target.sd), 1) if self.is_log else (0, target.sd**0.5)
+        return np.array([target.mean, second[0]]), np.array([target.sd, second[1]])
 
     def in_units(self, target: Target) -> "NumberLink":
-        """For f₀ in the target's own units, and f₁ in their root."""
         # Rounding in the last digits would put a bound of 0 at 1e-15, above the rows that are 0.
         digits = 14 - int(np.ceil(np.log10(abs(target.mean) + target.sd + 1e-290)))
-        limits = target.mean + (target.sd or 1) * np.array([self.low, self.high, self.ceiling])
-        root = 0.0, self.root_share, target.sd * self.root_variance
-        low, high, ceiling = limits.round(digits)
-        return jax.tree.map(np.asarray, NumberLink(low, high, ceiling, *root))
+        low, high = np.round(target.mean + (target.sd or 1) * np.r_[self.low, self.high], digits)
+        variance = self.root_variance * (1 if self.is_log else target.sd)
+        link = replace(self, low=low, high=high, zero=0.0, root_variance=variance)
+        return jax.tree.map(np.asarray, link)
 
     def means(self, f: Any) -> Float[Any, "n 1"]:
-        by_root = (0 if self.zero is None else self.zero) + xp.maximum(f[:, 1:], 0) ** 2
-        mean = f[:, :1] + self.root_share * (by_root + self.root_variance - f[:, :1])
+        by_root = xp.maximum(f[:, 1:], 0) ** 2 + self.root_variance
+        by_log = xp.exp(xp.minimum(self.is_log * (f[:, 1:] + self.root_variance), 700))
+        second = (0 if self.zero is None else self.zero) + xp.where(self.is_log, by_log, by_root)
+        mean = f[:, :1] + self.root_share * (second - f[:, :1])
         return xp.clip(mean, self.low, xp.minimum(self.high, self.ceiling))
 
     def __call__(self, f: Array, X: Array) -> Float[Array, " n"]:
         mean = self.means(f)[:, 0]
-        return mean if self.copies is None else self.copies.recalled(mean, X)
+        if self.shared is None:
+            return mean
+        return xp.clip(self.shared.added_to(mean, X), self.low, self.high)
 
 
 class Calibration(Frozen):
@@ -132,6 +130,7 @@ class Calibration(Frozen):
     label_noise: Scalar = 0.0  # The share of rows whose class ignores the columns.
     other: GaussianProcess | None = None  # Its predictions are averaged in,
     other_share: Scalar = 0.0  # with this weight.
+    shared: SharedEffects | None = None
 
     @classmethod
     def of(
@@ -156,9 +155,9 @@ class Calibration(Frozen):
 
     def __call__(self, f: Array, X: Array) -> Float[Array, "n *classes"]:
         mean = self.means(f)[:, 0] if self.spread is None else _with_first_class(self.means(f))
-        if self.other is None:
-            return mean
-        return mean + self.other_share * (self.other._linked(X)[1] - mean)
+        if self.other is not None:
+            mean += self.other_share * (self.other._linked(X)[1] - mean)
+        return mean if self.shared is None else self.shared.added_to(mean, X)
 
     def _evidence(self, f: Any) -> Any:
         if self.spread is None:

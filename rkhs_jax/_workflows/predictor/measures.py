@@ -28,9 +28,9 @@ def of_numbers(
 ) -> Kind:
     """The simpler models are the mean, and ridge regression on all the columns at its best lam."""
     own = np.mean((table.y[scored] - predicted) ** 2)
-    # With clusters only one fold may have been scored, and these need at least two.
-    scored = scored if np.ptp(rows.folds[scored]) else rows.order[: 5 * len(scored)]
-    X, y, folds = np.clip(table.X[scored], *rows.ranges), table.y[scored], rows.folds[scored]
+    sample = rows.order[:KEPT_ROWS]
+    X, y, folds = np.clip(table.X[sample], *rows.ranges), table.y[sample], rows.folds[sample]
+    folds = table.dependence.splits(folds) if table.dependence else folds
     lams = np.r_[np.geomspace(1e-6, 100, 17), 1e15]  # The last gives the mean.
     with quietly():
         errors = np.asarray(cross_validate(ridge, X / _sds(X), y, lams, folds=folds).score, float)

@@ -9,14 +9,15 @@ from ..._core.checks import as_count
 from ..._core.errors import InputError
 from ..._core.precision import computing_in
 from ..._core.text import Notices
-from ..._core.types import KernelLike, Labels, Numbers, SketchLike
+from ..._core.types import ClustersLike, KernelLike, Numbers, SketchLike, TimeLike
 from ..._parts.families import FamilyLike
 from ..._parts.kernels import counts_columns
-from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
 from ..._tables.outcomes import Asked
+from ..reading import read
 from .result import Predictor
 from .rows import usable_rows
+from .sparse import on_best_columns
 from .training import Given, Training
 
 
@@ -28,7 +29,8 @@ def regress(
     family: FamilyLike | None = None,
     exposure: str | Numbers | None = None,
     event: str | Numbers | None = None,
-    clusters: str | Labels | None = None,
+    clusters: ClustersLike = None,
+    time: TimeLike = None,
     kernel: KernelLike | None = None,
     sketch: SketchLike | str | None = "auto",
     lam: float | None = None,
@@ -44,13 +46,16 @@ def regress(
     Args:
         X: A data frame or an array. Columns may hold numbers, text, dates and empty cells.
         y: The target, or the name of its column in X.
-        family: "gaussian", "poisson" for counts, or "cox" for survival. By default the first,
-            unless one of the next two is given.
+        family: "gaussian" for the mean, "huber" for a centre that a tail does not move, "poisson"
+            for counts, or "cox" for survival. By default the first, unless one of the next two is
+            given.
         exposure: For counts: how long or how much each row was at risk, or that column's name.
         event: For survival, where y is the time: 1 if it ended in the event and 0 if it was
             censored, or that column's name.
-        clusters: A label for each row, or the name of the column that holds them, where rows with
-            one label are repeated measures. Predictions and errors are then for new clusters.
+        clusters: The subjects of repeated measures: a column's name, or a label for each row. By
+            default they are looked for, and False says that there are none.
+        time: The rows' times: a column's name, the times, or True for the order of the rows. By
+            default a drift is looked for along dates and that order, and False says there is none.
         kernel: Acts on the standardised columns. By default a `rk.kernels.Tabular` is learned.
         sketch: "auto" is none up to 6,000 rows, and sampled centres past that. None is no sketch.
         lam: By default it is learned with the kernel. With a given kernel, it is the one with the
@@ -63,31 +68,25 @@ def regress(
     asked = Asked.of(family, exposure, event)
     if asked.wants_classes:
         raise InputError("For classes, use classify.")
-    if asked.family in ("gamma", "huber"):
+    if asked.family == "gamma":
         raise InputError(
-            f"regress has no {asked.family} family: by default it allows for skew and outliers. "
+            "regress has no gamma family: by default it allows for skew. "
             "For that likelihood itself, use rk.kernel_ridge or a linear model."
         )
     asked = asked._replace(family=asked.family or "gaussian")
-    given, seed = Given(kernel, sketch, lam), as_count(seed, "seed", least=0)
-    return trained(X, y, asked, given, seed, clusters, categorical, date_format, dtype, progress)
+    reading = X, y, asked, clusters, time, categorical, date_format
+    given = Given(kernel, sketch, lam, asked.family == "huber")
+    return trained(reading, given, seed, dtype, progress)
 
 
 def trained(
-    X: TableLike,
-    y: TargetLike,
-    asked: Asked,
-    given: Given,
-    seed: int,
-    clusters: str | Labels | None,
-    categorical: Sequence[str] | str,
-    date_format: str | None,
-    dtype: str,
-    progress: bool,
+    reading: tuple[Any, ...], given: Given, seed: int, dtype: str, progress: bool
 ) -> Predictor:
-    notices, counted = Notices(), counts_columns(given.kernel)
+    """`reading` has the first arguments of `read`."""
+    seed, notices = as_count(seed, "seed", least=0), Notices()
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices, clusters, counted, asked)
+        table = read(*reading, notices=notices, counted=counts_columns(given.kernel))
         given = given.checked(table)
     rows, every = usable_rows(table, seed, notices), np.ones(len(table.variables), bool)
-    return Training(table, rows, given, seed, dtype, notices, every).predictor(progress)
+    training = Training(table, rows, given, seed, dtype, notices, every)
+    return on_best_columns(training).predictor(progress)

@@ -20,7 +20,6 @@ from ..._tables.variables import Number
 from .. import report
 from .bands import BandRows
 from .held_out_rows import HeldOutRows
-from .links import NumberLink
 from .rows import outside
 
 _SHOWN = 20  # Columns, which fit on a screen.
@@ -37,9 +36,12 @@ class Predictor(report.OfTable):
     Attributes:
         process: The Gaussian process, as from `rk.gaussian_process`, on the rows of `transform`.
             Its `predict` gives this model's numbers, probabilities, rates or hazards.
+        importance: The root mean square change in the prediction when a column takes another row's
+            value, over √2 and over the target's standard deviation.
         lengthscales: Of the kernel's smooth parts, in standard deviations of the warped column.
             NaN if none was learned.
-        interactions: Pairs of names with their mixed second derivative, the strongest first.
+        interactions: Pairs of names with the size of their joint effect in those units, the
+            strongest first.
         held_out_rows: How many rows the held-out measures are from.
         rows: How many rows have a target.
         choices: The kernel, lam and sketch.
@@ -73,7 +75,10 @@ class Predictor(report.OfTable):
         return self.process.kernel
 
     def transform(self, X: TableLike) -> Rows:
-        """The columns that the model uses, standardised, with numbers for text, dates and gaps."""
+        """The columns that the model uses, standardised, with numbers for text, dates and gaps.
+
+        Where rows are not independent, two more follow: the number of the subject, and the time.
+        """
         rows = self._schema.encode(X, notices := Notices())
         if self._ranges is not None:
             wider = self._ranges + _MARGIN * np.ptp(self._ranges, axis=0) * [[-1], [1]]
@@ -81,7 +86,7 @@ class Predictor(report.OfTable):
                 notices.add(
                     f"Cells far outside the training range give unsure predictions: {cells}."
                 )
-        return rows
+        return np.c_[rows, self._schema.keys(X)] if self._schema.structure else rows
 
     def gradient(self, X: TableLike) -> Float[np.ndarray, "n p *classes"]:
         """The prediction's slope at each row, in the target's units per unit of each column.
@@ -110,12 +115,12 @@ class Predictor(report.OfTable):
         return np.asarray(self.process.predict(rows), float)
 
     def _latent_and_smooth(self, rows: Rows) -> tuple[Float[np.ndarray, "n fits"], np.ndarray]:
-        """The posterior means, and the predictions with no targets of copies recalled.
+        """The posterior means, and the predictions with no effect of a subject or a copy.
 
         Those would mislead a figure. Of two classes, there is only the second's probability.
         """
         with computing_in("float64"):
-            f, predicted = self._smooth._linked(rows)
+            f, predicted = self._smooth._linked(self._with_keys(rows))
         return np.asarray(f, float), self._second_class(np.asarray(predicted))
 
     def _smooth_predictions(self, rows: Rows) -> np.ndarray:
@@ -124,13 +129,18 @@ class Predictor(report.OfTable):
     def _slopes(self, rows: Rows) -> Float[np.ndarray, "n width *classes"]:
         """In the target's units, per unit of each encoded column."""
         with computing_in("float64"):
-            return self._second_class(np.asarray(self._smooth._in_batches(_slopes, rows)))
+            slopes = self._smooth._in_batches(_slopes, self._with_keys(rows))
+        return self._second_class(np.asarray(slopes))
 
     @property
     def _smooth(self) -> GaussianProcess:
-        if isinstance(self._link, NumberLink):
-            return replace(self.process, _link=replace(self._link, copies=None))
-        return self.process
+        return replace(self.process, _link=replace(self._link, shared=None))
+
+    def _with_keys(self, rows: Rows) -> Rows:
+        """Rows that have no keys get those of a new subject, at a time that no drift reaches."""
+        if self._schema.structure is None or rows.shape[1] > len(self._schema.owners):
+            return rows
+        return np.c_[rows, np.tile([-1, 1e18], (len(rows), 1))]
 
     def _second_class(self, values: np.ndarray) -> np.ndarray:
         return values[..., 1] if self.family == "binomial" else values
@@ -161,7 +171,7 @@ class Predictor(report.OfTable):
     def _report(self) -> Report:
         ranking = self._ranking()
         kernel, lam, sketch = (self.choices[name] for name in ("kernel", "lam", "sketch"))
-        above = [f"{self._headline()}, on {self.rows:,} rows.", *self._errors()]
+        above = [f"{self._headline()}, on {self.rows:,} rows.", *self._of_rows, *self._errors()]
         if kernel:
             above.append(
                 f"Kernel {kernel}; lam {lam:.2g}; {f'sketch {sketch}' if sketch else 'exact'}."

@@ -11,6 +11,7 @@ from ..._tables.copies import first_copies
 from ..._tables.schema import Schema
 from ..._tables.table import MIN_ROWS, Table
 from ..._tables.variables import Number
+from .tails import slips
 
 LEARNING_ROWS = 4608  # Twelve blocks. More change a kernel little.
 SAMPLE_ROWS = 2048  # An exact fit to so many takes about a second, and fixes a coverage to 0.7%.
@@ -22,9 +23,8 @@ _TESTED_ROWS = 180  # Two kernels are compared on the same rows, so few are need
 @dataclass(frozen=True)
 class UsableRows:
     order: Int[np.ndarray, " used"]  # Shuffled, so that any first few are a fair sample.
-    folds: Int[np.ndarray, " n"]  # The same throughout a cluster.
+    folds: Int[np.ndarray, " n"]  # The same throughout a subject, or a stretch of time.
     ranges: Float[np.ndarray, "2 width"]  # Of the columns, less their wild cells.
-    copies: int
     tests: Bool[np.ndarray, "tests sample"]  # Folds of `sample`, on which learning is validated.
 
     @property
@@ -38,28 +38,23 @@ class UsableRows:
 
 
 def usable_rows(table: Table, seed: int, notices: Notices) -> UsableRows:
-    """Copies of a row count once. A row whose target is a wild number does not count."""
+    """Copies of a row count once, and a row whose target is a slip does not count."""
     n, rows = len(table.y), first_copies(table)
     rows = rows if len(rows) >= MIN_ROWS else np.arange(n)
     if copies := n - len(rows):
         notices.add(f"{copies:,} of {n:,} rows copy an earlier one, and count once.")
-    low, high = tame_range(table.y[rows, None])
-    tame = ((low <= table.y[rows]) & (table.y[rows] <= high)) | (table.outcome is not None)
-    if wild := len(rows) - tame.sum():
-        notices.add(
-            f"The target is far from all its other values in {wild:,} of the rows. They are left "
-            "out of the fit and of its held-out error."
-        )
+    rows = rows[~slips(table.on_rows(rows) if copies else table, notices)]
     ranges = tame_range(table.X)
     if cells := outside(table.X, ranges, table.schema):
         notices.add(
             f"Cells far from the rest of their column count for little in the fit: {cells}."
         )
     rng = np.random.default_rng(seed)
-    order, folds = rng.permutation(rows[tame]), table.random_folds(_FOLDS, rng)
+    order, split = rng.permutation(rows), table.dependence.test_folds
+    folds = (split if table.dependence else table.random_folds)(_FOLDS, rng)
     sample = order[:LEARNING_ROWS]
     enough = _TESTED_ROWS if table.on_rows(sample).is_short else _TESTED_ROWS // 3
-    return UsableRows(order, folds, ranges, copies, folds_to_test(folds[sample], enough))
+    return UsableRows(order, folds, ranges, folds_to_test(folds[sample], enough))
 
 
 def outside(X: Float[np.ndarray, "n width"], ranges: np.ndarray, schema: Schema) -> str:

@@ -14,6 +14,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import ndtri
 
+from ..._core.dependence import Mask
+from ..._core.outliers import tame_range
 from ..._core.padding import by_rows
 from ..._core.programs import compiled
 from ..._core.threads import in_threads
@@ -46,10 +48,12 @@ class Spread:
         variance = float(np.mean(residuals**2))
         return cls(variance, residuals / (variance or 1) ** 0.5, np.zeros(1), np.ones(1))
 
-    def std(self, X: Float[Any, "n width"], mean: Float[np.ndarray, " n"]) -> np.ndarray:
+    def local(self, X: Float[Any, "n width"], mean: Float[np.ndarray, " n"]) -> np.ndarray:
         local = np.interp(mean, self.levels, self.by_level)
-        if self.by_columns is not None:
-            local *= np.exp(self.by_columns.posterior_mean(X))
+        return local * (1 if self.by_columns is None else np.exp(self.by_columns.posterior_mean(X)))
+
+    def std(self, X: Float[Any, "n width"], mean: Float[np.ndarray, " n"]) -> np.ndarray:
+        local = self.local(X, mean)
         if self.nearby is None or not len(X):
             return local * self.floor**0.5
         v = np.square(np.asarray(self.nearby.posterior_std(X), float))
@@ -90,32 +94,33 @@ def learn_spread(
     model: Hyperparameters,
     kernel_of_noise: Kernel,
 ) -> Spread:
+    """`data.y` less the residuals must be the predictions."""
     order = np.argsort(data.y[rows, 0] - residuals)
-    X, y, residuals = data.X[rows[order]], data.y[rows[order], 0], residuals[order]
+    data, residuals = data.on_rows(rows[order]), residuals[order]
+    y = data.y[:, 0]
 
-    def fit(target: np.ndarray, kernel: Kernel, noise: float) -> tuple[GaussianProcess, np.ndarray]:
-        own = replace(data, X=X, y=np.c_[target, target])
-        process = own.fit(Hyperparameters(kernel, noise), np.arange(len(X)), np.ones(len(X)))
+    def fit(target: np.ndarray, model: Hyperparameters) -> tuple[GaussianProcess, np.ndarray]:
+        process = _of_unit_scale(data, target, model, np.ones(len(y)))
         bare = process._fitted._replace(left_out=None)
-        found = replace(process, scale=np.ones(()), _fitted=bare, _targets=(), _has_intercept=False)
-        return found, own.left_out(process)[..., 0]
+        return replace(process, _fitted=bare), data.left_out(process)[..., 0]
 
-    nearby, (_, variances) = fit(y, model.kernel, model.noise)
+    nearby, (_, variances) = fit(y, model)
     # The likeliest of a few floors, for where the noise is more than the kernel takes it to be.
-    floors = model.noise * np.geomspace(1, 30, 4)
+    # Among their neighbours in time all rows are equally sure, so those cannot tell.
+    floors = model.noise * np.geomspace(1, 30, 1 if model.sizes[1] else 4)
     shapes = floors[:, None] + np.maximum(variances, 0)
     best = np.argmin(np.log((residuals**2 / shapes).mean(1) + 1e-30) + np.log(shapes).mean(1))
     scores = residuals / np.sqrt(shapes[best])
 
     levels = np.quantile(y - residuals, _LEVELS)
-    by_level = np.mean(_windows(np.abs(scores), 0.15, 80), axis=1) + 1e-30
+    by_level = np.mean(_windows(_tamed(np.abs(scores)), 0.15, 80), axis=1) + 1e-30
     by_level = np.maximum(by_level / by_level.mean(), 0.01)
     scores /= np.interp(y - residuals, levels, by_level)
 
     # The small constant keeps the residuals nearest zero from deciding the fit.
-    sizes = np.log(np.abs(scores) + 0.05 * np.abs(scores).mean() + 1e-30)
+    sizes = np.log((sizes := _tamed(np.abs(scores))) + 0.05 * sizes.mean() + 1e-30)
     sizes -= sizes.mean()
-    fits = in_threads([partial(fit, sizes, kernel_of_noise, ridge) for ridge in _RIDGES])
+    fits = in_threads([partial(fit, sizes, Hyperparameters(kernel_of_noise, r)) for r in _RIDGES])
     by_columns, (logs, _) = min(fits, key=lambda each: np.mean((sizes - each[1][0]) ** 2))
     if np.mean((sizes - logs) ** 2) < sizes.var():
         scores /= np.exp(logs)
@@ -126,3 +131,43 @@ def learn_spread(
     far = float(y @ nearby._fitted.alpha[:, 0] / len(y))
     floor = gain * float(floors[best])
     return Spread(floor, scores / gain**0.5, levels, by_level, by_columns, nearby, gain, far)
+
+
+def _tamed(values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """A tail counts in the size of the noise, but is too rare to show where that varies."""
+    return np.clip(values, *tame_range(values[:, None]))
+
+
+def _of_unit_scale(
+    data: Dataset, target: np.ndarray, model: Hyperparameters, weights: np.ndarray
+) -> GaussianProcess:
+    process = replace(data, y=np.c_[target, target]).fit(model, np.arange(len(target)), weights)
+    # A drift's level is as unsure as the drift is long, so there the intercept counts.
+    return replace(process, scale=np.ones(()), _targets=(), _has_intercept=bool(model.sizes[1]))
+
+
+def learn_spread_in_time(
+    data: Dataset,
+    rows: np.ndarray,
+    ahead: Float[np.ndarray, " n"],
+    splits: list[tuple[Mask, Mask]],
+    model: Hyperparameters,
+    kernel_of_noise: Kernel,
+) -> tuple[Spread, float]:
+    """Also the size that it expects of `ahead`, the residuals that `splits` test, over their own.
+
+    Those follow the few draws of the drift, so they can only widen the intervals. The shape of the
+    noise comes from the errors of single rows among their neighbours.
+    """
+    own, y = data.on_rows(rows), data.y[rows, 0]
+    among = y - own.left_out(_of_unit_scale(own, y, model, np.ones(len(y))))[0, :, 0]
+    spread = learn_spread(data, rows, among, model, kernel_of_noise)
+    X, sums = own.unpadded(own.labelled), np.full(3, 1e-30)
+    for fitted, tested in splits:
+        past, test = _of_unit_scale(own, y, model, 1.0 * fitted[rows]), tested[rows]
+        residuals = ahead[rows[test]]
+        local = spread.local(X[test], y[test] - residuals)
+        sums += np.square([residuals, local, local * past.posterior_std(X[test])]).sum(1)
+    seen, of_noise, of_drift = sums * [1, spread.floor, 1]
+    gain = float(max(spread.gain, (seen - of_noise) / of_drift))
+    return replace(spread, gain=gain), float((of_noise + gain * of_drift) / seen) ** 0.5

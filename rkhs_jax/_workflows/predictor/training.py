@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._core.checks import as_positive
+from ..._core.outliers import tame_range
 from ..._core.precision import computing_in
 from ..._core.progress import stages
-from ..._core.text import Notices
+from ..._core.text import Notices, Pending
 from ..._core.threads import in_threads, one_blas_thread
 from ..._core.types import KernelLike, SketchLike
 from ..._models.gaussian_process.learning import least_noise
@@ -28,11 +29,13 @@ from .data import Dataset, Hyperparameters
 from .effects import described
 from .fitting import SHARES, Fitter, ScoredFit, of_no_column
 from .held_out_rows import HeldOutRows
-from .links import Calibration, Copies, NumberLink, mean_loss
+from .links import Calibration, NumberLink, mean_loss
 from .measures import of_numbers, of_outcome
 from .result import Predictor
 from .rows import LEARNING_ROWS, SAMPLE_ROWS, UsableRows
-from .spread import Spread, learn_spread
+from .shared_effects import SharedEffects
+from .spread import Spread, learn_spread, learn_spread_in_time
+from .tails import about_the_centre, slips, with_expected_tail
 from .validation import Support, Validation
 
 # Matérn 1/2, tree-like and additive parts, so large that they nearly interpolate, as a forest does.
@@ -45,6 +48,7 @@ class Given(NamedTuple):
     kernel: KernelLike | None = None
     sketch: SketchLike | str | None = "auto"
     lam: float | None = None
+    wants_centre: bool = False  # Huber's, in place of the mean.
 
     def checked(self, table: Table) -> "Given":
         """Before the work, which would be late for a mistake to show."""
@@ -52,7 +56,7 @@ class Given(NamedTuple):
             sketches.as_sketch(self.sketch, jax.random.key(0), table.X)
         kernel = None if self.kernel is None else kernels.as_kernel(self.kernel, table.X)
         lam = None if self.lam is None else float(as_positive(self.lam, "lam", float))
-        return Given(kernel, self.sketch, lam)
+        return self._replace(kernel=kernel, lam=lam)
 
 
 class _Linked(NamedTuple):
@@ -83,7 +87,7 @@ class Training:
 
     @cached_property
     def validation(self) -> Validation:
-        sample, tests = self.whole.on_rows(self.rows.sample), self.rows.tests
+        sample, tests = self._tamed.on_rows(self.rows.sample), self.rows.tests
         # A skewed target's root is nearer to normal, so it is the better guide to a kernel.
         sample = replace(sample, y=self._number_link.targets(sample.y)[:, 1])
         supports = self.supports_without or [self.support] * len(tests)
@@ -96,7 +100,7 @@ class Training:
         fitter = Fitter.of(data, rows, self.given.sketch, is_learned, self.seed)
         with computing_in(self.dtype), stages("Learning the kernel", progress) as begin:
             if not table.variables or (data.is_numbers and not np.ptp(table.y[rows.order])):
-                return self._result(self._of_the_mean(data, fitter.scored), fitter.scored)
+                return self._result(self._of_the_mean(fitter), fitter.scored)
             model = self._hyperparameters(fitter)
             begin("Fitting")
             models = [model, *self._rough(model, fitter)]
@@ -105,7 +109,8 @@ class Training:
                 fits = in_threads([partial(fitter.fit, each, loss) for each in models])
             begin("Measuring the error")
             link = self._for_numbers if data.is_numbers else self._calibrated
-            result = self._result(link(fitter, model, *fits), fitter.scored)
+            linked = link(fitter, model, *fits)
+            result = self._with_shared_effects(self._result(linked, fitter.scored), data)
             ranges = rows.ranges[:, self.support[self.whole.owners]]
             found = described(result, table, rows, ranges, model, is_learned, fitter.sketch_name)
         if not result._beats_the_mean:
@@ -114,14 +119,26 @@ class Training:
 
     @cached_property
     def _table(self) -> Table:
-        return self.whole if self.support.all() else self.whole.keeping(self.support)
+        return self._tamed if self.support.all() else self._tamed.keeping(self.support)
+
+    @cached_property
+    def _tamed(self) -> Table:
+        """With the target to fit. Errors are measured on that of `whole`."""
+        whole, order, y = self.whole, self.rows.order, self.whole.y.copy()
+        if whole.outcome is not None or not np.ptp(y[order]):
+            return whole
+        if self.given.wants_centre or (np.ptp(tame_range(y[order, None])) < np.ptp(y[order])):
+            tamed = about_the_centre if self.given.wants_centre else with_expected_tail
+            y[order] = tamed(whole.on_rows(order))
+        return replace(whole, y=y)
 
     @cached_property
     def _number_link(self) -> NumberLink:
-        whole, is_plain = self.whole, self.given.kernel is not None
+        whole, is_plain = self._tamed, self.given.kernel is not None
         if whole.outcome is not None or not whole.schema.target.sd:
             return NumberLink()
-        return NumberLink.of(whole.y[self.rows.order], whole.schema.target, is_plain)
+        link = NumberLink.of(whole.on_rows(self.rows.order), is_plain)
+        return link if whole.y.max() == self.whole.y.max() else replace(link, high=np.inf)
 
     @property
     def _has_seen_the_target(self) -> bool:
@@ -129,7 +146,7 @@ class Training:
         return self.given.kernel is None or bool(self.supports_without)
 
     def _hyperparameters(self, fitter: Fitter) -> Hyperparameters:
-        (kernel, _, lam), n = self.given, len(self.rows.order)
+        (kernel, _, lam, _), n = self.given, len(self.rows.order)
         if kernel is not None:
             model = Hyperparameters(kernels.as_kernel(kernel), 0.0)
         else:
@@ -154,40 +171,66 @@ class Training:
         if not (is_free and outcome and outcome.classes and len(outcome.y) <= SAMPLE_ROWS):
             return []
         assert isinstance(kernel, Tabular)
-        kernel = eqx.tree_at(lambda k: (k.shares, k.tree), kernel, (_ROUGH_SHARES, kernel.tree + 1))
-        return [model._replace(kernel=kernel, amplitude=_ROUGH_AMPLITUDE)]
+        rough = _ROUGH_SHARES, kernel.tree + 1, kernel.linear - 100
+        kernel = eqx.tree_at(lambda k: (k.shares, k.tree, k.linear), kernel, rough)
+        sizes = model.sizes * [*[model.amplitude / _ROUGH_AMPLITUDE] * 2, 1]
+        return [model._replace(kernel=kernel, amplitude=_ROUGH_AMPLITUDE, sizes=sizes)]
 
     def _loss(self, rows: np.ndarray, fit: ScoredFit) -> float:
         if (outcome := self.whole.outcome) is None:
-            residuals = self._number_link.targets(self.whole.y[rows]) - fit.scores[rows]
+            residuals = self._number_link.targets(self._tamed.y[rows]) - fit.scores[rows]
             return float(np.mean(residuals[:, 1] ** 2))
         f, outcome = fit.scores[rows], outcome.on_rows(rows)
         return mean_loss(Calibration.of(f, fit.variance, outcome).means(f), outcome)
 
     def _for_numbers(self, fitter: Fitter, model: Hyperparameters, fit: ScoredFit) -> _Linked:
         data, scored, table = fitter.data, fitter.scored, self._table
-        y, few, target = table.y[scored], scored[:SAMPLE_ROWS], table.schema.target
-        link = self._number_link.blended(y, fit.scores[scored])
+        y, few, target = self.whole.y[scored], scored[:SAMPLE_ROWS], table.schema.target
+        link = self._number_link.blended(table.y[scored], fit.scores[scored])
         optimism = self.validation.error_ratio() if self._has_seen_the_target else 1
-        residuals = optimism * (y - link.means(fit.scores[scored])[:, 0])
+        tamed = table.y[scored]
+        residuals = y - tamed + optimism * (tamed - link.means(fit.scores[scored])[:, 0])
 
-        # A new row's cluster is new too, so its effect is part of the noise.
-        noise = max(model.noise + (model.cluster_variance or 0), 10 * least_noise(self.dtype))
-        final = self.validation.final if self.given.kernel is None else None
-        of_noise = final[0].prior.start if final else model.kernel  # It has not seen the target.
-        plain = Hyperparameters(model.kernel, noise)
-        spread = learn_spread(data, few, residuals[: len(few)], plain, of_noise)
-
-        is_free = self.given.kernel is None and self.given.lam is None
-        copies = Copies.of(table, self.rows.copies) if is_free else None
-        units = np.array([target.sd, target.sd**0.5])
-        process = _in_units(fit.process, target.mean, units, len(self.rows.order))
-        process = replace(process, _link=replace(link.in_units(target), copies=copies))
+        spread, luck = self._spread(fitter, model, residuals)
+        shifts, units = link.units(target)
+        process = _in_units(fit.process, shifts, units, len(self.rows.order))
+        process = replace(process, _link=link.in_units(target))
         noises, left = np.full((1, len(few)), model.noise), (data.y - fit.scores)[few]
+        if model.sizes[1]:  # Bands allow for the drift, so they need errors among the neighbours.
+            left = (data.y - fit.among)[few]
         design = BandRows.of(
             data, model, few, noises, len(self.rows.order), optimism * left * units
         )
-        return _Linked(process, y - residuals, design, spread)
+        return _Linked(process, y - luck * residuals, design, spread)
+
+    def _spread(
+        self, fitter: Fitter, model: Hyperparameters, residuals: np.ndarray
+    ) -> tuple[Spread, float]:
+        data, scored = replace(fitter.data, y=self.whole.y[:, None]), fitter.scored
+        final = self.validation.final if self.given.kernel is None else None
+        of_noise = final[0].prior.start if final else model.kernel  # It has not seen the target.
+        # A new row's subject is new too, so its effect is part of the noise.
+        noise = max(model.noise + model.sizes[0], 10 * least_noise(self.dtype))
+        plain = Hyperparameters(model.kernel, noise, sizes=model.sizes * [0, 1, 1])
+        if not model.sizes[1]:
+            few = slice(SAMPLE_ROWS)
+            return learn_spread(data, scored[few], residuals[few], plain, of_noise), 1
+        ahead, rows = np.zeros(len(data.y)), self.rows.order[:SAMPLE_ROWS]
+        ahead[scored] = residuals
+        return learn_spread_in_time(data, rows, ahead, fitter.splits, plain, of_noise)
+
+    def _with_shared_effects(self, result: Predictor, data: Dataset) -> Predictor:
+        """Of the subjects that a new row can name, or else of equal rows."""
+        whole, structure = self.whole, self.whole.schema.structure
+        by_label = bool(structure and structure.labels)
+        if not by_label and (structure or self.given.kernel is not None or self.given.lam):
+            return result
+        y = whole.schema.target.mean + whole.schema.target.sd * whole.y
+        rows = self.rows.order if by_label else np.flatnonzero(~slips(whole, Pending()))
+        X, outcome = data.unpadded(data.labelled)[rows], whole.on_rows(rows).outcome
+        shared = SharedEffects.of(X, y[rows], outcome, by_label, result._predicted)
+        link = replace(result._link, shared=shared)
+        return replace(result, process=replace(result.process, _link=link))
 
     def _calibrated(self, fitter: Fitter, model: Hyperparameters, *fits: ScoredFit) -> _Linked:
         data, scored, first = fitter.data, fitter.scored, fits[0]
@@ -222,21 +265,26 @@ class Training:
         design = BandRows.of(data, model, few, noises, len(self.rows.order))
         return _Linked(process, predicted, design)
 
-    def _of_the_mean(self, data: Dataset, scored: np.ndarray) -> _Linked:
-        table, n, k = self._table, len(self.rows.order), data.family._width
+    def _of_the_mean(self, fitter: Fitter) -> _Linked:
+        table, scored, order = self._table, fitter.scored, self.rows.order
+        n, k = len(order), fitter.data.family._width
+        width = fitter.data.width + 2 * bool(table.dependence)
         if table.outcome is not None:
             f = np.zeros((len(scored), k))
             link = Calibration.of(f, np.zeros(k), table.outcome.on_rows(scored))
             own = {"family": link.family, "_link": link, "_targets": (k,)[: k > 1]}
-            process = replace(of_no_column(data.width, n, np.zeros(k), 0), **own)
+            process = replace(of_no_column(width, n, np.zeros(k), 0), **own)
             return _Linked(process, link.means(f), None)
-        y, target = table.y[self.rows.order], table.schema.target
-        residuals = (table.y[scored] - y.mean()) * n / (n - 1)
+        y, target = table.y[order], table.schema.target
+        predicted = y.mean() - (table.y - y.mean()) / (n - 1)
+        for fitted, test in fitter.splits:
+            predicted[test] = y[fitted[order]].mean()
+        residuals = (self.whole.y - predicted)[scored]
         mean, variance = np.full(2, target.mean + target.sd * y.mean()), target.sd**2 * y.var()
-        process = of_no_column(data.width, n, mean, variance)
+        process = of_no_column(width, n, mean, variance)
         process = replace(process, _link=NumberLink().in_units(target))
         spread = Spread.even(residuals[:SAMPLE_ROWS])
-        return _Linked(process, table.y[scored] - residuals, None, spread)
+        return _Linked(process, predicted[scored], None, spread)
 
     def _result(self, linked: _Linked, scored: np.ndarray) -> Predictor:
         """With its held-out measures, and as yet with no effects."""
@@ -258,12 +306,14 @@ class Training:
             dtype=self.dtype,
             _schema=table.schema,
             _ranges=None,
-            _held_out=HeldOutRows.of(table, scored, predicted),
+            _held_out=HeldOutRows.of(replace(table, y=self.whole.y), scored, predicted),
             _design=linked.design,
         )
 
 
-def _in_units(process: GaussianProcess, mean: float, units: np.ndarray, n: int) -> GaussianProcess:
+def _in_units(
+    process: GaussianProcess, shifts: np.ndarray, units: np.ndarray, n: int
+) -> GaussianProcess:
     """The first of its two targets becomes the process's own, in the target's units."""
 
     def moved(fitted: Any, shift: Any) -> Any:
@@ -279,7 +329,7 @@ def _in_units(process: GaussianProcess, mean: float, units: np.ndarray, n: int) 
         process,
         scale=np.asarray(units[0] ** 2 * process.scale[0]),
         log_marginal_likelihood=np.asarray(evidence),
-        _fitted=moved(process._fitted, np.array([mean, 0])),
+        _fitted=moved(process._fitted, shifts),
         _patches=patches and patches._replace(fits=moved(patches.fits, 0)),
         _targets=(),
     )

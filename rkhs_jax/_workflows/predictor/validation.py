@@ -46,6 +46,8 @@ class Validation:
         final, *self.retrained = self._learn([support, *supports_without], [rows >= 0, *~tests])
         self.final: Attempt = final
         self.blocks = final[0].neighbours(final[1].full, rows) if final else random_blocks(rows)
+        # A subject's other rows may judge the kernel, but they would flatter its error.
+        self._apart = table.dependence.clusters is not None
         self.trust, self.errors = self._at_best_trust(self.retrained)
 
     @property
@@ -92,13 +94,15 @@ class Validation:
         with one_blas_thread():
             return in_threads([partial(learn, *job) for job in zip(supports, rows, strict=True)])
 
-    def _left_out(self, attempts: list[Attempt], trust: float) -> Normal:
+    def _left_out(self, attempts: list[Attempt], trust: float, apart: bool = True) -> Normal:
         """Of the tested rows, from one attempt for each test."""
 
         def of_test(attempt: Attempt, test: np.ndarray) -> np.ndarray:
             if attempt is None:
                 return np.zeros((2, test.sum(), self.data.family._width))
-            return attempt[0].left_out(attempt[1].at(trust), self.blocks, test)
+            return attempt[0].left_out(
+                attempt[1].at(trust), self.blocks, test, apart and self._apart
+            )
 
         with one_blas_thread():
             jobs = [partial(of_test, *job) for job in zip(attempts, self.tests, strict=True)]
@@ -107,14 +111,17 @@ class Validation:
     def _at_best_trust(self, attempts: list[Attempt]) -> tuple[float, Float[np.ndarray, " tested"]]:
         """Each trust counts by its likelihood, and less the more variables each row has."""
         table, trusts = self.table, _TRUSTS if self.table.is_short else _TRUSTS[2:]
-        jobs = [partial(self._left_out, attempts, trust) for trust in trusts]
+        jobs = [partial(self._left_out, attempts, trust, False) for trust in trusts]
         errors = np.array([self.data.losses(self.tested, f) for f in in_threads(jobs)])
         misfits = errors.mean(1)  # To become minus the log likelihood of a row, less a constant.
         if table.outcome is None:
             misfits = np.log(misfits + 1e-30) / 2
         elif not table.outcome.classes:
             misfits = misfits / 2 / max(1, np.nanmin(misfits))
-        costs = np.nan_to_num(misfits, nan=np.inf) * len(self.tested) * table.units / len(table.y)
-        costs += _CAUTION * trusts * len(table.variables) / table.units
+        costs = np.nan_to_num(misfits, nan=np.inf) * len(self.tested)
+        costs += _CAUTION * trusts * len(table.variables) / len(table.y)
         weights = softmax(-np.minimum(costs, 1e300))
-        return float(weights @ trusts), weights @ np.nan_to_num(errors)
+        trust = float(weights @ trusts)
+        if self._apart:
+            return trust, self.data.losses(self.tested, self._left_out(attempts, trust))
+        return trust, weights @ np.nan_to_num(errors)

@@ -25,7 +25,7 @@ ADVICE = (
 
 
 class _Known(TypedDict, total=False):
-    importance: Float[np.ndarray, " p"]
+    importance: Float[np.ndarray, " p"]  # The size of each learned gradient.
     predictor: Predictor
     held_out: HeldOut
 
@@ -34,8 +34,8 @@ class _Known(TypedDict, total=False):
 class Selection(report.OfTable):
     """Which columns drive the target. Each array has one entry for every column given.
 
-    `predictor`, and so `predict`, `interactions` and the default method's `importance`, are worked
-    out on first use. So is `held_out`. `print` works them all out, and `repr` none.
+    `predictor`, and so `predict`, `interactions` and `importance`, are worked out on first use. So
+    is `held_out`. `print` works them all out, and `repr` none.
 
     Attributes:
         support: Whether each column is chosen.
@@ -72,7 +72,7 @@ class Selection(report.OfTable):
 
     @property
     def selected(self) -> list[str]:
-        """The chosen columns' names: by evidence or, with gradient learning, by importance."""
+        """The chosen columns' names: by evidence or, with gradient learning, by slope."""
         return [self.names[i] for i in self._ranking() if self.support[i]]
 
     @property
@@ -87,13 +87,12 @@ class Selection(report.OfTable):
 
     @property
     def importance(self) -> Float[np.ndarray, " p"]:
-        """The root mean square slope, in sds of the target per sd of the column, or 0."""
-        known = self._known.get("importance")
-        return self.predictor.importance if known is None else known
+        """That of the predictor, and 0 for a column that is not chosen."""
+        return self.predictor.importance
 
     @property
     def interactions(self) -> dict[tuple[str, str], float]:
-        """Pairs of chosen columns with their mixed second slope, the strongest first."""
+        """Pairs of chosen columns with their interaction, the strongest first."""
         return self.predictor.interactions
 
     @property
@@ -156,14 +155,12 @@ class Selection(report.OfTable):
         return replace(self, _unfitted=None)
 
     def _ranking(self) -> np.ndarray:
-        strength = self.importance if self.method == "gradient" else np.nan_to_num(self.evidence)
+        strength = self._known.get("importance", np.nan_to_num(self.evidence))
         return np.lexsort((-np.nan_to_num(self.frequency), -strength, ~self.support))
 
     def _parts(self, progress: bool = False) -> Iterator[Report]:
         """What is known already, and then what takes work."""
         yield self._report()
-        if self.method == "gradient":
-            return
         predictor, chosen = self._predictor(progress), self._ranking()[: self.support.sum()]
         # The full comparison learns more kernels, so it is used only once it has been asked for.
         compared = self._known.get("held_out")
@@ -181,11 +178,9 @@ class Selection(report.OfTable):
             f"{len(chosen) or 'None'} of {len(ranking):,} columns chosen for "
             f"{report.name(self.target)}, by {method} on {self.rows:,} rows."
         )
-        if by_gradients:
-            table = report.importances(names, self.importance[chosen])
-        else:
-            evidence = [report.number(value, ".1f") for value in self.evidence[chosen]]
-            table = {"column": [*map(report.name, names)], "evidence": evidence}
+        table = {"column": [*map(report.name, names)]}
+        if not by_gradients:
+            table["evidence"] = [report.number(value, ".1f") for value in self.evidence[chosen]]
         if not np.isnan(self.frequency[chosen]).all():
             heading = "in half samples" if by_gradients else "in resamples"
             table[heading] = [f"{share:.0%}" for share in self.frequency[chosen]]
@@ -198,4 +193,4 @@ class Selection(report.OfTable):
         below = [f"Near misses: {listed(near)}"] * bool(near)
         below += [f"Not chosen: {listed(others)}"] * bool(others)
         below += [f"Decoys kept: {self.decoys_kept} of {self.decoys}"] * bool(self.decoys)
-        return Report([headline], table, below)
+        return Report([headline, *self._of_rows], table, below)

@@ -13,23 +13,29 @@ from ..._core.errors import InputError
 from ..._core.precision import computing_in
 from ..._core.progress import stages
 from ..._core.text import Notices, listed, quoted
-from ..._core.types import KernelLike, Labels, Numbers, SketchLike
+from ..._core.types import ClustersLike, KernelLike, Numbers, SketchLike, TimeLike
 from ..._parts import kernels
 from ..._parts.families import FamilyLike
 from ..._tables.copies import distinct_rows
-from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
-from ..._tables.independence import note_dependent_rows
 from ..._tables.outcomes import Asked
 from ..._tables.table import MIN_ROWS, Table
 from ..predictor.training import Given
+from ..reading import read
 from .held_out import Unfitted
 from .result import FRAGILE, Selection
 from .study import GradientOptions, Options, Study, Verdict
 
 MAX_DECOYS, MAX_RESAMPLES = 100_000, 10_000  # Either would take hours.
 _DEFAULTS = {
-    "auto": {"control": "fwer", "keep": [], "clusters": None, "ranks": True, "resamples": 0},
+    "auto": {
+        "control": "fwer",
+        "keep": [],
+        "clusters": False,
+        "time": False,
+        "ranks": True,
+        "resamples": 0,
+    },
     "gradient": {"neighbors": "auto", "splits": 20, "max_rows": 5000},
 }
 
@@ -46,7 +52,8 @@ def select(
     exposure: str | Numbers | None = None,
     control: str = "fwer",
     keep: Sequence[str | int] | str = (),
-    clusters: str | Labels | None = None,
+    clusters: ClustersLike = None,
+    time: TimeLike = None,
     ranks: bool = True,
     resamples: int = 0,
     decoys: int = 0,
@@ -88,8 +95,10 @@ def select(
         control: "fdr" makes `level` the share of chosen columns that may be false, which finds
             more of many weak effects.
         keep: Columns that must stay, by name or by position.
-        clusters: A label for each row, or the name of the column that holds them, where rows with
-            one label are repeated measures.
+        clusters: The subjects of repeated measures: a column's name, or a label for each row. By
+            default they are looked for, and False says that there are none.
+        time: The rows' times: a column's name, the times, or True for the order of the rows. By
+            default a drift is looked for along dates and that order, and False says there is none.
         ranks: Allow the target and the columns to be replaced by scores of their ranks, where
             that fits better. False asks about the target's own mean, and is sensitive to outliers.
         resamples: Run again on this many samples of two thirds of the rows, for `frequency`.
@@ -106,11 +115,13 @@ def select(
     keep = [keep] if isinstance(keep, str | int) else list(keep)
     own = {"control": control, "keep": keep, "ranks": ranks, "resamples": resamples}
     own |= {"neighbors": neighbors, "splits": splits, "max_rows": max_rows}
-    _check(method, level, lam, own | {"clusters": None if clusters is None else True})
+    for name, value in ("clusters", clusters), ("time", time):
+        own[name] = value is not None and value is not False
+    _check(method, level, lam, own)
 
     asked, counted = Asked.of(family, exposure, event), kernels.counts_columns(kernel)
     with computing_in(dtype):
-        table = encode(X, y, categorical, date_format, notices, clusters, counted, asked)
+        table = read(X, y, asked, clusters, time, categorical, date_format, notices, counted)
         given = Given(kernel, sketch, lam)
         if method == "auto":
             given = given.checked(table)
@@ -119,7 +130,8 @@ def select(
         else:
             options = _gradient_options(table, float(level), given, neighbors, splits, max_rows)
             study, given = Study(table, options, seed, dtype), Given()
-    note_dependent_rows(study.table, notices)
+            if table.dependence:
+                notices.add('Gradient learning takes the rows as independent; use method="auto".')
 
     with stages("Selecting", progress and method == "auto") as begin:
         verdict = study.run(notices, progress)

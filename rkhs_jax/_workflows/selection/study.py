@@ -1,7 +1,6 @@
 """One selection problem, kept so that it can be run again on other rows or with decoys."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -10,12 +9,11 @@ from ..._core.precision import computing_in
 from ..._core.text import Notices, Pending
 from ..._core.threads import one_blas_thread
 from ..._core.types import KernelLike, SketchLike
-from ..._models.sufficient_set.criteria import Thresholds
-from ..._models.sufficient_set.design import Design, Variables, standardised, with_
-from ..._models.sufficient_set.selector import sufficient_set, sufficient_set_for_classes
-from ..._tables.ranks import quantiles_of, shuffled
+from ..._models.sufficient_set.design import Variables
+from ..._tables.ranks import shuffled
 from ..._tables.table import Table
 from ..report import Choices
+from ..searching import search
 
 
 @dataclass(frozen=True)
@@ -95,32 +93,9 @@ class Study:
         return int(replace(self, table=padded).run(Pending()).support[count:].sum())
 
 
-def design_of(table: Table, ranks: bool) -> Design:
-    """An exposure is one more variable, so that no column is chosen as a proxy for it."""
-    X, owners, is_ordered = table.X, table.owners, table.schema.is_graded
-    if table.outcome and table.outcome.exposure is not None:
-        X = np.c_[X, standardised(np.log(table.outcome.exposure))]
-        owners, is_ordered = np.r_[owners, owners[-1] + 1], np.r_[is_ordered, True]
-    quantiles = quantiles_of(X)
-    design = Design.of(X, quantiles, owners, table.clusters)
-    return design.with_short_tails(quantiles, is_ordered) if ranks else design
-
-
 def _by_search(table: Table, options: Options) -> Verdict:
-    design, outcome, count = design_of(table, options.ranks), table.outcome, len(table.variables)
-    keep = with_(options.keep, *range(count, design.count))
-    thresholds = Thresholds(options.level, design.count - len(keep), options.control == "fdr")
-    if outcome and (classes := len(outcome.classes)) > 2:
-        found = sufficient_set_for_classes(design, outcome.y.astype(int), classes, thresholds, keep)
-    else:
-        # Survival times and counts with an exposure are scores already.
-        is_scored = outcome and not (outcome.exposure is None and outcome.event is None)
-        quantiles = quantiles_of(table.y) if options.ranks and not is_scored else None
-        found = sufficient_set(design, table.y, thresholds, keep, quantiles)
-    fields: dict[str, Any] = {
-        name: {index: value for index, value in part.items() if index < count}
-        for name, part in found._asdict().items()
-    }
-    choices = {"level": options.level, "control": options.control, "ranks": options.ranks}
-    support = np.isin(np.arange(count), list(found.evidence))
-    return Verdict(support, len(table.y), choices=choices, **fields)
+    level, control, keep, ranks = astuple(options)
+    found = search(table, level, control == "fdr", keep, ranks)
+    support = np.isin(np.arange(len(table.variables)), list(found.evidence))
+    choices = {"level": level, "control": control, "ranks": ranks}
+    return Verdict(support, len(table.y), choices=choices, **found._asdict())

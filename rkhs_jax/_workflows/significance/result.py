@@ -12,6 +12,7 @@ from ..._tables.schema import Schema
 from .. import report
 
 _SHOWN = 40  # Rows of the report, which then fits on a screen.
+TOO_FEW = "There are too few"
 _ADJUSTMENTS = {"fwer": "Holm's method", "fdr": "Benjamini and Hochberg's method"}
 
 
@@ -72,7 +73,8 @@ class Significance(report.OfTable):
         )
         below = [f"With larger p-values: {listed(labels[_SHOWN:])}"] * (len(labels) > _SHOWN)
         below += [f"Adjusted for {len(tests):,} tests by {_ADJUSTMENTS[self.control]}."]
-        return Report([headline], table, below)
+        below += [notice for notice in self.notices if notice.startswith(TOO_FEW)]
+        return Report([headline, *self._of_rows], table, below)
 
 
 def _p_value(value: float) -> str:

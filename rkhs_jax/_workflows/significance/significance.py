@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from ..._core.checks import as_count, one_of
 from ..._core.errors import InputError
@@ -12,22 +12,23 @@ from ..._core.precision import computing_in
 from ..._core.progress import stages
 from ..._core.text import Notices
 from ..._core.threads import one_blas_thread
-from ..._core.types import Labels, Numbers
-from ..._models.projected_covariance import covariances
+from ..._core.types import ClustersLike, Numbers, TimeLike
+from ..._models.projected_covariance import covariances, sandwich_units
 from ..._models.sufficient_set.design import Variables
 from ..._parts.families import FamilyLike
 from ..._tables.copies import distinct_rows
-from ..._tables.encode import encode
 from ..._tables.frames import TableLike, TargetLike
-from ..._tables.independence import note_dependent_rows
 from ..._tables.outcomes import Asked
 from ..._tables.ranks import shuffled
 from ..._tables.table import MIN_ROWS, Table
-from ..selection.study import design_of
+from ..predictor.tails import slips
+from ..reading import read
+from ..searching import design_of
 from .groups import Groups, named_groups
-from .result import Significance
+from .result import TOO_FEW, Significance
 
 MAX_SPLITS, MAX_VARIABLES = 100, 5000  # The time grows with each, so more is likely a slip.
+_COST_OF_LEARNING = 4  # In the squared statistic, since each half must first find the effect.
 
 
 def significance(
@@ -36,7 +37,8 @@ def significance(
     seed: int = 0,
     *,
     groups: Groups | None = None,
-    clusters: str | Labels | None = None,
+    clusters: ClustersLike = None,
+    time: TimeLike = None,
     family: FamilyLike | None = None,
     exposure: str | Numbers | None = None,
     control: str = "fwer",
@@ -56,8 +58,10 @@ def significance(
         seed: For the halves. The same seed gives the same p-values in any order of the rows.
         groups: Columns to test together: lists of names or positions, a dict of such lists, or a
             label for each column. The other columns are tested alone.
-        clusters: A label for each row, or the name of the column that holds them, where rows with
-            one label are repeated measures.
+        clusters: The subjects of repeated measures: a column's name, or a label for each row. By
+            default they are looked for, and False says that there are none.
+        time: The rows' times: a column's name, the times, or True for the order of the rows. By
+            default a drift is looked for along dates and that order, and False says there is none.
         family: One of `rk.families` but Cox, or its name. By default text or two values are
             classes, and other numbers are Gaussian.
         exposure: For counts: how long or how much each row was at risk, or that column's name.
@@ -73,16 +77,17 @@ def significance(
     if asked.family == "cox":
         raise InputError("There are no p-values for survival. rk.glm tests a linear Cox model.")
     with computing_in("float64"), one_blas_thread():
-        table = encode(X, y, categorical, date_format, notices, clusters, asked=asked)
-        table = _checked(distinct_rows(table, notices))
+        table = read(X, y, asked, clusters, time, categorical, date_format, notices)
+        table = _checked(distinct_rows(table.on_rows(~slips(table, notices)), notices))
         named, count = named_groups(groups, table), len(table.variables)
         grouped = {each for members in named.values() for each in members}
         tested = [*named.values(), *((each,) for each in range(count) if each not in grouped)]
-        note_dependent_rows(table, notices)
         with stages("Testing", progress):
             statistic = _statistics(shuffled(table, seed), tested, splits, seed)
 
-    p_values, test_of = stdtr(table.units // 2 - 1, -statistic), np.zeros(count, int)
+    units = len(np.unique(sandwich_units(table.dependence))) if table.dependence else len(table.y)
+    _note_low_power(table, units, len(tested), notices)
+    p_values, test_of = stdtr(units // 2 - 1, -statistic), np.zeros(count, int)
     for index, members in enumerate(tested):
         test_of[list(members)] = index
     adjusted = _adjusted(p_values, control)
@@ -101,12 +106,27 @@ def significance(
 def _checked(table: Table) -> Table:
     # Each half needs twice the rows of the shortest table: for a regression, and for a variance.
     sizes = {"rows": (len(table.y), 4 * MIN_ROWS), "clusters": (table.units, MIN_ROWS)}
+    if table.dependence.times is not None:
+        sizes["times"] = table.units, 4 * MIN_ROWS
     for name, (count, least) in sizes.items():
         if count < least:
             raise InputError(f"Too few {name} for p-values: {count}, and {least} are needed.")
     if (count := len(table.variables)) > MAX_VARIABLES:
         raise InputError(f"{count:,} columns are past the limit of {MAX_VARIABLES:,}.")
     return table
+
+
+def _note_low_power(table: Table, units: int, tests: int, notices: Notices) -> None:
+    """A partial R² of r gives a statistic of about √(m r / (1 + r)), on a half of m units."""
+    is_clustered = table.dependence.clusters is not None
+    half = (units if is_clustered else len(table.y)) / 2
+    needed = stdtrit(units // 2 - 1, 0.05 / tests) ** 2 + _COST_OF_LEARNING
+    if (share := needed / max(half - needed, needed)) > 0.3:
+        reach = f"under {share:.0%} of what the others leave" if share < 1 else "even all of it"
+        notices.add(
+            f"{TOO_FEW} {'subjects' if is_clustered else 'rows'} to find much: a column that "
+            f"explains {reach} is likely to be missed. A large p-value shows nothing here."
+        )
 
 
 def _statistics(table: Table, groups: list[Variables], splits: int, seed: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+runs: {AR(1) at 0.9: 1, independent: 2}
