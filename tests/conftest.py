@@ -41,6 +41,14 @@ def cli(capsys):
 
 
 @pytest.fixture
+def default_precision():
+    """JAX as it starts, with x64 off."""
+    jax.config.update("jax_enable_x64", False)
+    yield
+    jax.config.update("jax_enable_x64", True)
+
+
+@pytest.fixture
 def optimised():
     """XLA as users have it. Its fusions and reorderings change the rounding."""
     jax.clear_caches()

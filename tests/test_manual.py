@@ -6,7 +6,6 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
-import jax
 import matplotlib
 import pytest
 
@@ -26,12 +25,9 @@ PAGES = [
 
 
 @pytest.fixture
-def as_a_reader(monkeypatch, tmp_path):
+def as_a_reader(monkeypatch, tmp_path, default_precision):
     """In an empty folder, and in float32 until the code itself turns on x64."""
     monkeypatch.chdir(tmp_path)
-    jax.config.update("jax_enable_x64", False)
-    yield
-    jax.config.update("jax_enable_x64", True)
 
 
 def agrees(printed, shown):

@@ -17,6 +17,37 @@ else:
 
 Names = tuple[str, ...]
 Axes = dict[str, Sequence[Any]]  # Each axis's name, with its labels.
+ENCODING = "rkhs_jax.encoding"  # In the `attrs` of a frame from `rk.encode`.
+
+
+class EncodedNames(Names):
+    """Those of a frame from `rk.encode`. The raw table has them too, over other numbers."""
+
+    encoding: str
+
+
+def as_names(names: Iterable[Any], encoding: str | None) -> Names:
+    if encoding is None:
+        return tuple(map(str, names))
+    encoded = EncodedNames(map(str, names))
+    encoded.encoding = encoding
+    return encoded
+
+
+def encoding_of(X: Any) -> str | None:
+    return X.attrs.get(ENCODING) if hasattr(X, "iloc") else None
+
+
+def require_same_encoding(X: Any, fitted: Names | None) -> None:
+    given, encoding = column_names(X), encoding_of(X)
+    if not isinstance(fitted, EncodedNames) or given is None or encoding == fitted.encoding:
+        return
+    has_indicators = any("=" in name for name in set(fitted) & set(given))
+    if encoding or not (has_indicators or _are_positions(given)):
+        raise InputError(
+            "The model was fitted on columns from rk.encode. New rows need the transform of what "
+            "that returned. If these have had it already, pass them as an array."
+        )
 
 
 def collected(X: Any) -> Any:
@@ -30,7 +61,7 @@ def column_names(X: Any) -> Names | None:
         return tuple(map(str, X))
     # Asking the class, since a pandas frame or series has an attribute for each of its labels.
     found = (getattr(X, name) for name in ("column_names", "columns") if hasattr(type(X), name))
-    return next((tuple(map(str, names)) for names in found), None)
+    return next((as_names(names, encoding_of(X)) for names in found), None)
 
 
 def column_label(X: object, index: int) -> str:
@@ -50,7 +81,7 @@ def matching(wanted: str, names: Iterable[str]) -> list[str]:
 
 def in_fitted_order(X: Any, fitted: Names | None) -> Any:
     """A frame's columns as a fit had them. An array's are taken to be in that order."""
-    X = collected(X)
+    require_same_encoding(X := collected(X), fitted)
     given = column_names(X)
     if fitted is None or given is None or given == fitted:
         return X
@@ -62,14 +93,12 @@ def in_fitted_order(X: Any, fitted: Names | None) -> Any:
     missing = listed([quoted(name) for name, place in found.items() if place is None])
     if not missing:
         return _columns(X, [place for place in found.values() if place is not None])
-    moved = any(place not in (None, own) for own, place in enumerate(found.values()))
-    if moved or len(given) != len(fitted):
-        is_encoded = any(name.partition("=")[0] in places for name in found.keys() - places)
-        hint = " New rows need the transform of what rk.encode returned." * is_encoded
-        raise InputError(f"X lacks columns that the model was fitted on: {missing}.{hint}")
-    if not _are_positions(given):
-        warn(f"X has no column named {missing}, so its columns are taken in order.")
-    return X
+    if len(given) == len(fitted) and _are_positions(given):
+        return X
+    is_encoded = any(name.partition("=")[0] in places for name in found.keys() - places)
+    hint = " To take its columns in order, pass an array." * (len(given) == len(fitted))
+    hint = " New rows need the transform of what rk.encode returned." if is_encoded else hint
+    raise InputError(f"X lacks columns that the model was fitted on: {missing}.{hint}")
 
 
 def _place(name: str, places: dict[str, int], fitted: Names) -> int | None:
@@ -132,18 +161,27 @@ def data_frame(
     return pd.DataFrame(np.hstack([a.reshape(len(a), -1) for a in columns.values()]), index, labels)
 
 
-def misaligned(X: Any, **others: Any) -> list[str]:
-    """A warning for each pandas argument whose row labels are not those of X."""
-    if not hasattr(X, "iloc"):
-        return []
-    return [
-        f"The index of {name} differs from that of X, and rows are paired by position. "
-        f"To pair them by label, pass {name}.loc[X.index]."
-        for name, other in others.items()
-        if hasattr(other, "iloc") and len(other) == len(X) and not other.index.equals(X.index)
-    ]
+def paired_by_position(**given: Any) -> list[str]:
+    """A notice for each pandas argument whose row labels are not those of the first.
+
+    The same labels in another order are refused, since the rows could be paired either way.
+    """
+    indexes = {name: each.index for name, each in given.items() if hasattr(each, "iloc")}
+    first, notices = next(iter(indexes), ""), []
+    for name, index in indexes.items():
+        if len(index) != len(indexes[first]) or index.equals(indexes[first]):
+            continue
+        if set(index) == set(indexes[first]):
+            raise InputError(
+                f"{first} and {name} have the same index labels in different orders. Pair the rows "
+                f"by label with {name}.loc[{first}.index], or by position with {name}.to_numpy()."
+            )
+        notices.append(
+            f"The index of {name} differs from that of {first}, so rows are paired by position."
+        )
+    return notices
 
 
 def warn_if_misaligned(X: Any, **others: Any) -> None:
-    for message in misaligned(X, **others):
+    for message in paired_by_position(X=X, **others):
         warn(message)

@@ -1,7 +1,8 @@
 """Compute in a chosen precision without touching JAX's global setting."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -12,13 +13,27 @@ from jaxtyping import Array, Float
 
 from .checks import one_of
 
+# Set by whatever has settled the precision of the work in hand, so that its parts do not again.
+chosen_dtype: ContextVar[str | None] = ContextVar("chosen_dtype", default=None)
 
-def computing_in(dtype: str) -> AbstractContextManager[Any]:
+
+@contextmanager
+def choosing(dtype: str) -> Iterator[None]:
+    token = chosen_dtype.set(dtype)
+    try:
+        yield
+    finally:
+        chosen_dtype.reset(token)
+
+
+@contextmanager
+def computing_in(dtype: str) -> Iterator[None]:
     """A context, local to this thread, in which JAX's default float is `dtype`."""
     one_of(dtype, "dtype", ("float64", "float32"))
     # The context moved to the top level in JAX 0.8.
     home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
-    return home.enable_x64(dtype == "float64")
+    with home.enable_x64(dtype == "float64"), choosing(dtype):
+        yield
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from .errors import InputError, warn
+from .errors import InputError, is_quiet
 from .frames import column_label
 from .programs import reachable
 from .text import listed
@@ -14,7 +14,16 @@ _SAMPLE = 128  # Rows. A column's typical spread needs no more.
 _EPS = float(np.finfo(np.float32).eps)
 _LEAST, _GREATEST = 1e-16, 1e16  # Squares of these, and their sums, are still in float32's range.
 _NOTABLE = 0.01  # Of a column's spread, or of a squared lengthscale.
-_FLOAT64 = 'use float64, after jax.config.update("jax_enable_x64", True)'
+
+
+class NeedsFloat64(InputError):
+    """A plain call catches this, and starts again in float64."""
+
+
+def _refuse(problem: str) -> None:
+    if not is_quiet():  # A tuner has checked all the rows.
+        setting = 'jax.config.update("jax_enable_x64", True)'
+        raise NeedsFloat64(f"{problem}, or use float64, after {setting}.")
 
 
 def check_float32(given: AnyArray, name: str, source: object) -> None:
@@ -30,16 +39,11 @@ def check_float32(given: AnyArray, name: str, source: object) -> None:
         return name if given.ndim == 1 else f"{listed(labels, 4)} of {name}"
 
     largest = np.maximum(highest, -lowest)
-    is_finite, remedy = np.isfinite(largest), f"Change its units, or {_FLOAT64}."
-    if (beyond := is_finite & (largest > np.finfo(np.float32).max)).any():
-        raise InputError(f"float32 cannot hold {which(beyond)}. {remedy}")
-    if (extreme := (largest > 0) & (largest < _LEAST) | (largest > _GREATEST) & is_finite).any():
-        warn(f"float32 cannot hold the squares of {which(extreme)}. {remedy}")
+    is_huge = (largest > _GREATEST) & np.isfinite(largest)
+    if (extreme := is_huge | (largest > 0) & (largest < _LEAST)).any():
+        _refuse(f"float32 cannot hold the squares of {which(extreme)}. Change its units")
     if X.dtype.itemsize > 2 and X.dtype != np.float32 and (lost := lost_in_float32(X)).any():
-        warn(
-            f"float32 rounds away the differences within {which(lost)}. "
-            f"Subtract a typical value from it, or {_FLOAT64}."
-        )
+        _refuse(f"float32 rounds away the differences within {which(lost)}. Centre it")
 
 
 def lost_in_float32(X: Float[AnyArray, "n p"]) -> np.ndarray:
@@ -64,9 +68,9 @@ def check_distances(X: AnyArray, lengthscale: np.ndarray | None, source: object)
     far = _EPS * squares.sum(1) > _NOTABLE
     if far.sum() > max(1, len(rows) // 50):
         column = column_label(source, int(squares[far].mean(0).argmax()))
-        warn(
+        _refuse(
             f"In float32, {column} of X spans too many lengthscales to tell near rows apart. "
-            f"Standardise it, mend its huge cells, or {_FLOAT64}."
+            "Standardise it, mend its huge cells"
         )
 
 

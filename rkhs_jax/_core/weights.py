@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 
 from . import xp
 from .checks import as_weights, is_traced, require
-from .errors import InputError, warn
+from .errors import InputError
 from .linalg import dot
 
 Weights = Float[Array, " n"] | None
@@ -23,21 +23,15 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
     return weights
 
 
-def warn_unless_counts(weights: Weights, result: str, least: float = 0) -> None:
-    """For a `result` that depends on the weights' sum, which misleads unless they are counts."""
-    if weights is None or is_traced(weights):
-        return
-    rows, total = np.count_nonzero(np.asarray(weights)), float(np.asarray(weights).sum())
-    if total < rows / 4 or total <= least < rows or (total > 2 * rows and has_fractions(weights)):
-        warn(
-            f"sample_weight sums to {total:.3g} over {rows:,} rows, and {result} take that as the "
-            "number of rows. Unless the weights are counts, scale them to a mean of 1."
-        )
+def are_whole(values: Array) -> Bool[Array, ""]:
+    """Up to rounding, which may have been float32's."""
+    return (abs(values - xp.round(values)) <= xp.minimum(2e-7 * abs(values), 1e-4)).all()
 
 
-def has_fractions(values: Array) -> bool:
-    """Beyond rounding, as far as can be seen."""
-    return not (is_traced(values) or np.allclose(values, np.rint(np.asarray(values)), 1e-6, atol=0))
+def as_counts(weights: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Whole numbers count rows. Others cannot, so they are scaled to a mean of 1 where not 0."""
+    mean = weights.sum() / (weights > 0).sum(dtype=weights.dtype)
+    return weights / xp.where(are_whole(weights), 1, mean)
 
 
 def are_valid(weights: Weights) -> Bool[Array, ""]:

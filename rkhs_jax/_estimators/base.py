@@ -21,7 +21,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.errors import InputError
-from .._core.frames import warn_if_misaligned
+from .._core.frames import column_names, require_same_encoding, warn_if_misaligned
 from .._core.precision import computing_in
 from .._core.text import Notices
 from .._core.types import KernelLike, Numbers, SketchLike
@@ -100,6 +100,7 @@ class OnArrays(BaseEstimator):
             raise InputError("lam must be one number. Use GridSearchCV, or rk.cross_validate.")
         warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         X, y, sample_weight = map(unmasked, (X, y, sample_weight))
+        self._names = column_names(X)
         checks, self._schema = {"dtype": float, "multi_output": True, "y_numeric": True}, None
         if has_text(X):
             validate_data(self, X, y, skip_check_array=True)
@@ -114,7 +115,7 @@ class OnArrays(BaseEstimator):
 
     def _new(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = unmasked(X)
+        require_same_encoding(X := unmasked(X), getattr(self, "_names", None))
         if (schema := getattr(self, "_schema", None)) is None:
             return validate_data(self, X, dtype=float, accept_sparse=self._sparse, reset=False)
         X = validate_data(self, X, skip_check_array=True, reset=False)

@@ -13,11 +13,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from .._core import xp
 from .._core.checks import is_traced
 from .._core.errors import InputError, warn
-from .._core.frames import Axes, DataFrame, Names, data_frame
+from .._core.frames import Axes, DataFrame, Names, data_frame, warn_if_misaligned
 from .._core.padding import resized_along
-from .._core.programs import derived, light, placed
+from .._core.programs import derived, fetched, light, placed
 from .._core.report import Printable, Report, by_lam
 from .._core.status import Status
+from .._core.unrounded import Roundable
 from .._parts.families import GAUSSIAN, KnownFamily
 from .._solvers.smoother import LeftOut
 from .targets import as_offset, is_gaussian
@@ -40,7 +41,7 @@ class LeftOutFits(NamedTuple):
     linear_predictors: Float[Array, "..."] | None = None
 
 
-class Fit(Printable, eqx.Module):
+class Fit(Printable, Roundable, eqx.Module):
     """A model fitted at one lam, or at each of a grid. A grid is a leading axis.
 
     Attributes:
@@ -54,6 +55,7 @@ class Fit(Printable, eqx.Module):
     status: Int[Array, "*grid"]
     feature_names: Names | None = eqx.field(default=None, kw_only=True, static=True)
     family: KnownFamily = eqx.field(default=GAUSSIAN, kw_only=True, metadata=SHARED)
+    _has_offset: bool | None = eqx.field(default=None, kw_only=True, static=True)
 
     @property
     def ok(self) -> Bool[Array, "*grid"]:
@@ -72,6 +74,7 @@ class Fit(Printable, eqx.Module):
         eta = self._linear_predictor(X)
         if offset is None:
             return eta
+        warn_if_misaligned(X, offset=offset)
         return derived(xp.add, eta, as_offset(offset, eta.shape[self.lam.ndim :], eta))
 
     def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
@@ -84,7 +87,10 @@ class Fit(Printable, eqx.Module):
             index = np.asarray(index)
         if not is_traced(index):
             np.arange(count)[index]  # JAX would clamp an index that is out of range.
-        return self.map_grid(lambda part: derived(_entry, part, index))
+        fit = self.map_grid(lambda part: derived(_entry, part, index))
+        if self._float64 and not is_traced(index):
+            vars(fit)["_float64"] = self._float64[fetched(index)]
+        return fit
 
     def map_grid(self, function: Callable[[Array], Array]) -> Self:
         changes = {

@@ -4,46 +4,52 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import jax
 
 from .._core.device import as_default
-from .._core.errors import warn
+from .._core.errors import InputError
 from .._core.frames import Names, column_names, warn_if_misaligned
+from .._core.unrounded import keeps_digits
 from .fit import Fit
 from .targets import is_gaussian
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_BY_ROW = "y", "sample_weight", "offset", "strata", "folds", "blocks"
+_BY_ROW = "y", "sample_weight", "offset", "strata", "clusters", "folds", "blocks"
 _BY_COLUMN = "penalty_weights", "groups", "penalty_matrix"
 
 
 def takes_frames(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """It runs where X lies, and its fit keeps the names of X. Other labels draw a warning."""
+    """It runs where X lies, in the precision of X, and its fit keeps the names of X."""
     parameters = list(inspect.signature(function).parameters)
 
+    @keeps_digits
     @functools.wraps(function)
     def with_names(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         given: dict[str, Any] = dict(zip(parameters, args, strict=False)) | keywords
         X = given.get("X")
-        if (names := column_names(X)) is not None:
-            _check_labels(given, names)
+        _check_labels(given, names := column_names(X))
         with as_default(X if isinstance(X, jax.Array) else ()):
             result = function(*args, **keywords)
         targets = column_names(given.get("y"))
+        if given.get("offset") is not None and hasattr(result, "_has_offset"):
+            result = dataclasses.replace(cast(Any, result), _has_offset=True)
         return _named(result, names, targets) if names or targets else result
 
     return with_names
 
 
-def _check_labels(given: dict[str, Any], names: Names) -> None:
-    warn_if_misaligned(given["X"], **{name: given.get(name) for name in _BY_ROW})
+def _check_labels(given: dict[str, Any], names: Names | None) -> None:
+    warn_if_misaligned(given.get("X"), **{name: given.get(name) for name in _BY_ROW})
     for name in _BY_COLUMN:
         labels = tuple(map(str, given[name].index)) if hasattr(given.get(name), "iloc") else ()
-        if labels != names and sorted(labels) == sorted(names):
-            warn(f"The index of {name} has X's columns in another order, but counts by position.")
+        if names and labels != names and sorted(labels) == sorted(names):
+            raise InputError(
+                f"The index of {name} has X's columns in another order. Match them by label with "
+                f"{name}.loc[X.columns], or by position with {name}.to_numpy()."
+            )
 
 
 def _named(result: Any, names: Names | None, targets: Names | None) -> Any:

@@ -20,8 +20,10 @@ from .._core.programs import compiled, is_eager, placed
 from .._core.rounding import check_distances
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, KernelLike
+from .._core.unrounded import keeps_digits
 
 
+@keeps_digits
 def median_distance(X: ArrayLike) -> Float[Array, ""]:
     """The root of the median nonzero squared distance, among at most 2,000 evenly spaced rows.
 
@@ -42,6 +44,7 @@ class Kernel(eqx.Module):
     @abc.abstractmethod
     def __call__(self, x: Float[Array, " p"], z: Float[Array, " p"]) -> Float[Array, ""]: ...
 
+    @keeps_digits
     def gram(self, X: ArrayLike, Z: ArrayLike | None = None) -> Float[Array, "n m"]:
         """k(x, z) for each row of X and each row of Z, which defaults to X."""
         X = as_matrix(X)
@@ -256,7 +259,7 @@ def _as_term(other: KernelLike | ArrayLike) -> Kernel:
 
 
 def check_precision(kernel: Kernel | None, X: Float[AnyArray, "n p"], source: object) -> None:
-    """Warn if float32 would spoil the distances. None is the default kernel."""
+    """Raise if float32 would spoil the distances. None is the default kernel."""
     if X.dtype != np.float32 or X.shape[1] <= distances.FEW_COLUMNS or is_traced(kernel, X):
         return
     parts = jax.tree.leaves(kernel, lambda part: isinstance(part, Stationary))

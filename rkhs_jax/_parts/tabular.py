@@ -84,7 +84,7 @@ class Tabular(Kernel):
     def __init__(self, X: ArrayLike, groups: Labels | None = None) -> None:
         if is_traced(X):
             raise InputError("Tabular measures X on the host, so build it outside jit and vmap.")
-        X = np.asarray(as_matrix(X, transfer=False), float)
+        X = np.asarray(as_matrix(X, dtype=np.float64, transfer=False))
         if not X.size:
             raise InputError(f"Tabular needs rows and columns to measure; got shape {X.shape}.")
         p = X.shape[1]

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from .. import __version__
 from .._core.errors import InputError
 from .._core.files import replacing
+from .._core.precision import computing_in
 from .._core.text import quoted
+from .._core.unrounded import rounded, unrounded
 from .._models.fit import Fit
 from .._models.gaussian_process.learning import LearnedKernel
 from .._models.gaussian_process.process import GaussianProcess
@@ -44,7 +44,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         got = type(result).__name__
         raise InputError(f"save(result, path) takes a fit, selection or predictor; got {got}.")
     with replacing(Path(path).expanduser()) as file, zipfile.ZipFile(file, "w") as archive:
-        result = result._completed() if isinstance(result, Selection) else result
+        result = result._completed() if isinstance(result, Selection) else unrounded(result)
         index = {"format": FORMAT, "written_by": __version__, "result": written(result, archive)}
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, allow_nan=False))
 
@@ -87,12 +87,9 @@ def _result(archive: zipfile.ZipFile, own: dict[str, object]) -> Result:
     for step in STEPS[index["format"] - 1 :]:
         tree = migrated(tree, step)
     # Fits and tuning results have a lam, and belong on the device.
-    lam = getattr(tree, "fields", {}).get("lam")
-    if lam is not None and lam.dtype != jax.dtypes.canonicalize_dtype(lam.dtype):
-        raise Refusal(
-            "holds a float64 fit, which JAX would silently round. "
-            'First call jax.config.update("jax_enable_x64", True).'
-        )
-    if not isinstance(result := built(tree, own, on_device=lam is not None), Result):
+    on_device = "lam" in getattr(tree, "fields", {})
+    with computing_in("float64"):
+        result = built(tree, own, on_device)
+    if not isinstance(result, Result):
         raise TypeError
-    return result
+    return rounded(result) if on_device else result

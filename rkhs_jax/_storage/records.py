@@ -51,7 +51,7 @@ class StoredAs(NamedTuple):
         return {each.split("=")[0]: each.split("=")[-1] for each in self.fields.split()}
 
 
-_FIT = "lam status names=feature_names family"
+_FIT = "lam status names=feature_names family has_offset=_has_offset"
 _LINEAR = (
     f"{_FIT} left_out coef intercept level=_level origin=_origin scale=_scale basis "
     "columns=_columns target_names"
@@ -59,7 +59,7 @@ _LINEAR = (
 _UNPENALISED = (
     f"{_LINEAR} rank standard_errors intercept_se rows robust has_intercept=_has_intercept"
 )
-_OF_SUMMARY = "target_names rows robust has_intercept"
+_OF_SUMMARY = "has_offset target_names rows robust has_intercept"
 _CATEGORY = "name levels shares ignore_case scores marked"
 _ITERATIVE = "objective gap steps lam_max"
 _TUNING = "lam score score_se path best_index search"
@@ -106,8 +106,8 @@ RECORDS = {
     "families.cox": StoredAs(families.Cox),
     "families.custom": StoredAs(families.CustomFamily, "part"),
     "glm_fit": StoredAs(GLMFit, f"{_UNPENALISED} deviance null_deviance dispersion", _OF_SUMMARY),
-    "linear_fit": StoredAs(LinearFit, _LINEAR, "target_names"),
-    "sparse_fit": StoredAs(SparseFit, f"{_LINEAR} {_ITERATIVE}", "target_names"),
+    "linear_fit": StoredAs(LinearFit, _LINEAR, "has_offset target_names"),
+    "sparse_fit": StoredAs(SparseFit, f"{_LINEAR} {_ITERATIVE}", "has_offset target_names"),
     "least_squares_fit": StoredAs(
         LeastSquaresFit, f"{_UNPENALISED} noise_variance residual_sd log_likelihood", _OF_SUMMARY
     ),
@@ -116,6 +116,7 @@ RECORDS = {
         f"{_FIT} left_out alpha intercept dimension=_dimension centres kernel "
         "weights=_weights sketched=_sketched has_intercept=_has_intercept "
         "typical_predictor=_typical_predictor",
+        "has_offset",
     ),
     "sketched_posterior": StoredAs(
         SketchedPosterior, "to_features mean covariance cross y_size rows"
@@ -125,7 +126,7 @@ RECORDS = {
         GradientFit,
         f"{_FIT} {_ITERATIVE} T=_T penalty_weights kernel bandwidth basis=_basis "
         "X=_X y=_y neighbors heights=_heights stretch=_stretch",
-        "stretch",
+        "has_offset stretch",
     ),
     "kernels.stretched": StoredAs(Stretched, "inner stretch"),
     "basis": StoredAs(GradientBasis, "U s centres to_alpha definite"),
@@ -141,7 +142,7 @@ RECORDS = {
     "schema": StoredAs(Schema, "names variables target set_aside named"),
     "target": StoredAs(Target, "name mean sd"),
     "number": StoredAs(Number, "name median mean sd quantity gap_share"),
-    "quantity": StoredAs(Quantity, "kind date_format first_year"),
+    "quantity": StoredAs(Quantity, "kind date_format first_year clock", "clock"),
     "category": StoredAs(Category, _CATEGORY),
     "exact_category": StoredAs(ExactCategory, _CATEGORY),
     "selection": StoredAs(
@@ -178,7 +179,9 @@ RECORDS = {
     "gaussian_process": StoredAs(
         GaussianProcess,
         "kernel scale noise log_marginal_likelihood family status fitted=_fitted targets=_targets "
-        "has_intercept=_has_intercept names=feature_names patches=_patches link=_link",
+        "has_intercept=_has_intercept names=feature_names patches=_patches link=_link "
+        "has_offset=_has_offset",
+        "has_offset",
     ),
     "fitted": StoredAs(Fitted, "centres alpha intercept rows sums left_out"),
     "training_rows": StoredAs(TrainingRows, "X weights noise clusters cluster_variance"),

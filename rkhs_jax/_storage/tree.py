@@ -1,6 +1,9 @@
 """A result as JSON and numbered arrays, and back."""
 
 import dataclasses
+import datetime
+import decimal
+import enum
 import inspect
 import math
 import zipfile
@@ -11,9 +14,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 from .._core import callables
 from .._core.errors import InputError
+from .._core.frames import EncodedNames, as_names
 from .._core.text import quoted
 from .records import RECORDS
 
@@ -28,6 +33,11 @@ _OF_NETWORKS = {
 _MLP_DEFAULTS = inspect.signature(eqx.nn.MLP.__init__).parameters
 _OF_NETWORKS["equinox.nn.identity"] = _MLP_DEFAULTS["final_activation"].default
 _NETWORK_NAMES = {id(part): name for name, part in _OF_NETWORKS.items()}
+# What a class's label may be, beside text and numbers, with how to read what `str` makes of it.
+_LABELS: dict[str, Any] = {
+    k.__name__: k for k in (pd.Timestamp, pd.Timedelta, pd.Period, decimal.Decimal)
+}
+_LABELS |= {k.__name__: k.fromisoformat for k in (datetime.date, datetime.time, datetime.datetime)}
 
 
 class Refusal(Exception):
@@ -67,6 +77,12 @@ def written(value: Any, archive: zipfile.ZipFile) -> object:
         return {"float": repr(value)}
     if value is None or isinstance(value, str | int | float):
         return value
+    if kind is EncodedNames:
+        return {"encoded": [value.encoding, *value]}
+    if kind is pd.Interval:
+        return {"interval": written((value.left, value.right, value.closed), archive)}
+    if kind.__name__ in _LABELS or isinstance(value, enum.Enum):
+        return {"label": [kind.__name__, str(value)]} if kind.__name__ in _LABELS else str(value)
     if kind in (list, tuple):
         return {kind.__name__: [written(each, archive) for each in value]}
     if kind is dict:
@@ -99,6 +115,8 @@ def parsed(node: Any, archive: zipfile.ZipFile) -> Any:
             return array.view(_DeviceArray) if tag == "jax" else array
         case "float":
             return float(content)
+        case "encoded" | "interval" | "label":
+            return _Own(tag, "", content if tag != "interval" else parsed(content, archive))
         case "list" | "tuple":
             return (list if tag == "list" else tuple)(parsed(each, archive) for each in content)
         case "dict":
@@ -131,6 +149,12 @@ def built(tree: object, own: Mapping[str, Any], on_device: bool) -> object:
                 return _instance(kind, {attributes[key]: each for key, each in fields.items()})
             case _Own("opaque", _, part):
                 return callables.as_pytree(part)
+            case _Own("encoded", _, [encoding, *names]):
+                return as_names(names, encoding)
+            case _Own("interval", _, ends):
+                return pd.Interval(*ends)
+            case _Own("label", _, [kind, text]):
+                return _LABELS[kind](text)
             case _Own(_, name, _) if name not in own:
                 remedy = "Pass it in: rk.load(path, classes=[...])."
                 raise Refusal(f"uses your own {quoted(name)}. {remedy}")

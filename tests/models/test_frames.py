@@ -7,6 +7,7 @@ import polars
 import pyarrow
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.kernel_ridge import KernelRidge
 
 import rkhs_jax as rk
 from rkhs_jax._core.precision import computing_in
@@ -52,19 +53,48 @@ def test_other_libraries_fit_as_pandas_does(library):
 
 def test_names_survive_a_trace_and_other_names_are_not_matched_in_silence():
     fit = jax.jit(lambda y: rk.least_squares(X, y))(y.to_numpy())
-    with pytest.warns(rk.FitWarning, match="no column named 'c'"):
-        assert_allclose(fit.predict(X.rename(columns={"c": "z"})), fit.predict(X))
-    for new in X[["a", "b"]], X[["b", "a"]].assign(z=0):
+    for new in X[["a", "b"]], X[["b", "a"]].assign(z=0), X.rename(columns={"c": "z"}):
         with pytest.raises(ValueError, match=r"lacks columns.*'c'"):
             fit.predict(new)
     assert_allclose(fit.predict(pd.DataFrame(X.to_numpy())), fit.predict(X))
 
 
-def test_other_labelled_arguments_in_another_order_draw_a_warning():
-    with pytest.warns(rk.FitWarning, match="index of sample_weight"):
-        rk.least_squares(X, y, sample_weight=(1 + X.a**2 / 2).sort_values())
-    with pytest.warns(rk.FitWarning, match="index of penalty_weights"):
-        rk.lasso(X, y, 0.1, penalty_weights=X.std().sort_values(ascending=False)[["c", "a", "b"]])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_frame_that_was_sorted_without_its_target_is_refused(name):
+    with pytest.raises(rk.InputError, match=r"y.loc\[X.index\], or by position"):
+        MODELS[name](X.sort_values("b"), y)
+
+
+def test_other_labelled_arguments_in_another_order_are_refused():
+    shuffled = (1 + X.a**2 / 2).sort_values()
+    for call in (
+        lambda: rk.least_squares(X, y, sample_weight=shuffled),
+        lambda: rk.least_squares(X.to_numpy(), y, sample_weight=shuffled),
+        lambda: rk.least_squares(X, y, clusters=shuffled.round()),
+        lambda: rk.least_squares(X, y).predict(X, shuffled),
+        lambda: rk.sklearn.Ridge().fit(X, shuffled),
+        lambda: rk.regress(X, y.abs(), event=shuffled > 1.2),
+        lambda: rk.regress(X, y.abs(), exposure=shuffled),
+        lambda: rk.select(X, shuffled.to_frame()),
+    ):
+        with pytest.raises(rk.InputError, match="same index labels in different orders"):
+            call()
+    with pytest.raises(rk.InputError, match="index of penalty_weights"):
+        rk.lasso(X, y, 0.1, penalty_weights=X.std()[["c", "a", "b"]])
+
+
+def test_a_fit_to_encoded_columns_takes_only_rows_of_the_same_encoding(tmp_path):
+    raw = (10 * X + 50).assign(y=y)
+    table, other = rk.encode(raw, "y"), rk.encode(raw[:20], "y")
+    rk.save(rk.least_squares(table.X[:30], table.y[:30]), tmp_path / "fit")
+    fits = rk.load(tmp_path / "fit"), rk.sklearn.Ridge(1e-9).fit(table.X, table.y)
+    for fit in fits:
+        for wrong in raw[[*X]], other.X:
+            with pytest.raises(rk.InputError, match="need the transform"):
+                fit.predict(wrong)
+        assert_allclose(fit.predict(table.transform(raw)[30:]), y[30:], atol=0.6)
+    own_units = rk.encode(raw, "y", standardize=False)
+    assert_allclose(rk.least_squares(own_units.X, own_units.y).predict(raw), y, atol=0.6)
 
 
 @pytest.mark.parametrize(
@@ -84,12 +114,14 @@ def test_gaps_and_text_are_named(arguments, message):
         rk.least_squares(**{"X": X, "y": y} | arguments)
 
 
-def test_weights_that_sum_to_one_draw_a_warning_where_their_sum_matters():
-    shares = np.full(40, 1 / 40)
-    with pytest.warns(rk.FitWarning, match="sums to 1 over 40 rows"):
-        rk.least_squares(X, y, sample_weight=shares)
-    with pytest.warns(rk.FitWarning, match="sums to 1 over 40 rows"):
-        rk.marginal_likelihood(X, y, 0.1, sample_weight=shares)
+def test_the_scale_of_fractional_weights_changes_no_variance_or_likelihood():
+    weights = RNG.uniform(0.5, 2, 40)
+    for scale in 1 / weights.sum(), 30:
+        for result in (
+            lambda w: rk.kernel_ridge(X, y, 0.1, sample_weight=w).posterior_std(X),
+            lambda w: rk.marginal_likelihood(X, y, 0.1, sample_weight=w),
+        ):
+            assert_allclose(result(scale * weights), result(weights))
 
 
 @pytest.mark.parametrize(
@@ -101,19 +133,15 @@ def test_weights_that_sum_to_one_draw_a_warning_where_their_sum_matters():
         (X.b * 1e25, "squares of column 'b'"),
     ],
 )
-def test_a_column_that_float32_would_destroy_is_named(column, message):
-    with computing_in("float32"), pytest.warns(rk.FitWarning) as caught:
+def test_where_float32_is_required_a_column_that_it_would_destroy_is_refused(column, message):
+    with computing_in("float32"), pytest.raises(rk.InputError, match=f"{message}.*use float64"):
         rk.least_squares(X.assign(b=column), y)
-    assert message in str(caught[0].message)
-    assert "use float64" in str(caught[0].message)
 
 
-def test_float32_names_a_target_too_and_refuses_what_it_cannot_hold():
-    with computing_in("float32"):
-        with pytest.warns(rk.FitWarning, match="differences within y"):
-            rk.least_squares(X, y + 1e9)
-        with pytest.raises(ValueError, match="cannot hold column 'a'"):
-            rk.least_squares(X.assign(a=1e40), y)
+def test_under_jit_a_target_that_float32_would_destroy_is_refused():
+    fit = jax.jit(lambda lam: rk.ridge(X.astype("f4"), y + 1e9, lam))
+    with pytest.raises(rk.InputError, match="differences within y"):
+        fit(0.1)
 
 
 @pytest.mark.parametrize("row", [0, 7])
@@ -127,7 +155,8 @@ def test_one_huge_cell_in_float32_leaves_the_other_rows_as_in_float64(model, row
     assert_allclose(single, double, atol=0.02)
 
 
-def test_a_column_of_two_far_groups_in_float32_is_named():
+def test_float32_columns_of_two_far_groups_are_fitted_in_float64():
     far = (WIDE + 1e5 * (np.arange(40) % 3 == 0)[:, None] * (np.arange(12) == 3)).astype("f4")
-    with pytest.warns(rk.FitWarning, match="column 3 of X spans"):
-        rk.kernel_ridge(far, WIDE[:, 0], 1e-3)
+    found = rk.kernel_ridge(far, WIDE[:, 0], 1e-3, kernel=rk.kernels.Gaussian(4.0), intercept=False)
+    peer = KernelRidge(0.04, kernel="rbf", gamma=1 / 32).fit(far.astype(float), WIDE[:, 0])
+    assert_allclose(found.predict(far), peer.predict(far.astype(float)), atol=1e-5)

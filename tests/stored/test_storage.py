@@ -127,12 +127,11 @@ def test_an_old_predictor_has_a_process(path):
     assert model.kernel.gram(Z).shape == (5, 5)
 
 
-def test_with_x64_off_a_regressor_is_the_same_and_a_float64_fit_names_the_remedy():
+@pytest.mark.parametrize("name", ["regressor", "ridge", "cross_validation"])
+def test_with_x64_off_a_float64_model_predicts_the_same(name):
     with computing_in("float32"):
-        found = predictions(rk.load(FORMAT_1 / "regressor.rkhs"))
-        with pytest.raises(ValueError, match="jax_enable_x64"):
-            rk.load(FORMAT_1 / "ridge.rkhs")
-    assert_allclose(found, np.load(FORMAT_1 / "predictions.npz")["regressor"], rtol=1e-7)
+        found = predictions(rk.load(FORMAT_1 / f"{name}.rkhs"))
+    assert_allclose(found, np.load(FORMAT_1 / "predictions.npz")[name], rtol=1e-7)
 
 
 class Wave:

@@ -70,6 +70,7 @@ class GaussianProcess(Printable, eqx.Module):
     feature_names: Names | None = eqx.field(default=None, static=True)
     _patches: Patches | None = None
     _link: Link | None = None
+    _has_offset: bool | None = eqx.field(default=None, static=True)
     # Plain bound methods, which `jax.jit` can hash. equinox's would hash the arrays.
     __getattribute__ = object.__getattribute__
 

@@ -135,6 +135,8 @@ def as_task(
     family, intercept = as_family(family), as_flag(intercept, "intercept")
     is_whole = intercept or isinstance(family, Cox) or getattr(family, "classes", 2) is None
     family, y = as_target(family, y, given, offset, None, given_weights, whole=is_whole)
+    if family._name == "binomial":
+        require(y[:, -1], lambda v: v % 1 == 0, "A Gaussian process takes 0 and 1, and no shares")
     if not is_gaussian(family):
         as_observations(family, y)
     sketch = None if sketch is None else sketches.as_sketch(sketch, key, X)

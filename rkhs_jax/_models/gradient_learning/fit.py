@@ -21,6 +21,7 @@ from ..._core.padding import by_rows, padded_size, resized, resized_along
 from ..._core.programs import FEW_ROWS, compiled, derived, is_eager
 from ..._core.tiles import map_tiles
 from ..._core.types import AnyArray
+from ..._core.unrounded import from_float64
 from ..._parts.kernels import Kernel
 from ..fit import SHARED, IterativeFit
 from .basis import GradientBasis
@@ -68,11 +69,13 @@ class GradientFit(IterativeFit):
         names = names_or_positions(self.feature_names, self._X.shape[1])
         return self._by_column("importance", self.importance, names, {})
 
+    @from_float64
     def gradient(self, X: ArrayLike) -> Float[Array, "*grid rows p"]:
         """g at each row of X."""
         X = self._as_rows(X)
         return by_rows(partial(_gradient, self._padded(X)[0]), X, self.lam.ndim)
 
+    @from_float64
     def _linear_predictor(self, X: ArrayLike) -> Float[Array, "*grid rows"]:
         """The w-weighted mean of y_i + g(x_i)ᵀ(x − x_i) over the training rows.
 

@@ -237,7 +237,7 @@ def _pose(task: GradientTask) -> tuple[GradientBasis, Any, Array]:
         loss = pair_loss(pairs, task.y, basis.U)
     else:
         loss = PairLogistic.of(pairs, task.y, real, basis, task.ridge)
-        valid &= Binomial()._allows(task.y).all() & (task.ridge > 0) & (jnp.ptp(task.y) > 0)
+        valid &= ((task.y == 0) | (task.y == 1)).all() & (task.ridge > 0) & (jnp.ptp(task.y) > 0)
     status = first_failure(
         (valid, Status.BAD_INPUT),
         (all_finite(basis.U, basis.s, basis.centres), Status.NOT_FINITE),

@@ -19,6 +19,7 @@ from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.projections import Picked
 from ..._core.sharding import AXIS
+from ..._core.weights import are_whole
 from ..._parts import sketches
 from ..targets import labels_of
 from .parts import split
@@ -54,6 +55,10 @@ def as_shared_task(X: ArrayLike, y: ArrayLike, lam: LamLike, **options: Any) -> 
         found[mine] = array[local[mine]]
         return process_allgather(found).sum(0)
 
+    is_whole, total, present = process_allgather(
+        np.array([are_whole(weights), weights.sum(), np.count_nonzero(weights)], X.dtype)
+    ).T
+    weights = weights if is_whole.all() else weights * present.sum() / total.sum()
     if task.kernel is None:
         rows = median_rows(counts.sum())
         task = task._replace(kernel=default_kernel(*(gather(a, rows) for a in (X, weights))))

@@ -17,7 +17,7 @@ from ..._core.linalg import divide, dot, einsum, sqrt
 from ..._core.padding import by_rows, padded_size, resized, resized_along
 from ..._core.programs import compiled, is_eager, reachable
 from ..._core.tiles import map_tiles
-from ..._core.weights import warn_unless_counts
+from ..._core.unrounded import from_float64
 from ..._parts.kernels import Kernel
 from ..fit import SHARED, SmootherFit
 from ..gaussian_process.posterior import ExactPosterior, SketchedPosterior, posterior_variance
@@ -56,13 +56,16 @@ class KernelFit(SmootherFit):
         """
         return _exact_dimension(self._padded()) if self._dimension is None else self._dimension
 
+    @from_float64
     def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
         return self._bare()._at_rows(_predict, self._as_rows(X))
 
+    @from_float64
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
         """The slope of f, the linear predictor, in each column, at each row of X."""
         return self._bare()._at_rows(_gradient, self._as_rows(X))
 
+    @from_float64
     def posterior_std(self, X: ArrayLike) -> Float[Array, "..."]:
         """The standard deviation of f, not of a new observation, at each row of X.
 
@@ -74,7 +77,6 @@ class KernelFit(SmootherFit):
             raise InputError(f"posterior_std needs the Gaussian family, not {self.family._name}.")
         if self._weights is None and self._sketched is None:
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
-        warn_unless_counts(self._weights, "posterior variances")
         return self._at_rows(_posterior_std, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from ..gaussian_process.problem import pose
 from ..left_out import check_left_out
 from ..named import takes_frames
 from ..shortcuts import Options, Shortcuts
-from ..targets import is_gaussian, labels_of
+from ..targets import cox_intercept, is_gaussian, labels_of
 from . import cluster, parts
 from .exact import Exact
 from .fit import KernelFit
@@ -201,12 +201,13 @@ def _as_fit(
     posterior = solution.posterior
     if task.parts == 1:
         posterior = jax.tree.map(lambda part: part[None], posterior)
+    b = solution.intercept[..., target]  # For Cox it only centres f.
     fit = KernelFit(
         lam=lam,
         status=status,
         alpha=alpha[..., target],
-        intercept=(0 if is_cox else 1) * solution.intercept[..., target],
-        _typical_predictor=-solution.intercept[..., 0] if is_cox else None,
+        intercept=cox_intercept(-b) if is_cox else b,
+        _typical_predictor=cox_intercept(-b) - b if is_cox else None,
         family=task.family,
         left_out=solution.left_out,
         _dimension=solution.dimension,

@@ -17,7 +17,7 @@ from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, dot
 from ..._core.padding import padded_size, padded_weights, resized
-from ..._core.programs import is_eager
+from ..._core.programs import derived, is_eager
 from ..._core.sharding import as_mesh
 from ..._core.types import AnyArray, KernelLike, Labels, Numbers, SketchLike, Tree
 from ..._parts import kernels, sketches
@@ -127,6 +127,8 @@ def as_task(
     source, given, (X, y) = X, y, as_data(X, y, many_targets=True, transfer=False)
     sample_weight = weights.as_sample_weight(sample_weight, X)
     family, y = as_target(family, y, given, offset, strata, sample_weight, whole=not total_rows)
+    if sample_weight is not None and not total_rows:  # Posterior variances count the rows.
+        sample_weight = derived(weights.as_counts, sample_weight)
     if isinstance(lam, grid.Fractions):
         raise InputError("Kernel ridge has no lam_max, so lam cannot be relative to it.")
     lams, n = grid.as_lam(lam, X.dtype), total_rows or len(X)

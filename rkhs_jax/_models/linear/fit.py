@@ -20,6 +20,7 @@ from ..._core.padding import by_rows, resized_along
 from ..._core.programs import derived, light, placed, reachable
 from ..._core.text import listed
 from ..._core.types import BasisLike
+from ..._core.unrounded import from_float64
 from ..._parts.bases import Basis
 from ..fit import SHARED, IterativeFit, SmootherFit, reported
 from ..targets import is_gaussian
@@ -59,6 +60,7 @@ class LinearFit(SmootherFit):
         self._require_concrete("to_frame")
         return self._by_column("coef", self.coef, self._coef_names, self._target_axis)
 
+    @from_float64
     def gradient(self, X: ArrayLike) -> Float[Array, "..."]:
         """The slope of the linear predictor in each column, at each row of X."""
         X, grid = self._as_rows(X), self.lam.ndim
@@ -99,6 +101,7 @@ class LinearFit(SmootherFit):
         """About the mean over the training rows."""
         return self._level
 
+    @from_float64
     def _linear_predictor(self, X: ArrayLike) -> Float[Array, "..."]:
         return self._at_rows(self._as_rows(X))
 
