@@ -6,13 +6,15 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._core import xp
-from .._core.checks import as_float, as_labels, numeric, require, require_finite
+from .._core.checks import as_float, as_labels, is_records, numeric, require
 from .._core.errors import InputError, is_quiet
 from .._core.programs import reachable
 from .._core.weights import Weights
 from .._parts import families
 from .._parts.families import MAX_CLASSES, Binomial, Cox, KnownFamily, Multinomial, Poisson
 from .._solvers.response import Observed
+
+_FAR_LOG_HAZARD = 20  # float32 ends at 87, which leaves room for the rows' own spread.
 
 
 def is_gaussian(family: object) -> bool:
@@ -26,19 +28,28 @@ def labels_of(family: KnownFamily, target: Array) -> Float[Array, " n"] | None:
 
 
 def as_offset(offset: Any, shape: tuple[int, ...], like: Array) -> Float[Array, "n *k"]:
-    """For predictors of this shape."""
+    """For predictors of this shape. It may be −inf, as the log of an exposure of zero is."""
     offset = reachable(as_float(offset, "offset", like.dtype))
     if offset.shape == (shape[0], 1) and len(shape) == 1:
         offset = offset[:, 0]
     if offset.shape != shape:
         raise InputError(f"offset must have shape {shape}; got {offset.shape}.")
-    if not xp.is_traced(offset) and np.isneginf(offset).any():
-        raise InputError(
-            f"offset is -inf in row {np.argwhere(np.isneginf(offset))[0, 0]}, as the log of an "
-            "exposure of zero is. Such a row says nothing, so leave it out."
-        )
-    require_finite(offset, "offset")
+    require(offset, lambda v: v < np.inf, "offset must be finite")
     return offset
+
+
+def _fitted_offset(offset: Any, shape: tuple[int, ...], like: Array) -> Float[Array, "n *k"]:
+    offset = as_offset(offset, shape, like)
+    require(offset, np.isfinite, "An exposure of zero says nothing, so leave out its row of offset")
+    return offset
+
+
+def cox_intercept(typical: Float[Array, "..."]) -> Float[Array, "..."]:
+    """0, unless the `typical` log hazard is so far from it that the hazards could leave float32.
+
+    Then they are relative to a typical row. A column such as the year of birth needs that.
+    """
+    return xp.where(abs(typical) > _FAR_LOG_HAZARD, -typical, 0 * typical)
 
 
 def as_target(
@@ -59,8 +70,10 @@ def as_target(
     family, y, n = families.as_family(family), reachable(y), len(y)
     if strata is not None and not isinstance(family, Cox):
         raise InputError(f'strata is an option of family="cox", not of {family._name}.')
+    if is_records(given) and not isinstance(family, Cox):
+        raise InputError('y holds records of an event and a time, which need family="cox".')
     if is_gaussian(family) and not pack:
-        return family, y if offset is None else y - as_offset(offset, y.shape, y)
+        return family, y if offset is None else y - _fitted_offset(offset, y.shape, y)
     Y = y.reshape(n, -1)
     if isinstance(family, Cox) and Y.shape[1] != 2:
         raise InputError(f"For Cox, y needs two columns, the time and the event; got {y.shape}.")
@@ -69,6 +82,8 @@ def as_target(
     needs = f"For the {family._name} family y must hold {family._needs}"
     if not xp.is_traced(family, y):
         require(y, lambda v: np.reshape(family._allows(v.reshape(n, -1)), v.shape), needs)
+    if isinstance(family, Binomial) and weights is None:
+        require(y, lambda v: v == np.round(v), needs)
     if isinstance(family, Multinomial) and family.classes is None:
         family = _with_classes(y, whole)
     if whole and not xp.is_traced(y, weights):
@@ -78,7 +93,7 @@ def as_target(
         ranks = np.unique(np.asarray(numeric(given, "y"))[:, 0], return_inverse=True)[1]
         Y = np.c_[ranks, np.asarray(Y)[:, 1]].astype(y.dtype)
     shape = (n, family._width) if family._width > 1 else (n,)
-    offset = np.zeros(shape, y.dtype) if offset is None else as_offset(offset, shape, y)
+    offset = np.zeros(shape, y.dtype) if offset is None else _fitted_offset(offset, shape, y)
     stratum = np.zeros(n) if strata is None else as_strata(strata, n)
     parts: Any = offset.reshape(n, -1), stratum.astype(y.dtype)[:, None], Y
     return family, Observed(*parts).packed()
@@ -112,6 +127,8 @@ def _check_variety(family: KnownFamily, y: np.ndarray, given: Weights) -> None:
     if not isinstance(family, Binomial | Multinomial):
         return
     codes, classes = y[:, 0].astype(int), max(family._width, 2)
+    if weights @ (codes != y[:, 0]):  # A share holds both classes.
+        return
     rows, total = (np.bincount(codes, each, classes) for each in (weights > 0, weights))
     if np.count_nonzero(rows) == 1:
         raise InputError(f"y has only one class, {rows.argmax()}, and at least two are needed.")

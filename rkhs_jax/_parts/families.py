@@ -136,26 +136,36 @@ class Huber(_Location):
 
 
 class Binomial(KnownFamily):
-    """Logistic regression, for y of 0 and 1."""
+    """Logistic regression, for y of 0 and 1, or for shares whose trials are the weights."""
 
-    _needs: ClassVar[str] = "0 and 1"
+    _needs: ClassVar[str] = "0 and 1, or shares with their trials as sample_weight"
 
     def loss(self, eta: Array, y: Array) -> Array:
-        return softplus((1 - 2 * y) * eta)
+        sign, rest = self._sides(y)
+        loss = softplus(sign * eta)
+        if xp.on_host(rest) and not rest.any():
+            return loss
+        least = rest * xp.log(xp.where(rest > 0, rest, 1)) + (1 - rest) * xp.log1p(-rest)
+        return loss - rest * sign * eta + least
 
     def mean(self, eta: Array) -> Array:
         return sigmoid(eta)
 
     def _allows(self, y: Any) -> Array:
-        return (y == 0) | (y == 1)
+        return (y >= 0) & (y <= 1)
 
     def _start(self, y: Targets, offset: Predictors, share: Array) -> Array:
         return xp.log(dot(share, y) / dot(share, 1 - y)) - dot(share, offset)
 
     def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
-        sign = 1 - 2 * y
+        sign, rest = self._sides(y)
         wrong = sigmoid(sign * eta)  # The chance of the other class, which keeps its digits.
-        return sign * wrong, wrong * sigmoid(-sign * eta)
+        return sign * (wrong - rest), wrong * sigmoid(-sign * eta)
+
+    def _sides(self, y: Array) -> tuple[Array, Array]:
+        """1 where y is nearer to 0 and −1 where it is nearer to 1, and the other class's share."""
+        nearest = xp.round(y * 1.0)
+        return 1 - 2 * nearest, abs(y - nearest)
 
 
 class Multinomial(KnownFamily):

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from .._core import xp
 from .._core.control import each
 from .._models.targets import as_target, is_gaussian
 from .._parts.families import KnownFamily, Multinomial, as_family
@@ -38,6 +39,7 @@ def errors(family: KnownFamily, eta: Array, target: RunTarget) -> dict[str, Arra
         accuracy = 1 - of(measures.misclassification)
         return {"log_loss": deviance / 2, "accuracy": accuracy, "auc": of(measures.auc)}
     if name == "cox":
+        y = y if target.strata is None else xp.column_stack([y, target.strata])
         return {"deviance": deviance, "concordance": of(measures.concordance)}
     return {"mse" if is_gaussian(family) else "deviance": deviance}
 

@@ -64,7 +64,7 @@ class Response(Frozen):
         fields = family, y, offset, share, rows, level
         if isinstance(family, Cox):
             sets = RiskSets.of(y[:, 0], y[:, 1], stratum[:, 0], share * rows)
-            return _Survival(*fields, valid & (sets.events > 0).any(), sets)
+            return PartialLikelihood(*fields, valid & (sets.events > 0).any(), sets)
         return (_Classes if isinstance(family, Multinomial) else Response)(*fields, valid)
 
     def losses(self, eta: Float[Array, "n k"]) -> Float[Array, " n"]:
@@ -129,7 +129,9 @@ class _Classes(Response):
         return w - w.mean(1, keepdims=True)
 
 
-class _Survival(Response):
+class PartialLikelihood(Response):
+    """Cox's, in which each row's loss depends on the others that are at risk."""
+
     sets: RiskSets
 
     def losses(self, eta: Array) -> Array:

@@ -47,6 +47,16 @@ class RiskSets(Frozen):
         layout = order, xp.argsort(order), xp.cumsum(is_new) - 1, first, last
         return cls(*layout, gone, weight, events, tied_weight)
 
+    def anchors(self) -> Int[Array, " n"]:
+        """For each row, that of its stratum's first event, or itself if it is never at risk.
+
+        The likelihood sees a column only through each row's difference from its anchor.
+        """
+        rows = np.arange(len(self.order))
+        events = xp.where(self.events > 0, rows, -1)
+        first = xp.segment_max(events, self.stratum, len(rows), -1)[self.stratum]
+        return self.order[xp.where((rows <= first) & (self.weight > 0), first, rows)][self.place]
+
     def at(self, eta: Float[Array, " n"]) -> "Risks":
         eta = xp.where(self.weight > 0, eta[self.order], eta.min())
         level = xp.stop_gradient(xp.ceil((eta - eta.max()) / _LEVEL))

@@ -110,22 +110,26 @@ class SmoothProblem(Frozen):
         eta = self.space.forward(x[:-1]) + x[-1]
         return jnp.where(self.response.share[:, None] > 0, eta, 0)
 
-    def inverse_hessian(self, W: RowCurvature, lam: Array) -> Float[Array, "m+1 k m+1 k"]:
-        """With zeros for an absent intercept, and 1 for any direction that the loss ignores."""
+    def hessian(self, W: RowCurvature, lam: Array) -> Float[Array, "size size"]:
+        """With 1 on the diagonal for any unknown that the loss ignores."""
         n, k = W.diagonal.shape
         shape, count = (self.space.width + 1, k), (self.space.width + 1) * k
         basis = jnp.eye(count, dtype=lam.dtype).reshape(count, *shape)
         columns = map_jobs(self._hessian(W, lam), basis, min(256, 32 * tile_rows(n * k)))
         H = columns.reshape(count, count).T
-        H += jnp.diag(jnp.diag(H) == 0)
-        real = jnp.repeat(jnp.arange(shape[0]) < self.space.width + self.intercept, k)
+        return H + jnp.diag(jnp.diag(H) == 0)
+
+    def inverted(self, H: Float[Array, "size size"]) -> Float[Array, "m+1 k m+1 k"]:
+        """A Hessian's inverse, with zeros for an absent intercept."""
+        shape = self.space.width + 1, len(self.response.level)
+        real = jnp.repeat(jnp.arange(shape[0]) < self.space.width + self.intercept, shape[1])
         return (jnp.linalg.inv(H) * real * real[:, None]).reshape(*shape, *shape)
 
     def left_out(self, x: Unknowns, lam: Array) -> tuple[Float[Array, "n k"], Float[Array, ""]]:
         """The predictors after one Newton step without each row, and the degrees of freedom."""
         eta = self.predictors(x)
         (gradient, W), identity = self.response.slopes(eta), jnp.eye(x.shape[1], dtype=x.dtype)
-        variances = self.space.variances(self.inverse_hessian(W, lam))
+        variances = self.space.variances(self.inverted(self.hessian(W, lam)))
         blocks = jax.vmap(lambda e: W.times(jnp.broadcast_to(e, eta.shape)), out_axes=2)(identity)
         hat = einsum("nab,nbc->nac", variances, blocks)
         pull = einsum("nab,nb->na", variances, gradient)

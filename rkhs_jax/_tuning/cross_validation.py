@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from .._core import xp
 from .._core.checks import is_traced
-from .._core.control import stacked
+from .._core.control import cond, stacked
 from .._core.draws import split_in_three
 from .._core.errors import quietly
 from .._core.frames import warn_if_misaligned
@@ -193,8 +193,8 @@ def _judge(
     fold_share = xp.segment_sum(share, numbers, count)
     predictions = family.mean(eta if offset is None else eta + offset[:, None])
     if measure.function is None:
-        errors = share * deviances(family, eta.swapaxes(0, 1), target, weights)
-        fold_scores = divide(xp.segment_sum(errors.T, numbers, count).T, fold_share)
+        losses = share * deviances(family, eta.swapaxes(0, 1), target, weights)
+        fold_scores = divide(xp.segment_sum(losses.T, numbers, count).T, fold_share)
     else:
         scores = []
         for first, size in zip(starts(folds.sizes), folds.sizes, strict=True):
@@ -202,8 +202,14 @@ def _judge(
             given = None if weights is None else weights[own]
             scores.append(measure.on(y[own], predictions[own].swapaxes(0, 1), given))
         fold_scores = stacked(scores).T
+    errors = fold_scores
+    if measure.compares_pairs:  # A fold with no pair has no say. If none has one, they are pooled.
+        has_pairs = ~xp.isnan(fold_scores).all(0)
+        pooled = partial(measure.on, y, predictions.swapaxes(0, 1), weights)
+        errors = cond(has_pairs.any(), lambda: fold_scores, lambda: xp.outer(pooled(), ~has_pairs))
+        fold_share = shares(fold_share * (has_pairs | ~has_pairs.any()), y)
     sums = xp.segment_sum(predictions, rows, n)
     times = xp.segment_sum(xp.ones_like(predictions[:, :1]), rows, n)
     fields = {"predictions": (sums / times).swapaxes(0, 1), "fold_scores": fold_scores}
     fields["folds"] = xp.segment_max(numbers, rows, n, least=-1)
-    return fields | summary(lam, fold_scores, fold_share, ok & path_ok)
+    return fields | summary(lam, errors, fold_share, ok & path_ok)

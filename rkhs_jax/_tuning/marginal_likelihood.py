@@ -8,9 +8,9 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from .._core import grid
 from .._core.checks import as_positive, is_traced
 from .._core.errors import InputError, warn
-from .._core.programs import compiled
+from .._core.programs import compiled, light
 from .._core.types import KernelLike, Labels, Numbers, SketchLike
-from .._core.weights import warn_unless_counts
+from .._core.weights import as_counts
 from .._models.gaussian_process.conditioning import prepare
 from .._models.gaussian_process.likelihood import Likelihood
 from .._models.gaussian_process.task import Task, as_task
@@ -80,7 +80,7 @@ def _checked(
 ) -> Array:
     if lam is None or isinstance(lam, grid.Fractions):
         raise InputError("A likelihood needs lam: a number, or a grid.")
-    warn_unless_counts(task.weights, "likelihoods")
+    task = task._replace(weights=light(as_counts)(task.weights))
     lam, kernel = grid.as_lam(lam, task.X.dtype), task.checked_kernel(kernel, X)
     scale = None if scale is None else as_positive(scale, "scale", task.X.dtype)
     value = _on_grid(task.in_blocks(blocks, matrices=4), kernel, lam, scale)

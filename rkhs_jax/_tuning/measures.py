@@ -31,8 +31,8 @@ def mae(y: Array, predicted: Array, sample_weight: Weights = None) -> Float[Arra
 
 
 def misclassification(y: Array, p: Array, sample_weight: Weights = None) -> Float[Array, ""]:
-    likeliest = p.argmax(1) if p.ndim > 1 else p > 0.5
-    return _mean((likeliest != y).astype(p.dtype), sample_weight)
+    wrong = p.argmax(1) != y if p.ndim > 1 else xp.where(p > 0.5, 1 - y, y)  # y may be a share.
+    return _mean(wrong.astype(p.dtype), sample_weight)
 
 
 def auc(y: Array, p: Array, sample_weight: Weights = None) -> Float[Array, ""]:
@@ -47,11 +47,15 @@ def auc(y: Array, p: Array, sample_weight: Weights = None) -> Float[Array, ""]:
 
 
 def concordance(y: Array, risk: Array, sample_weight: Weights = None) -> Float[Array, ""]:
-    """Harrell's C: of the pairs whose order in time is known, the share that risk puts in it."""
-    (time, event), share, agreed, known = y.T, shares(sample_weight, risk), 0, 0
+    """Harrell's C: of the pairs whose order in time is known, the share that risk puts in it.
+
+    A third column of y holds strata, whose rows are paired only with each other.
+    """
+    (time, event, *strata), share, agreed, known = y.T, shares(sample_weight, risk), 0, 0
     for first in range(0, len(y), _PAIRED_ROWS):
         rows = slice(first, first + _PAIRED_ROWS), None
         is_earlier = (time[rows] < time) | ((time[rows] == time) & (event == 0))
+        is_earlier &= strata[0][rows] == strata[0] if strata else True
         pairs = (share * event)[rows] * is_earlier * share
         agreed += (pairs * (1 + xp.sign(risk[rows] - risk))).sum() / 2
         known += pairs.sum()
@@ -105,6 +109,11 @@ class Measure(NamedTuple):
         if family._name not in families and not (families is _NUMBERS and family._is_own):
             raise InputError(f'score="{score}" does not suit the {family._name} family.')
         return cls(name, function)
+
+    @property
+    def compares_pairs(self) -> bool:
+        """Such a score is undefined on rows that hold no pair, as those of one class do not."""
+        return self.function in (_one_less_auc, _one_less_concordance)
 
     def on(self, y: Array, predicted: Float[Array, "grid n ..."], weights: Weights) -> Array:
         """A fit that failed is not shown to the function, which might raise at a NaN."""

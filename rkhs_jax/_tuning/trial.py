@@ -93,7 +93,12 @@ class Trial(eqx.Module):
 
     def truth(self, path: Any, score: ScoreLike) -> Truth:
         family, target, offset = self.target(path)
-        return Truth(family, Measure.of(score, family), self.y, target, offset, self.sample_weight)
+        y = self.y
+        if score == "concordance" and "strata" in self.by_row:
+            y = derived(lambda *parts: xp.column_stack(parts), y, self.by_row["strata"]).astype(
+                y.dtype
+            )
+        return Truth(family, Measure.of(score, family), y, target, offset, self.sample_weight)
 
     @property
     def side_by_side(self) -> bool:

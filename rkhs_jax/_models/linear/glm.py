@@ -2,15 +2,18 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ..._core.device import require_memory
-from ..._core.linalg import above_rounding, divide, dot, eigh, einsum, sqrt
-from ..._core.programs import compiled, is_eager
+from ..._core.linalg import above_rounding, divide, dot, eigh, einsum, eps, sqrt
+from ..._core.padding import resized
+from ..._core.programs import compiled, fetched, is_eager
+from ..._core.status import Status
 from ..._core.types import BasisLike, Labels
-from ..._core.weights import warn_unless_counts
+from ..._core.xp import is_traced
 from ..._parts.families import Cox, FamilyLike
 from ..._solvers.curvature import Independent
+from ..._solvers.response import PartialLikelihood, Response
 from ..._solvers.smooth import SmoothProblem
 from ..._solvers.spaces import Primal
 from ..named import takes_frames
@@ -20,7 +23,7 @@ from .host import known_moments
 from .matrices import Dense
 from .posed import ByProducts, Posed
 from .problem import Moments, squared_losses
-from .sandwich import as_robust, sandwich_errors, warn_unless_rows_repeat
+from .sandwich import IF_NEEDED, Sampling, as_clusters, as_robust, sandwich_errors
 from .unpenalised import GLMFit
 
 
@@ -37,12 +40,14 @@ def glm(
     sample_weight: ArrayLike | None = None,
     basis: BasisLike | None = None,
     standardize: bool = False,
-    robust: bool | str = False,
+    robust: bool | str | None = None,
+    clusters: Labels | None = None,
 ) -> GLMFit:
     """Minimise the deviance of offset + b + Xw, with no penalty. It works under `jax.grad`.
 
     If the columns are dependent, this is the solution of least ‖w‖, and `rank` says so. Classes
-    that the columns separate have no solution, and then the fit is not `ok`.
+    that the columns separate have no solution. Then the fit is not `ok`, and the coefficients that
+    are infinite have no standard error.
 
     Args:
         X: An array, or a SciPy sparse matrix, which is never made dense.
@@ -51,37 +56,54 @@ def glm(
         offset: A known part of each row's linear predictor, such as the log of an exposure.
         strata: For Cox, a label for each row. Each stratum has a baseline hazard of its own.
         intercept: Whether to fit b. Cox has none.
-        sample_weight: A weight of 2 counts a row twice, in the standard errors too.
+        sample_weight: Whole numbers count rows, in the standard errors too. The errors do not
+            depend on the scale of other weights, unless they are the exposures of rates.
         basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
         standardize: Measure w in standard deviations of its columns, with divisor n. `coef` comes
             back in the original units.
         robust: True, or "HC0", gives sandwich standard errors, which hold whatever the variance of
-            y is. "HC1", "HC2" and "HC3" are larger, to allow for a small sample.
+            y is. "HC1", "HC2" and "HC3" are larger, to allow for a small sample. It is the default
+            for your own family, and for fractional weights if the family has no dispersion.
+        clusters: A label for each row. The errors then allow for any correlation within a cluster,
+            as do those of statsmodels' `cov_type="cluster"`.
     """
     options = sample_weight, intercept, standardize, basis, family, offset, strata
     data, inputs = as_linear_data(X, y, *options, pack=True)
-    (n, p), k, kind = inputs.shape, data.family._width, as_robust(robust, data.family)
+    (n, p), k, kind = inputs.shape, data.family._width, as_robust(robust, clusters, data)
     job = f"An unpenalised fit of {p * k:,} coefficients"
     require_memory(6 * (min(n, p) * k) ** 2 + 4 * p * min(n, p), data.y, job, "Use rk.ridge.")
-    if kind:
-        warn_unless_rows_repeat(data)
-    else:
-        warn_unless_counts(data.sample_weight, "the standard errors", p + data.intercept)
-    known, gram = known_moments(data), None
+    known, gram, labels = known_moments(data), None, as_clusters(clusters, n)
     if known:
         require_memory(5 * p**2, data.y, job, "Use rk.ridge.")
-        gram, data = known_moments(data, gram=True), data._replace(features=None)
+        X = data.features
+        if isinstance(data.family, Cox) and not is_traced(data):
+            X = _as_seen(X, Response.of(data.family, data.y, fetched(data.sample_weight), True))
+        gram = known_moments(data._replace(features=X), gram=True)
+        data = data._replace(features=None)
     elif is_eager(data):
         data = data.padded()
-    return on_raw_inputs(_fit(data, known, gram, kind), inputs)
+        labels = None if labels is None else resized(labels, len(data.y))
+    return on_raw_inputs(_fit(data, known, gram, kind, labels), inputs)
+
+
+def _as_seen(X: Float[Array, "n p"], response: Response) -> Float[Array, "n p"]:
+    """A column that Cox's likelihood ignores, as it does one that the strata absorb, becomes 0."""
+    return X - X[response.sets.anchors()] if isinstance(response, PartialLikelihood) else X
 
 
 @compiled
-def _fit(data: Data, known: Moments | None, gram: Moments | None, robust: str | None) -> GLMFit:
+def _fit(
+    data: Data,
+    known: Moments | None,
+    gram: Moments | None,
+    robust: str | None,
+    clusters: Int[Array, " n"] | None,
+) -> GLMFit:
     posed = Posed.of(data, known)
     matrix, response, units = posed.matrix, posed.response, posed.units
     if isinstance(matrix, Dense):
-        A = jnp.where(units.valid, matrix.columns.T, 0)
+        A = _as_seen(jnp.where(units.valid, matrix.columns.T, 0), response)
+        A -= dot(response.share, A) if isinstance(response, PartialLikelihood) else 0
         T, _, kept = whitener(jax.lax.stop_gradient(jnp.sqrt(response.share)[:, None] * A))
         space = Primal(dot(A, T))
     else:
@@ -95,13 +117,14 @@ def _fit(data: Data, known: Moments | None, gram: Moments | None, robust: str | 
     null = SmoothProblem(Primal(jnp.zeros_like(eta[:, :1])), response, posed.intercept)
     null_eta = null.predictors(null.unknowns(*null.solve(zero)[:2]))
 
-    (gradient, W), rows, share = response.slopes(eta), response.rows, response.share
+    (gradient, W), total, share = response.slopes(eta), response.rows, response.share
     slope, bend = (divide(part[:, 0], share) for part in (gradient, W.diagonal))
-    used = (rank + posed.intercept) / rows
+    copies, has_scale = Sampling.of(data)
+    used = (rank + posed.intercept) / (rows := copies.sum())
     dispersion = data.family._dispersion(slope, bend, share, jnp.where(used < 1, used, jnp.nan))
     if dispersion is None:
         dispersion = jnp.ones_like(rows)
-    else:
+    elif not robust:
         W = Independent(share[:, None])
 
     contrasts = jnp.eye(w.shape[1], dtype=w.dtype)
@@ -109,28 +132,43 @@ def _fit(data: Data, known: Moments | None, gram: Moments | None, robust: str | 
     to_coef = T / units.scale[:, None]
     to_intercept = jnp.append(-dot(units.origin + units.mean_offset, to_coef), 1) * posed.intercept
     maps = jnp.vstack([jnp.pad(to_coef, ((0, 0), (0, 1))), to_intercept])
+    H = problem.hessian(W, zero)
+    flat = _flat_directions(H, response.typical_curvature()) * (status == Status.SEPARABLE)
+    inverse = problem.inverted(H + response.typical_curvature() * dot(flat, flat.T))
+    directions = einsum("manb,qn,cb->qcma", inverse, maps, contrasts)
+    variances = einsum("qcma,qm,ca->qc", directions, maps, contrasts)
+    errors = sqrt(variances * dispersion / jnp.where(has_scale, total, rows))
     if robust:
-        used *= max(w.shape[1] - 1, 1)
-        errors = sandwich_errors(problem, eta, maps, contrasts, robust, used)
-    else:
-        covariance = problem.inverse_hessian(W, zero) * dispersion / rows
-        by_class = einsum("ca,manb,cb->cmn", contrasts, covariance, contrasts)
-        errors = sqrt((dot(maps, by_class) * maps).sum(2)).T
+        parameters = (rank + posed.intercept) * max(w.shape[1] - 1, 1)
+        found = sandwich_errors(
+            problem, eta, inverse, directions, robust, copies, clusters, parameters
+        )
+        errors = jnp.where(has_scale & (robust == IF_NEEDED), errors, found)
+    along = einsum("qm,ca,maf->qcf", maps, contrasts, flat.reshape(-1, w.shape[1], len(H)))
+    is_infinite = jnp.square(along).sum(2) > eps(H) ** 0.6 * jnp.square(maps).sum(1)[:, None]
+    errors = jnp.where(is_infinite, jnp.nan, errors)
     errors = errors if w.shape[1] > 1 else errors[:, 0]
     return GLMFit(
         lam=zero,
         status=status,
         rank=rank,
         rows=rows,
-        robust=robust,
+        robust=None if robust == IF_NEEDED else robust,
         _has_intercept=posed.intercept,
-        deviance=2 * rows * response.value(eta),
-        null_deviance=2 * rows * response.value(null_eta),
+        deviance=2 * total * response.value(eta),
+        null_deviance=2 * total * response.value(null_eta),
         dispersion=dispersion,
         standard_errors=errors[:-1],
         intercept_se=errors[-1],
         **posed.restore(dot(dot(T, w), contrasts.T), dot(contrasts, intercept)),
     )
+
+
+def _flat_directions(H: Float[Array, "size size"], curvature: Array) -> Float[Array, "size size"]:
+    """Those along which separated rows let the fit run away, as columns. The others are 0."""
+    H, curvature = jax.lax.stop_gradient((H, curvature))
+    values, vectors = eigh(jnp.where(jnp.isfinite(H), H, 0))
+    return jnp.where(values < eps(H) ** 0.5 * curvature, vectors, 0)
 
 
 def whitener(A: Float[Array, "n p"]) -> tuple[Float[Array, "p r"], Array, Bool[Array, " r"]]:

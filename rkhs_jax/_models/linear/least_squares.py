@@ -13,8 +13,8 @@ from ..._core.linalg import all_finite, cross_product, dot, sqrt
 from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
 from ..._core.triangular import cholesky, solve_lower
-from ..._core.types import BasisLike
-from ..._core.weights import warn_unless_counts
+from ..._core.types import BasisLike, Labels
+from ..._core.weights import as_counts
 from ..named import takes_frames
 from .data import Data, as_linear_data, shortcuts
 from .fit import joined, on_raw_inputs
@@ -34,6 +34,7 @@ def least_squares(
     basis: BasisLike | None = None,
     standardize: bool = False,
     robust: bool | str = False,
+    clusters: Labels | None = None,
 ) -> LeastSquaresFit:
     """Minimise ‖y − Xw − b‖², which is the maximum-likelihood fit under Gaussian noise.
 
@@ -43,19 +44,21 @@ def least_squares(
         X: An array, or a SciPy sparse matrix, which is never made dense.
         y: A vector, or one column for each target.
         intercept: Whether to fit b.
-        sample_weight: A weight of 2 counts a row twice, in the standard errors too.
+        sample_weight: Whole numbers count rows, in the standard errors too. The errors do not
+            depend on the scale of other weights.
         basis: Fit on these features of X; see `rk.bases`. `predict` still takes raw rows.
         standardize: Measure w in standard deviations of its columns, with divisor n. `coef` comes
             back in the original units.
         robust: True, or "HC0", gives sandwich standard errors, which hold whatever the variance of
             y is. "HC1", "HC2" and "HC3" are larger, to allow for a small sample.
+        clusters: A label for each row. The errors then allow for any correlation within a cluster,
+            as do those of statsmodels' `cov_type="cluster"`.
     """
-    if robust is not False or (is_sparse(X) and basis is None):
+    if robust is not False or clusters is not None or (is_sparse(X) and basis is None):
         options = {"intercept": intercept, "sample_weight": sample_weight, "basis": basis}
-        return _by_newton(X, y, options | {"standardize": standardize, "robust": robust})
+        options |= {"standardize": standardize, "robust": robust, "clusters": clusters}
+        return _by_newton(X, y, options)
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
-    parameters = data.features.shape[1] + data.intercept
-    warn_unless_counts(data.sample_weight, "the standard errors", parameters)
     return on_raw_inputs(_fit(data.padded() if is_eager(data) else data), inputs)
 
 
@@ -63,8 +66,9 @@ def _by_newton(X: Any, y: Any, options: dict[str, Any]) -> LeastSquaresFit:
     """`glm` has the sandwich, and needs only products, which is all that a sparse matrix gives."""
     targets = as_float(y, "y").T if np.ndim(y) == 2 and np.shape(y)[1] > 1 else [y]
     fits = [glm(X, target, **options) for target in targets]
-    fields = vars(joined(fits, "standard_errors", "intercept_se", "deviance", "dispersion"))
-    variance = fields["deviance"] / fields["rows"]
+    fields = vars(joined(fits, "standard_errors", "intercept_se", "dispersion"))
+    used = (fields["rank"] + fields["_has_intercept"]) / fields["rows"]
+    variance = jnp.where(used < 1, fields["dispersion"] * (1 - used), 0)
     return LeastSquaresFit(
         noise_variance=variance,
         residual_sd=jnp.sqrt(fields["dispersion"]),
@@ -93,7 +97,7 @@ def _fit(data: Data) -> LeastSquaresFit:
     turn -= dot(row_space, dot(row_space.T, turn))
     w += jnp.where(kept.sum() < len(w), turn - jax.lax.stop_gradient(turn), 0)
 
-    n = len(A) if data.sample_weight is None else data.sample_weight.sum()
+    n = len(A) if data.sample_weight is None else as_counts(data.sample_weight).sum().round()
     variance, rank = jnp.square(b - dot(A, w)).sum(0), kept.sum(dtype=jnp.int32)
     spare = (n - rank - data.intercept).astype(A.dtype)
     error = jnp.where(spare > 0, sqrt(variance / spare), jnp.nan)  # Of a mean of n rows.

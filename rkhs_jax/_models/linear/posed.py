@@ -10,6 +10,7 @@ from ..._core.linalg import divide, dot
 from ..._parts.families import Cox
 from ..._solvers.response import Response
 from ..._solvers.smooth import Map, Space
+from ..targets import cox_intercept
 from .data import Data
 from .matrices import DesignMatrix, Sparse
 from .problem import Moments, Units, moments, squared_losses
@@ -42,7 +43,10 @@ class Posed(NamedTuple):
             b = dot((units.origin + units.mean_offset) / units.scale, w)
         like: Any = np.empty((0, family._width)[: 1 + (family._width > 1)])
         fields: dict[str, Any] = units._replace(y_mean=b).restore(w, like) | {"family": family}
-        return fields | {"intercept": 0 * fields["intercept"]} if is_cox else fields
+        if is_cox:
+            fields["intercept"] = cox_intercept(fields["_level"])
+            fields["_level"] = fields["_level"] + fields["intercept"]
+        return fields
 
 
 class ByProducts(Space):

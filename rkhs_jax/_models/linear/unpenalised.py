@@ -25,7 +25,7 @@ class UnpenalisedFit(LinearFit):
     Attributes:
         rank: Of the columns, after centring if there is an intercept, which is not counted.
         standard_errors, intercept_se: The standard errors of `coef` and of `intercept`.
-        rows: How many were fitted, or the sum of their weights.
+        rows: How many were fitted, or the sum of their weights if those count rows.
         robust: The kind of sandwich that the standard errors are from, or None.
     """
 
@@ -41,6 +41,8 @@ class UnpenalisedFit(LinearFit):
 
         The statistic is t where the standard errors use an estimated dispersion, and otherwise z.
         """
+        if self._float64:
+            return self._float64.summary(level)
         self._require_concrete("summary")
         if self.rows is None:
             raise InputError("This fit was stored without its number of rows; fit it again.")
@@ -56,7 +58,8 @@ class UnpenalisedFit(LinearFit):
         is_t = self.family._has_dispersion and not self.robust
         df = rows - rank - (not first) if is_t else np.inf
         names = ("(intercept)", *self._coef_names)[first:]
-        errors = errors if self.ok else np.full_like(errors, np.nan)
+        is_known = int(self.status) in (Status.OK, Status.SEPARABLE)
+        errors = np.where(is_known & ((errors != 0) | (coef != 0)), errors, np.nan)
         above = self._heading(f"{rows:,.7g} rows")
         return CoefficientTable(names, coef, errors, df, level, axes, above, self._notes(df))
 
@@ -74,9 +77,10 @@ class UnpenalisedFit(LinearFit):
         raise NotImplementedError
 
     def _notes(self, df: float) -> list[str]:
-        if not self.ok:
-            return [f"The fit is not ok: {Status(int(self.status)).message}."]
-        notes = [f"The standard errors are robust ({self.robust})."] * bool(self.robust)
+        notes = [f"The fit is not ok: {Status(int(self.status)).message}."] * (not self.ok)
+        if self.status == Status.SEPARABLE:
+            notes.append("The infinite ones are those with no standard error.")
+        notes += [f"The standard errors are robust ({self.robust})."] * bool(self.robust)
         notes += [f"t has {df:,.7g} degrees of freedom."] * bool(np.isfinite(df))
         notes += ["Class 0 is the reference."] * isinstance(self.family, Multinomial)
         if self.rank < len(self.coef):

@@ -96,7 +96,8 @@ def test_a_family_of_ones_own_gets_its_derivatives_from_jax():
             return jax.scipy.special.ndtr(eta)
 
     X, y, _ = table("binomial")
-    fit, peer = rk.glm(X, y, family=Probit()), sm.Probit(y, sm.add_constant(X)).fit(disp=False)
+    fit = rk.glm(X, y, family=Probit(), robust=False)
+    peer = sm.Probit(y, sm.add_constant(X)).fit(disp=False)
     assert_allclose(whole(fit), (peer.params, peer.bse), rtol=1e-6)
     assert_allclose(fit.predict(X), peer.predict(), rtol=1e-6)
 
@@ -146,7 +147,7 @@ def test_separation_is_not_ok_without_a_penalty(dtype):
         ("poisson", lambda y: y - 1, "never negative; got -1"),
         ("poisson", lambda y: 0 * y, "no events"),
         ("gamma", lambda y: 0 * y, "positive amounts"),
-        ("binomial", lambda y: y + 1, "0 and 1; got 2"),
+        ("binomial", lambda y: y + 1, "0 and 1.*; got 2"),
         ("binomial", lambda y: 0 * y, "only one class"),
         ("multinomial", lambda y: np.r_[3, y[1:]], "Class 3 has only one row"),
         ("multinomial", lambda y: 2 * y, "Class 1 has no rows"),

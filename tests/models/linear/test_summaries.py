@@ -186,24 +186,7 @@ def test_a_table_in_its_own_units_gives_the_coefficients_of_a_formula():
         fit.predict(frame[:5].drop(columns="lpsa"))
 
 
-@pytest.mark.parametrize(
-    ("target", "options", "words"),
-    [
-        (y, {"sample_weight": X.age / 7}, "sums to 885 over 97 rows"),
-        (y, {"sample_weight": X.age / X.age.mean(), "robust": True}, "precision or sampling"),
-        (y, {"sample_weight": X.age / 1e12, "robust": True}, "precision or sampling"),
-        (
-            X.gleason / X.age,
-            {"sample_weight": X.age, "robust": True, "family": "poisson"},
-            r"offset=log\(exposure\)",
-        ),
-    ],
-)
-def test_weights_that_cannot_be_repeated_rows_draw_a_warning(target, options, words):
-    with pytest.raises(rk.FitWarning, match=words):  # The suite makes it an error.
-        rk.glm(X[["lcavol"]], target, **options)
-
-
-def test_precisions_with_a_mean_of_one_give_weighted_least_squares():
-    fit = rk.least_squares(X, y, sample_weight=X.age**2 / np.mean(X.age**2))
+@pytest.mark.parametrize("scale", [1 / np.mean(X.age**2), 1e-9, 0.37])
+def test_precisions_of_any_scale_give_weighted_least_squares(scale):
+    fit = rk.least_squares(X, y, sample_weight=scale * X.age**2)
     assert_same_table(fit, sm.WLS(y, sm.add_constant(X), X.age**2).fit())
