@@ -41,7 +41,7 @@ def show(
             document |= {
                 name: _plain(getattr(tests, name), tests) for name in ("p_values", "adjusted")
             }
-        print(json.dumps(document, indent=2))
+        print(json.dumps(document, indent=2, default=str))
     elif isinstance(result, Selection):
         for index, part in enumerate(result._parts(progress=True)):
             print("\n" * bool(index) + part.text(), flush=True)

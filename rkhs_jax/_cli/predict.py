@@ -15,6 +15,8 @@ from .._core.text import Notices, Remarks, as_csv_text
 from .._models.fit import Fit
 from .._models.gaussian_process.process import GaussianProcess
 from .._parts.families import Multinomial
+from .._tables.frames import companion
+from .._tables.outcomes import read_exposure
 from .._tables.quantities import Quantity
 from .._tuning.result import Tuning
 from .._workflows.predictor.result import Predictor
@@ -29,6 +31,8 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add bounds that hold this share, such as 0.9.")
     ] = None,
+    offset: Annotated[str | None, options.option("For a fit that had an offset.", "COL")] = None,
+    exposure: Annotated[str | None, options.option("Its log is the offset.", "COL")] = None,
     decimal: options.Decimal = None,
     thousands: options.Thousands = None,
     skip_rows: options.SkipRows = 0,
@@ -45,9 +49,13 @@ def predict(
             if std or interval is not None:
                 raise InputError("--std and --interval need a model from select or regress.")
             fit = result.best if isinstance(result, Tuning) else result
-            columns = _of_fit(fit, options.read(*reading))
+            columns = _of_fit(fit, options.read(*reading), offset, exposure)
         elif not isinstance(result, Selection | Predictor):
             raise InputError(f"The file holds a {type(result).__name__}, which does not predict.")
+        elif offset or exposure:
+            raise InputError(
+                "--offset and --exposure are for plain models. This one knows its own."
+            )
         else:
             predictor = result.predictor if isinstance(result, Selection) else result
             frame = options.read(*reading, *predictor._schema.text_columns)
@@ -57,14 +65,31 @@ def predict(
     table.assign(**labels).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
-def _of_fit(fit: Any, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+def _of_fit(
+    fit: Any, frame: pd.DataFrame, offset: str | None, exposure: str | None
+) -> dict[str, np.ndarray]:
     if np.ndim(getattr(fit, "lam", 0)):
         raise InputError(
             "The model is a grid of fits. Save one of them, as in rk.save(fit[i], path)."
         )
-    frame = in_fitted_order(frame, fit.feature_names).reset_index(drop=True)
+    if (offset and exposure) or (fit._has_offset and not (offset or exposure)):
+        raise InputError(
+            "For a model with an offset, name one column: that of the offset with --offset, or "
+            "that of the exposure, whose log it is, with --exposure."
+        )
+    frame, shift = frame.reset_index(drop=True), None
+    if name := offset or exposure:
+        column = companion(frame, name, "offset" if offset else "exposure")
+        frame = frame if fit.feature_names else frame.drop(columns=column.name)
+        with np.errstate(divide="ignore"):
+            shift = (
+                Quantity("number").read(column, Remarks())
+                if offset
+                else np.log(read_exposure(column, Notices()))
+            )
+    frame = in_fitted_order(frame, fit.feature_names)
     X = pd.DataFrame({name: Quantity(None).read(cells, Remarks()) for name, cells in frame.items()})
-    predicted = np.asarray(fit.predict(X))
+    predicted = np.asarray(fit.predict(X, shift))
     if fit.feature_names is None:
         Notices().add("The model was fitted without names, so columns are taken in order.")
     if isinstance(fit.family, Multinomial):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,10 @@ GAP_MARKS = frozenset(
 )
 GAP_WORDS = frozenset({"NA", "N/A", "n/a", "None", "NULL", "null", "NaT"})
 TRUTHS = {"true": True, "false": False}
+ANSWERS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
+_ALLELES = re.compile(r"(?:([a-z])[/|]?\1+ ?)+\d?")
+# A slip's rows over the usual spelling's. Case often tells short codes apart, as in mW and MW.
+_SLIP_OF_WORD, _SLIP_OF_CODE = 1 / 3, 1 / 20
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
 
 
@@ -53,6 +58,23 @@ class Cells:
         if set(gaps).isdisjoint(self.texts):
             return self
         return self.respelled(["" if text in gaps else text for text in self.texts])
+
+    def without_slips_of_case(self) -> "Cells":
+        """In lower case, but for texts that differ only in case and are not slips of one another.
+
+        A slip is much rarer than the usual spelling. A genotype, such as Aa, is never one.
+        """
+        spellings = defaultdict(list)
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            spellings[text.casefold()].append(count)
+
+        def are_one(text: str) -> bool:
+            usual, *others = sorted(spellings[text], reverse=True)
+            share = _SLIP_OF_WORD if sum(map(str.isalpha, text)) > 2 else _SLIP_OF_CODE
+            are_rare = all(count == 1 < usual or count <= share * usual for count in others)
+            return not others or text in ANSWERS or (are_rare and not _ALLELES.fullmatch(text))
+
+        return self.respelled([t.casefold() if are_one(t.casefold()) else t for t in self.texts])
 
     @cached_property
     def counts(self) -> Int[np.ndarray, " texts"]:

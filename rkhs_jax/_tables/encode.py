@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from .._core.checks import is_records, time_and_event
 from .._core.device import require_memory
 from .._core.errors import InputError
-from .._core.frames import column_names, misaligned
+from .._core.frames import as_names, column_names, encoding_of, paired_by_position
+from .._core.precision import chosen_dtype
 from .._core.rounding import lost_in_float32
 from .._core.text import Notices, Pending, Remarks, listed, quoted
 from .._core.threads import over_columns
@@ -20,22 +20,23 @@ from .cells import GAP_WORDS, Cells
 from .frames import (
     TableLike,
     TargetLike,
-    as_column,
     companion,
     find_column,
     frame_and_target,
     in_pandas,
+    sources_of,
 )
 from .level_effects import with_level_effects
 from .meaning import Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
-from .outcomes import Asked, Column, has_several_labels, read_outcome
+from .outcomes import Asked, Column, has_several_labels, read_outcome, require_times
 from .schema import Schema, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
 
 _FEWEST_CLUSTERS = 5  # Enough to hold out five folds.
 _NUMBERS = Asked()
+_ROLES = {"clusters": "the clusters' labels", "exposure": "the exposure", "event": "the event"}
 
 
 def encode(
@@ -52,6 +53,9 @@ def encode(
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
+    if is_records(y):
+        y, event = time_and_event(y)
+        asked = Asked.of(asked.family, asked.exposure, event)
     if asked.family == "cox" and asked.event is None and np.shape(y := in_pandas(y))[1:] == (2,):
         y, event = (column for _, column in pd.DataFrame(y).items())
         y, asked = y.rename(y.name or "time"), asked._replace(event=event)
@@ -60,23 +64,25 @@ def encode(
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
-    labels = find_column(clusters, names, "clusters column") if isinstance(clusters, str) else None
-    roles = {} if labels is None else {labels: "the clusters' labels"}
-    given_with = {"exposure": asked.exposure, "event": asked.event}
-    companions = {k: companion(frame, v, k) for k, v in given_with.items() if v is not None}
+    given_with = {"clusters": clusters, "exposure": asked.exposure, "event": asked.event}
+    given_with = {role: given for role, given in given_with.items() if given is not None}
+    # Notices wait for the end, so that a mistake on the way is the only message.
+    said = Pending(paired_by_position(X=X, y=y, **given_with))
+    companions = {role: companion(frame, given, role) for role, given in given_with.items()}
     named = {k: str(c.name) for k, c in companions.items() if isinstance(given_with[k], str)}
-    roles |= {name: f"the {role}" for role, name in named.items()}
+    roles = {name: _ROLES[role] for role, name in named.items()}
     missing = missing_targets(target, asked, date_format)
+    if (event := companions.get("event")) is not None:
+        require_times(missing, event)
+        roles |= dict.fromkeys(
+            sources_of(event, getattr(asked.event, "name", None), frame), _ROLES["event"]
+        )
     if (rows := len(frame) - missing.sum()) < MIN_ROWS:
         raise InputError(f"Too few rows: {rows} have a target, and at least {MIN_ROWS} are needed.")
-    given = clusters if labels is None else frame[labels]
-    codes = None if given is None else _cluster_codes(given, missing)
-    # Notices wait for the end, so that a mistake on the way is the only message.
-    said = Pending(misaligned(X, y=y, clusters=clusters, **given_with))
+    labels = companions.pop("clusters", None)
+    codes = None if labels is None else _cluster_codes(labels.loc[~missing])
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
-        if asked.family is None and not is_empty(target, classes=True)[missing].all():
-            said.add("'None' counted as no target. If it is a class, pass family=\"multinomial\".")
         frame, target = frame.loc[~missing], target.loc[~missing]
     columns = asked._replace(**{role: column.loc[~missing] for role, column in companions.items()})
     outcome = read_outcome(target, columns, date_format, said)
@@ -90,18 +96,19 @@ def encode(
 
     found, set_aside = _variables(frame, coded, roles, Interpreter(date_format, counted), said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
-    schema = Schema(tuple(names), variables, meaning, set_aside, column_names(X) is not None)
+    schema = Schema(
+        as_names(names, encoding_of(X)), variables, meaning, set_aside, column_names(X) is not None
+    )
     width = len(schema.owners)
     job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
     require_memory(3 * len(y) * width, y, job, "Drop the columns with the most levels.")
     table = replace(_scored(schema, readings, y, codes, said), outcome=outcome)
-    if jax.dtypes.canonicalize_dtype(float) == np.float32:
-        lost = np.unique(table.owners[lost_in_float32(table.X)])
-        if labels := listed([quoted(variables[index].name) for index in lost]):
-            said.add(
-                f"Beside its huge cells, float32 rounds away the rest of {labels}. "
-                'Mend those cells, or use dtype="float64".'
-            )
+    if chosen_dtype.get() == "float32" and (lost := lost_in_float32(table.X)).any():
+        shown = listed([quoted(variables[index].name) for index in np.unique(table.owners[lost])])
+        raise InputError(
+            f"Beside its huge cells, float32 rounds away the rest of {shown}. "
+            'Mend those cells, or use dtype="float64".'
+        )
     for message in said:
         notices.add(message)
     return table
@@ -110,8 +117,10 @@ def encode(
 def missing_targets(
     target: pd.Series, asked: Asked, date_format: str | None
 ) -> Bool[np.ndarray, " n"]:
-    is_implied = asked.family is None and has_several_labels(target, date_format)
-    return is_empty(target, classes=asked.family in ("classes", "multinomial") or is_implied)
+    if asked.family is not None:
+        return is_empty(target, classes=asked.family in ("classes", "multinomial"))
+    missing = is_empty(target, classes=True)
+    return missing if has_several_labels(target.loc[~missing], date_format) else is_empty(target)
 
 
 def _variables(
@@ -166,11 +175,8 @@ def _scored(
     return with_level_effects(table, places)
 
 
-def _cluster_codes(given: Any, dropped: Bool[np.ndarray, " n"]) -> Int[np.ndarray, " kept"]:
-    if np.shape(given) != dropped.shape:
-        wanted = f"one label per row, {len(dropped)} in all"
-        raise InputError(f"clusters needs {wanted}; got {np.shape(given)}.")
-    cells = Cells.of(as_column(given).loc[~dropped])
+def _cluster_codes(labels: pd.Series) -> Int[np.ndarray, " n"]:
+    cells = Cells.of(labels)
     bare = cells.without(GAP_WORDS)
     cells = cells if parse_numbers(bare.filled) is None else bare
     if unlabelled := cells.counts[~cells.is_filled].sum():

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from .._core.checks import as_flag
+from .._core.frames import ENCODING
 from .._core.precision import computing_in
 from .._core.text import Notices, Pending
 from . import encode as tables
@@ -71,7 +72,8 @@ def encode(
             levels but the first. A coefficient is then per unit, or a difference from that level.
     """
     (given, column), standardize = frame_and_target(X, y), as_flag(standardize, "standardize")
-    asked = Asked("classes" if has_several_labels(column, date_format) else "gaussian")
+    labels = column.loc[~tables.missing_targets(column, Asked(None), date_format)]
+    asked = Asked("classes" if has_several_labels(labels, date_format) else "gaussian")
     with computing_in("float64"):
         table = tables.encode(X, y, categorical, date_format, notices := Notices(), asked=asked)
     schema, outcome = table.schema, table.outcome
@@ -92,6 +94,8 @@ def _as_frame(
     """With the variable that each of its columns belongs to."""
     names = [name for variable in schema.variables for name in variable.column_names]
     frame, shown = pd.DataFrame(X, index, names, copy=False), np.ones(len(names), bool)
+    if every_level or any(getattr(variable, "scores", None) for variable in schema.variables):
+        frame.attrs[ENCODING] = schema.fingerprint
     if every_level:
         return frame, schema.owners
     for variable, first in zip(schema.variables, schema.firsts, strict=True):

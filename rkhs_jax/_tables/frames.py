@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,9 +10,18 @@ import pandas as pd
 
 from .._core.checks import nearest
 from .._core.errors import InputError
-from .._core.frames import collected, column_names, matching
+from .._core.frames import (
+    ENCODING,
+    collected,
+    column_names,
+    encoding_of,
+    matching,
+    paired_by_position,
+)
 from .._core.text import listed, quoted
 from .._core.types import Labels, Numbers
+
+_GLANCE = 50  # Rows, which show that most columns have more values than an event can.
 
 
 @runtime_checkable
@@ -41,6 +51,7 @@ def as_frame(X: TableLike) -> pd.DataFrame:
     X = in_pandas(X)
     if column_names(X) is not None:
         frame = pd.DataFrame(X)
+        frame.attrs = {ENCODING: encoding} if (encoding := encoding_of(X)) else {}
     else:
         array = with_gaps(X)
         if array.ndim != 2:
@@ -66,7 +77,21 @@ def as_column(values: Any) -> pd.Series:
 def in_pandas(table: Any) -> Any:
     """A table or column of polars, pyarrow or the like as pandas' own. All else stays as it is."""
     table = collected(table)
-    return table.to_pandas() if isinstance(table, _Convertible) else table
+    if not isinstance(table, _Convertible):
+        return table
+    if type(table).__module__.startswith("polars.") and not find_spec("pyarrow"):
+        return _from_polars(table)
+    return table.to_pandas()
+
+
+def _from_polars(table: Any) -> pd.DataFrame | pd.Series:
+    """Its own conversion needs pyarrow."""
+    if column_names(table) is not None:
+        return pd.DataFrame({column.name: _from_polars(column) for column in table})
+    kind = type(table.dtype).__name__
+    dtype = pd.CategoricalDtype(list(table.dtype.categories), True) if kind == "Enum" else None
+    cells = table.to_numpy() if table.dtype.is_numeric() else table.to_list()
+    return pd.Series(cells, name=table.name, dtype="category" if kind == "Categorical" else dtype)
 
 
 def with_gaps(values: Any) -> np.ndarray:
@@ -102,23 +127,17 @@ def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Seri
         raise InputError(f"y must be one column, or a column's name; got shape {np.shape(y)}.")
     if (rows := np.shape(y)[0]) != len(frame):
         raise InputError(f"X has {len(frame)} rows but y has {rows}.")
-    if (
-        isinstance(X, pd.DataFrame)
-        and isinstance(y, pd.Series)
-        and not y.index.equals(X.index)
-        and set(y.index) == set(X.index)
-    ):
-        raise InputError(
-            "X and y have the same index labels in different orders; use y.loc[X.index]."
-        )
+    paired_by_position(X=X, y=y)
     y = as_column(y)
     if y.name in frame.columns and frame[y.name].equals(y):
         raise InputError(f"The target {quoted(y.name)} is also a column of X; pass its name as y.")
     return frame, y.rename("y" if y.name in (None, "") else y.name)
 
 
-def companion(frame: pd.DataFrame, given: Any, role: str) -> pd.Series:
+def companion(X: TableLike, given: Any, role: str) -> pd.Series:
     """A column that goes with the target, given by its name or its values."""
+    paired_by_position(**{"X": X, role: given})
+    frame = as_frame(X)
     if isinstance(given, str):
         return frame.loc[:, find_column(given, frame.columns, f"{role} column")]
     if np.shape(given := in_pandas(given)) not in ((len(frame),), (len(frame), 1)):
@@ -126,6 +145,18 @@ def companion(frame: pd.DataFrame, given: Any, role: str) -> pd.Series:
             f"{role} needs one value per row, {len(frame)} in all; got {np.shape(given)}."
         )
     return as_column(given).rename(role)
+
+
+def sources_of(event: pd.Series, name: object, frame: pd.DataFrame) -> list[str]:
+    """The columns that are the event in other words, or that it took its `name` from."""
+    known = event.notna()
+
+    def is_source(column: pd.Series) -> bool:
+        if column.name == name or len(set(map(str, column[:_GLANCE]))) > 3:
+            return column.name == name
+        return np.array_equal(*(pd.factorize(each[known])[0] for each in (column, event)))
+
+    return [str(label) for label, column in frame.items() if is_source(column)]
 
 
 def without_dropped(frame: pd.DataFrame, target: str, drop: str | list[str] | None) -> pd.DataFrame:

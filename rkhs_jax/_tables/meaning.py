@@ -7,8 +7,9 @@ import pandas as pd
 
 from .._core.text import Remarks, quoted
 from . import numbers
-from .cells import GAP_WORDS, Cells, is_typed, spelled
+from .cells import ANSWERS, GAP_WORDS, Cells, is_typed, spelled
 from .quantities import Quantity, Values, find_quantity, typed_values, year_of
+from .times import clock_of, without_open_ends
 from .variables import Category, Number, Places, Variable
 
 MAX_INDICATORS = 60  # Enough for states or weeks of the year.
@@ -16,6 +17,8 @@ _MEDIAN_ROWS = 50_000  # They fix a median to half a hundredth of a standard dev
 _FEWEST_GAPS = 3  # Fewer can tell nothing.
 # Among many levels, one with this share of the rows and so many of them keeps its own indicator.
 _COMMON_SHARE, _COMMON_ROWS = 0.04, 50
+_COMMON_LABEL = 0.2  # Of a target's rows. Gaps are seldom so many.
+_LONGEST_CODE = 5  # As of the regions EMEA, LATAM and NA.
 
 Found = tuple[Variable, Values | Places]  # With what it reads in the column.
 
@@ -41,11 +44,11 @@ class Interpreter:
         if categorical or isinstance(dtype, pd.CategoricalDtype):
             return self._category(Cells.of(column), ignore_case=False)
         if is_typed(column) and not self._may_spell_dates(column):
-            kind, values = typed_values(column)
+            kind, values = typed_values(column, self.remarks)
             form = self.date_format if kind == "date" else None
-            return self._number(column, Quantity(kind, form), values)
+            return self._number(column, Quantity(kind, form, clock=clock_of(column)), values)
         cells = Cells.of(column)
-        bare = cells.without(GAP_WORDS)
+        bare = without_open_ends(cells.without(GAP_WORDS), self.remarks)
         if not bare.filled:
             raise Unusable("empty")
         if quantity := find_quantity(bare, self.date_format, self.remarks):
@@ -91,13 +94,13 @@ class Interpreter:
         return Number(name, *moments, quantity, marked * count / len(values)), values
 
     def _text(self, cells: Cells) -> Found:
-        folded = cells.respelled([text.casefold() for text in cells.texts])
+        folded = cells.without_slips_of_case()
         if len(folded.filled) > max(2, folded.counts[folded.is_filled].sum() / 2):
             raise Unusable("an identifier")
         if len(folded.filled) > MAX_INDICATORS and self.counted:
             raise Unusable(f"text with over {MAX_INDICATORS} levels")
         if len(folded.texts) < len(cells.texts):
-            topic = "Levels that differ only in case count as one, unless named as categorical"
+            topic = "A rare level that differs from another only in case counts as that one"
             self.remarks.add(topic, quoted(cells.name))
         return self._category(folded, ignore_case=True)
 
@@ -134,12 +137,22 @@ class Interpreter:
 
 
 def is_empty(column: pd.Series, classes: bool = False) -> np.ndarray:
-    """Of a target, where NA is a gap unless it is one of just two values. None may be a class."""
+    """Of a target, where a word such as NA is a gap unless it is a label.
+
+    It is one if there is only one other. Among `classes` that are not numbers or yes and no, None
+    is a label; and so is any such word that is common, or in a column of categories or of codes.
+    """
     if is_typed(column):
         return column.isna().to_numpy(bool)
-    cells = Cells.of(column)
-    bare = cells.without(GAP_WORDS)
-    if classes and numbers.parse_numbers(bare.filled) is None:
-        bare = cells.without(GAP_WORDS - {"None"})
-    cells = cells if len(bare.filled) == 1 and numbers.parse_numbers(bare.filled) is None else bare
+    cells, gaps = Cells.of(column), GAP_WORDS
+    others = cells.without(gaps).filled
+    is_text = numbers.parse_numbers(others) is None
+    if is_text and len(others) == 1:
+        gaps = frozenset()
+    elif is_text and classes and not all(text.casefold() in ANSWERS for text in others):
+        are_codes = all(text.isupper() and 1 < len(text) <= _LONGEST_CODE for text in others)
+        common = np.array(cells.texts, object)[cells.counts >= _COMMON_LABEL * len(column)]
+        gaps = gaps - {"None", *common, *["NA"] * are_codes}
+        gaps = frozenset() if column.dtype == "category" else gaps
+    cells = cells.without(gaps)
     return ~cells.is_filled[cells.which]

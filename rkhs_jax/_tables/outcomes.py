@@ -10,16 +10,16 @@ from jaxtyping import Float
 from .._core.errors import InputError, is_quiet
 from .._core.text import Notices, listed, quoted
 from .._parts.families import NAMED, as_family
-from .cells import GAP_WORDS, Cells, is_typed, spelled
+from .cells import ANSWERS, GAP_WORDS, Cells, is_typed, spelled
 from .meaning import Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
 from .variables import Number
 
 MAX_CLASSES = 100  # Each takes a process of its own.
-_EVENTS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
+_BY_CHANCE = 1e-3  # Missing times that follow the event less plainly than this are dropped.
 
 Column = Float[np.ndarray, " n"]
-Label = str | int | float | bool
+Label = Any  # As it was in the target.
 
 
 class Asked(NamedTuple):
@@ -136,20 +136,38 @@ def read_outcome(
     if not y.any():
         raise InputError(f"{name} has no events: every count is zero.")
     exposure = None if asked.exposure is None else read_exposure(asked.exposure, notices)
+    if exposure is not None:
+        _require(asked.exposure, exposure > 0, "an exposure of zero says nothing, so leave it out")
     return Outcome("poisson", y, exposure)
 
 
 def read_exposure(column: pd.Series, notices: Notices) -> Column:
     exposure = _numbers(column, None, notices)
-    _require(column, exposure > 0, "an exposure must be above zero, so leave out a row with none")
+    _require(column, exposure >= 0, "an exposure cannot be negative")
     return exposure
+
+
+def require_times(missing: np.ndarray, event: pd.Series) -> None:
+    """Rows with no time can be dropped only if that has nothing to do with their event."""
+    events = _events(event, required=False)
+    for value, kind in (0, "censored"), (1, "uncensored"):
+        is_known, own = ~np.isnan(events), events == value
+        if lacking := (missing & own).sum():
+            from scipy.stats import hypergeom  # Slow to import.
+
+            chance = hypergeom.sf(lacking - 1, is_known.sum(), own.sum(), missing[is_known].sum())
+            if lacking == own.sum() or chance < _BY_CHANCE:
+                raise InputError(
+                    f"{lacking:,} of the {own.sum():,} {kind} rows have no time, and dropping them "
+                    "would bias every hazard. A censored row's time is when it was last seen."
+                )
 
 
 def has_several_labels(target: pd.Series, date_format: str | None) -> bool:
     """Whether it is text, with more than two values."""
     if is_typed(target):
         return False
-    if len({text.casefold() for text in Cells.of(target).without(GAP_WORDS).filled}) <= 2:
+    if len(_labelled(target).filled) <= 2:
         return False
     try:
         return not isinstance(Interpreter(date_format, counted=True).variable(target)[0], Number)
@@ -169,7 +187,7 @@ def _two_classes(target: pd.Series, notices: Notices) -> Outcome | None:
 
 def _labelled(target: pd.Series) -> Cells:
     cells, is_exact = Cells.of(target), isinstance(target.dtype, pd.CategoricalDtype)
-    return cells if is_exact else cells.respelled([text.casefold() for text in cells.texts])
+    return cells if is_exact else cells.without_slips_of_case()
 
 
 def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
@@ -181,16 +199,21 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
             "If they are amounts, use regress."
         )
     if count < len(Cells.of(target).texts):
-        notices.add("Classes that differ only in letter case count as one.")
+        notices.add(
+            "A rare class that differs from another only in letter case counts as that one."
+        )
     spellings = (target.loc[cells.which == each].value_counts() for each in range(count))
     labels = [_label(counts.index[0]) for counts in spellings]
-    keys: Any = labels
-    if len({isinstance(label, str) for label in labels}) > 1:  # Text and numbers have no order.
+    try:
+        order = sorted(range(count), key=labels.__getitem__)
+    except TypeError:  # Text and numbers have no order.
         values = parse_numbers(cells.texts)
-        keys = [*map(spelled, labels)] if values is None else values
-    order = sorted(range(count), key=keys.__getitem__)
+        keys: Any = [*map(spelled, labels)] if values is None else values
+        order = sorted(range(count), key=keys.__getitem__)
     classes = tuple(labels[each] for each in order)
     shown = [quoted(spelled(label)) for label in classes]
+    if words := listed([each for each in shown if each[1:-1] in GAP_WORDS]):
+        notices.add(f"{words} counts as a class. If it marks a gap, list it in --na-values.")
     if count == 1:
         raise InputError(f"{name} has only one class, {shown[0]}, and at least two are needed.")
     if only_two and count > 2:
@@ -206,8 +229,7 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
 
 
 def _label(cell: Any) -> Label:
-    cell = cell.item() if isinstance(cell, np.generic) else cell
-    return cell if isinstance(cell, Label) else str(cell)
+    return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Column:
@@ -227,11 +249,11 @@ def _numbers(column: pd.Series, date_format: str | None, notices: Notices) -> Co
     return np.asarray(values, float)
 
 
-def _events(column: pd.Series) -> Column:
-    cells = _labelled(column)
-    known = np.array([_EVENTS.get(text, np.nan) for text in cells.texts], float)[cells.which]
+def _events(column: pd.Series, required: bool = True) -> Column:
+    cells = Cells.of(column)
+    known = np.array([ANSWERS.get(t.casefold(), np.nan) for t in cells.texts], float)[cells.which]
     cause = "an event must be 1, yes or true, and censoring 0, no or false"
-    _require(column, ~np.isnan(known), cause)
+    _require(column, ~np.isnan(known) | (not required), cause)
     return known
 
 

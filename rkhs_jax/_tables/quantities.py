@@ -16,6 +16,7 @@ Kind = Literal["number", "date", "duration"]
 Values = Float[np.ndarray, " n"]  # NaN where a cell is empty. Times are in seconds.
 _KINDS: dict[str, Kind] = {"M": "date", "m": "duration"}
 _LEAST_EPOCH = 1e8  # Seconds since 1970, in 1973. Smaller numbers count days, or spell dates.
+_GREATEST_EPOCH = 1e10  # In 2286. Larger numbers count parts of a second.
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,35 @@ class Quantity:
     kind: Kind | None  # None takes any, since format 1 did not store it.
     date_format: str | None = None
     first_year: int = times.POSIX_FIRST_YEAR  # Of the hundred that two digits can mean.
+    clock: str | None = None  # Of dates, as from `times.clock_of`.
 
     def read(self, column: pd.Series, remarks: Remarks) -> Values:
         if not is_typed(column):
-            return self.parse(Cells.of(column).without(GAP_WORDS))
-        kind, values = typed_values(column)
+            cells = times.without_open_ends(Cells.of(column).without(GAP_WORDS), remarks)
+            self._require_same_clock(cells)
+            return self.parse(cells)
+        self._require_same_clock(column)
+        kind, values = typed_values(column, remarks)
         if self.kind in (None, kind) or np.isnan(values).all():
             return values
         if self.kind == "date" and kind == "number" and np.nanmin(np.abs(values)) < _LEAST_EPOCH:
             return self.parse(Cells.of(column))  # Such as 20240131.
-        remarks.add(
-            "Numbers and times differ from training, so the numbers count as seconds",
-            f"{quoted(column.name)} ({self.kind}s then, {kind}s now)",
-        )
+        if (self.kind, kind) != ("date", "number") or np.nanmax(np.abs(values)) > _GREATEST_EPOCH:
+            raise InputError(
+                f"Column {quoted(column.name)} held {self.kind}s in training, and holds {kind}s "
+                "now. Their unit cannot be known, so make it as it was."
+            )
+        remarks.add("Numbers in place of dates count as seconds since 1970", quoted(column.name))
         return values
+
+    def _require_same_clock(self, given: pd.Series | Cells) -> None:
+        if self.clock and times.clock_of(given) not in (None, self.clock):
+            which = "had a time zone in training, and has none now"
+            which = which if self.clock == "zoned" else "has a time zone, and had none in training"
+            raise InputError(
+                f"Column {quoted(given.name)} {which}. Times with none may be local or UTC, so "
+                "make it as it was, as with dt.tz_localize."
+            )
 
     def parse(self, cells: Cells) -> Values:
         texts, form = cells.filled, self.date_format
@@ -59,10 +75,12 @@ class Quantity:
         return _all_read(cells, seconds, f"a date of the form {form or times.ISO}")
 
 
-def typed_values(column: pd.Series) -> tuple[Kind, Values]:
+def typed_values(column: pd.Series, remarks: Remarks) -> tuple[Kind, Values]:
     kind = _KINDS.get(column.dtype.kind, "number")
     if kind == "date":
-        return kind, times.seconds_since_1970(column)
+        if (is_open := column.dt.year.isin([1, 9999])).any():
+            remarks.add(times.OPEN_ENDS, quoted(column.name))
+        return kind, times.seconds_since_1970(column.mask(is_open))
     column_of_numbers = column.dt.total_seconds() if kind == "duration" else column
     values = column_of_numbers.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
@@ -87,7 +105,7 @@ def find_quantity(cells: Cells, date_format: str | None, remarks: Remarks) -> Qu
         years = year_of(times.dates(cells.filled, form, first_year))
         span = f"{quoted(cells.name)} ({years.min()} to {years.max()})"
         remarks.add("Years have two digits, so their century is a guess", span)
-    return Quantity("date", form, first_year)
+    return Quantity("date", form, first_year, times.clock_of(cells))
 
 
 def year_of(seconds: np.ndarray) -> np.ndarray:

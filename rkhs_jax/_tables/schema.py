@@ -1,5 +1,6 @@
 """What was learned of a table's columns, so that new rows can be encoded the same way."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from .._core.errors import InputError
-from .._core.frames import column_names
+from .._core.frames import column_names, require_same_encoding
 from .._core.text import Notices, Remarks, quoted
 from .._core.threads import over_columns
 from .frames import TableLike, as_frame, find_column
@@ -64,6 +65,11 @@ class Schema:
         """For each encoded column, the index of its variable."""
         widths = np.array([variable.width for variable in self.variables], int)
         return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """It differs between two schemas that would encode a row differently."""
+        return hashlib.sha256(repr(self.variables).encode()).hexdigest()[:16]
 
     @property
     def firsts(self) -> Int[np.ndarray, " variables"]:
@@ -121,6 +127,7 @@ class Schema:
     def columns_of(self, X: TableLike) -> pd.DataFrame:
         """The columns that the variables need, under their own names."""
         frame, used = as_frame(X), [variable.name for variable in self.variables]
+        require_same_encoding(X, self.names)
         has_names = column_names(X) is not None
         by_name = has_names and (self.named or set(used) <= set(frame.columns))
         if not by_name:

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from .._core.errors import InputError
+from .._core.text import Remarks, quoted
 from .cells import Cells, option
 
 ISO = "ISO8601"  # Here it also takes quarters and weeks, as their first days.
@@ -19,6 +20,10 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:.*)?)?")
 _DATE_LIKE = re.compile(
     r"\d[-/. ]\d+[-/. ]\d|\d/\d{4}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
 )
+# What databases write for a date that has not come yet, or that is not known.
+_OPEN_END = re.compile(r"((9999|000[01])[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\w+[-/.](9999|0001))([ T].*)?")
+OPEN_ENDS = "Dates in the years 9999 and 1 count as empty"
+_ZONE = re.compile(r":\d\d(?:\.\d+)? ?(?:(Z|UTC|[-+]00(?::?00)?)|[-+]\d\d(?::?\d\d)?)$")
 _QUARTER = re.compile(r"(?P<year>\d{4})[-/ ]?Q(?P<part>[1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d)")
 _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
@@ -92,6 +97,28 @@ def dates(texts: Sequence[str], form: str, first_year: int = POSIX_FIRST_YEAR) -
         for shift, wrong in (-100, late), (100, early):
             found = found.mask(wrong, found + pd.DateOffset(years=shift))
     return seconds_since_1970(found)
+
+
+def without_open_ends(cells: Cells, remarks: Remarks) -> Cells:
+    ends = [text for text in cells.filled if len(text) > 7 and _OPEN_END.fullmatch(text)]
+    if ends:
+        remarks.add(OPEN_ENDS, quoted(cells.name))
+    return cells.without(ends)
+
+
+def clock_of(times: pd.Series | Cells) -> str | None:
+    """ "local" for times with no zone, and "zoned" for those with one. UTC's can be either."""
+    if isinstance(times, pd.Series):
+        zone = str(times.dt.tz) if times.dtype.kind == "M" else "UTC"
+        return {"None": "local", "UTC": None}.get(zone, "zoned")
+    zones = [*map(_ZONE.search, times.filled)]
+    is_zoned = any(zone and not zone[1] for zone in zones)
+    if is_zoned and None in zones:
+        raise InputError(
+            f"{times.describe(times.filled[zones.index(None)])}, which has no time zone where "
+            "others do. It may be local time or UTC, so give it one."
+        )
+    return "zoned" if is_zoned else "local" if None in zones else None
 
 
 def likeliest_first_year(texts: Sequence[str], form: str) -> int:

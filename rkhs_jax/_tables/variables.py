@@ -120,8 +120,17 @@ class Category:
         """The indicator that the others make redundant: the first that is not for empty cells."""
         return int(not self.levels[0]) if self.scores is None and len(self.levels) > 2 else None
 
+    def label_of(self, text: str) -> str:
+        """In lower case, unless case tells its levels apart."""
+        folded = text.casefold()
+        return folded if self.ignore_case and folded not in self._cased else text
+
+    @cached_property
+    def _cased(self) -> set[str]:
+        return {level.casefold() for level in self.levels if level != level.casefold()}
+
     def _place(self, text: str, typed: bool, remarks: Remarks) -> int:
-        label = text.casefold() if self.ignore_case else text
+        label = self.label_of(text)
         if label in self._places and not (typed and label):
             return self._places[label]
         alike = self._by_value.get(value := _value(label), [])

@@ -259,7 +259,7 @@ def _levels_at(variable: Category, column: pd.Series, places: np.ndarray) -> _Pl
     """As the table most often spells them: the model's own may have lost their capitals."""
     cells = Cells.of(column)
     texts = [cells.texts[i] for i in np.argsort(cells.counts, kind="stable")]
-    spellings = {text.casefold(): text for text in texts} if variable.ignore_case else {}
+    spellings = {variable.label_of(text): text for text in texts}
     names = [spellings.get(level := variable.levels[i], level) or "(empty)" for i in places]
     return _Places(places, np.array(variable.shares)[places], names)
 

@@ -69,7 +69,7 @@ def test_gaps_identifiers_and_constants_are_handled_and_counted():
         "a": [np.nan, *STEPS[1:]],
         "id": [f"unit {i}" for i in range(12)],
         "same": 0.1,
-        "kind": ["x", "X ", "y", None] * 3,
+        "kind": ["x", "x ", "y", None] * 2 + ["x", "X ", "y", None],
     }
     table, notices = encoded(columns, y=[*Y[:11], None])
     assert_allclose(table.X[:, 0], standard([np.median(STEPS[1:11]), *STEPS[1:11]]))
@@ -201,8 +201,8 @@ def test_an_index_that_differs_draws_a_notice():
 def test_a_huge_cell_in_float32_names_its_column():
     columns = {"a": STEPS, "b": [1e12, *STEPS[1:]]}
     assert "float32" not in encoded(columns)[1]
-    with computing_in("float32"):
-        assert "rounds away the rest of 'b'." in encoded(columns)[1]
+    with computing_in("float32"), pytest.raises(ValueError, match="rounds away the rest of 'b'"):
+        encoded(columns)
 
 
 def test_encode_gives_named_columns_for_a_plain_model():

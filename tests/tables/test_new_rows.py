@@ -72,7 +72,7 @@ def test_a_value_that_could_be_misread_is_named(then, now, categorical, message)
     [
         (["None", "brick"] * 6, [None], "'' as 'none' in 'a'"),
         (["a", "b"] * 6, ["c"], "not seen in training"),
-        (np.arange(12), DAYS, "count as seconds"),
+        (DAYS, [1.7e9], "count as seconds"),
     ],
 )
 def test_a_guess_draws_a_notice(then, now, notice):

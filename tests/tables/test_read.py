@@ -45,6 +45,9 @@ def read(tmp_path, content, name="table.csv", **options):
         (CLEAN.replace("y\n", "y\n8.25,All sites,62\n", 1), {}),
         (CLEAN.replace("20\n", "20\n3.75,Subtotal,30\n") + "4.5,Subtotal,32\n8.25,Total,62\n", {}),
         (FRAME.to_csv(index=False, sep=";", decimal=","), {"decimal": ","}),
+        (FRAME.to_csv(index=False, sep=";", decimal=","), {}),
+        ("Trial 4\n\n" + FRAME.to_csv(index=False, sep=";", decimal=","), {}),
+        *((above + CLEAN, {}) for above in ("Trial 4\n\n", "Trial 4,,\n", "sep=,\n")),
         (FRAME.to_csv(index=False, na_rep="?"), {"na_values": "?"}),
         ("Trial 4\n\n" + CLEAN, {"skip_rows": 2}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
@@ -63,11 +66,11 @@ def test_parquet_and_excel_read_the_same(tmp_path):
     assert_frame_equal(rk.read_table(tmp_path / "t.xlsx"), FRAME)
 
 
-def test_a_title_in_a_workbook_is_named(tmp_path):
+def test_a_title_in_a_workbook_is_skipped_and_named(tmp_path, caplog):
     rows = [["Trial 4", None, None], list(FRAME), *FRAME.to_numpy()]
     pd.DataFrame(rows).to_excel(tmp_path / "t.xlsx", header=False, index=False)
-    with pytest.raises(ValueError, match=r"title.*--skip-rows 1"):
-        rk.read_table(tmp_path / "t.xlsx")
+    assert_frame_equal(rk.read_table(tmp_path / "t.xlsx"), FRAME)
+    assert "is a title, so the file is read with --skip-rows 1" in caplog.text
     assert_frame_equal(rk.read_table(tmp_path / "t.xlsx", skip_rows=1), FRAME)
 
 
@@ -96,9 +99,6 @@ def test_a_thousands_mark_is_not_stripped_from_dates(tmp_path):
     [
         ("", "empty"),
         ("a,b\n", "header but no rows"),
-        ("Trial 4\n\n" + CLEAN, "'Trial 4'.*title.*--skip-rows 2"),
-        ("Trial 4,,\n" + CLEAN, "title.*--skip-rows 1"),
-        ("Trial\na,y\n1,2\n3,4\n", "title.*--skip-rows 1"),
         (CLEAN.split("\n", 1)[1], "looks like data"),
         (CLEAN + "1,2\n", "line 7 has 2 cells but the header has 3"),
         (CLEAN + "1,5,a,2\n", "line 7 has 4 cells"),

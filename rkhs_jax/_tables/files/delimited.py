@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
@@ -30,33 +30,43 @@ _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
-def read_delimited(path: Path, skip_rows: int, encoding: str, notation: Notation) -> pd.DataFrame:
+def read_delimited(
+    path: Path, skip_rows: int, encoding: str, notation: Notation
+) -> tuple[pd.DataFrame, Notation]:
+    """With the notation that it turned out to have."""
     is_packed, source = path.suffix.lower() == ".gz", path
     if is_packed or not path.is_file():  # A pipe can be read only once.
         with (gzip.open if is_packed else open)(path, "rb") as file:
             source = file.read(MAX_BYTES + 1)
         if len(source) > MAX_BYTES:
             raise InputError("it unpacks to more than the limit of 2 GiB.")
-    file = _File(source, encoding, skip_rows, notation)
+    with _as_text(source, encoding) as text:
+        file = _File(source, encoding, layout.inspect_head(text, skip_rows), notation)
     if not file.layout.head:
-        return pd.DataFrame()
-    frame = file.read(file.expected)
-    if surprises := {index for index in file.expected if file.belies(index, frame.loc[:, index])}:
-        frame = file.read(file.expected.keys() - surprises)
-    return frame.set_axis(file.layout.header, axis=1)
+        return pd.DataFrame(), notation
+    frame = file.table()
+    floats = (file.expected.get(i) for i, dtype in enumerate(frame.dtypes) if dtype.kind == "f")
+    found = notation.completed(frame, filter(None, floats))
+    return (frame if found is notation else replace(file, notation=found).table()), found
+
+
+def _as_text(source: Path | bytes, encoding: str) -> TextIO:
+    file = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+    return io.TextIOWrapper(file, encoding)
 
 
 @dataclass(frozen=True)
 class _File:
     source: Path | bytes
     encoding: str
-    skip_rows: int
+    layout: layout.Layout
     notation: Notation
 
-    @cached_property
-    def layout(self) -> layout.Layout:
-        with self._text() as text:
-            return layout.inspect_head(text, self.skip_rows)
+    def table(self) -> pd.DataFrame:
+        frame = self.read(self.expected)
+        if surprises := {i for i in self.expected if self.belies(i, frame.loc[:, i])}:
+            frame = self.read(self.expected.keys() - surprises)
+        return frame.set_axis(self.layout.header, axis=1)
 
     @cached_property
     def expected(self) -> dict[int, list[str] | None]:
@@ -162,5 +172,4 @@ class _File:
         return [*GAP_MARKS, *GAP_WORDS, *self.notation.gaps]
 
     def _text(self) -> TextIO:
-        file = self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source)
-        return io.TextIOWrapper(file, self.encoding)
+        return _as_text(self.source, self.encoding)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.errors import InputError
-from ..._core.text import quoted
+from ..._core.text import Notices, quoted
 from ..cells import option
 from ..numbers import NUMBER
 
@@ -36,7 +36,8 @@ def inspect_head(file: Iterator[str], skipped: int) -> Layout:
     first = [line.removeprefix("\ufeff") for line in lines]
     separator = _separator(first)
     head = list(itertools.islice(_records(itertools.chain(first, file), separator, skipped), HEAD))
-    header, rows = header_of(head), head[1:]
+    header = header_of(head)
+    rows = head[head.index(header) + 1 :]
     names = header.cells
     _refuse_swallowed_rows(header, separator, len(names))
     if rows and all(len(row.cells) == len(names) + 1 for row in rows):
@@ -149,7 +150,7 @@ def _widened(names: list[str], rows: list[Record]) -> list[str]:
 
 
 def header_of(records: list[Record]) -> Record:
-    """The first row, unless it looks like a title or like data."""
+    """The first row that is no title. It is refused if it looks like data."""
     if not records:
         raise InputError("the table is empty.")
     filled = [sum(bool(cell.strip()) for cell in row.cells) for row in records]
@@ -159,21 +160,22 @@ def header_of(records: list[Record]) -> Record:
     def is_title(row: int) -> bool:
         return bool(filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1
 
-    if is_title(0):
-        header = next((row for i, row in enumerate(records) if not is_title(i)), records[0])
-        if header is not records[0] and not _looks_like_data(header.cells, share=0.5):
-            title = next(cell for cell in records[0].cells if cell.strip())
-            raise InputError(
-                f"line {records[0].first} ({quoted(title)}) looks like a title, not a header. "
-                f"Skip it with {option('skip_rows', header.first - 1)}."
-            )
-    if len(records[0].cells) > MAX_COLUMNS:
+    place = next((row for row in range(len(records)) if not is_title(row)), 0)
+    place = 0 if _looks_like_data(records[place].cells, share=0.5) else place
+    header, rest = records[place], records[place + 1 :]
+    if len(header.cells) > MAX_COLUMNS:
         raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
-    if len(records) > 1 and _is_like_the_rest(records[0], records[1:]):
+    if rest and _is_like_the_rest(header, rest):
         raise InputError(
-            f"line {records[0].first} looks like data, not a header. Add a line of column names."
+            f"line {header.first} looks like data, not a header. Add a line of column names."
         )
-    return records[0]
+    if place:
+        title = quoted(next(cell for cell in records[0].cells if cell.strip()))
+        Notices().add(
+            f"Line {records[0].first} ({title}) is a title, so the file is read with "
+            f"{option('skip_rows', header.first - 1)}."
+        )
+    return header
 
 
 def _looks_like_data(cells: list[str], share: float) -> bool:

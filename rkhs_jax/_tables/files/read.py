@@ -37,6 +37,7 @@ def read_table(
 
     The separator may be a comma, semicolon, tab, bar or run of spaces. Empty rows, labelled totals
     and unnamed empty columns are dropped. An unnamed first column of row labels becomes the index.
+    A title is skipped, and numbers are read with the only marks that fit them, with a notice.
 
     Args:
         decimal: The decimal mark, if it is not a point.
@@ -65,8 +66,10 @@ def read_table(
             return _tidied(_read_parquet(path, notation), notation, retype=False)
         if path.suffix.lower() in _WORKBOOKS:
             _notice_ignored("a workbook", encoding=encoding != "utf-8")
-            return _tidied(_read_workbook(path, skip_rows, notation), notation)
-        return _tidied(read_delimited(path, skip_rows, encoding, notation), notation)
+            return _tidied(
+                sheet := _read_workbook(path, skip_rows, notation), notation.completed(sheet)
+            )
+        return _tidied(*read_delimited(path, skip_rows, encoding, notation))
     except ImportError as error:
         extra = "For Parquet and .xlsx files, install pyarrow and openpyxl."
         raise InputError(f"Cannot read {name}: {str(error).splitlines()[0]} {extra}") from None
@@ -104,6 +107,7 @@ def _read_parquet(path: Path, notation: Notation) -> pd.DataFrame:
     if labels := [quoted(name) for name in frame.index.names if name is not None]:
         Notices().add(f"The file's index is no column, so it is left out: {listed(labels)}.")
     _notice_unused_marks(frame, notation)
+    notation = notation.completed(frame)
     coded = notation.coded([*map(str, frame.columns)])
     may_be_numbers = notation.decimal or notation.thousands or notation.gaps
     for index, (name, column) in enumerate(frame.items()):

@@ -1,17 +1,21 @@
 """Give a column that was read as it is spelled the type that all its cells share."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ..._core.frames import matching
-from ..cells import GAP_WORDS, TRUTHS, Cells, spelled
-from ..numbers import parse_numbers, refuse_ambiguous_points
+from ..._core.text import Notices, quoted
+from ..cells import GAP_WORDS, TRUTHS, Cells, option, spelled
+from ..numbers import NUMBER, parse_numbers, refuse_ambiguous_points
 
 _LIKE_A_TIME = re.compile(r"\d+[-/. ]\w+[-/. ]\d+.*|.*\d:\d\d.*")
+_MARKS = [(point, group) for point in ".," for group in ".,'’ " if group != point]
+_GLANCE = 20  # Rows, which show that most columns of text hold no numbers.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,42 @@ class Notation:
     def coded(self, names: list[str]) -> set[str]:
         """The names that are categorical."""
         return {name for wanted in self.categorical for name in matching(wanted, names)}
+
+    def completed(self, frame: pd.DataFrame, typed: Iterable[list[str]] = ()) -> "Notation":
+        """With the marks that read the numbers which were left as text, if they have one reading.
+
+        Those marks must read the `typed` cells too, which are from the columns of numbers.
+        """
+        unread, gaps = [], [*GAP_WORDS, *self.gaps]
+        coded = self.coded([str(name).strip() for name in frame.columns])
+        for name, column in frame.select_dtypes(exclude="number").items():
+            first = Cells.of(column.iloc[:_GLANCE]).without(gaps).filled
+            if str(name).strip() not in coded and all(map(NUMBER.fullmatch, first)):
+                cells = column.loc[[isinstance(cell, str) for cell in column]]
+                texts = Cells.of(cells).without(gaps).filled
+                if self.numbers(texts) is None and any(each.reads(texts) for each in self._wider):
+                    unread += texts
+        fitting = [each for each in self._wider if unread and each.reads(unread)]
+        readings = {np.asarray(each.numbers(unread), float).tobytes() for each in fitting}
+        if len(readings) != 1 or not all(map(fitting[0].reads, typed)):
+            return self
+        found, example = fitting[0], next(text for text in unread if not self.reads([text]))
+        marks = {"decimal": found.decimal, "thousands": found.thousands}
+        options = " and ".join(option(name, mark) for name, mark in marks.items())
+        Notices().add(f"For numbers such as {quoted(example)}, the file is read with {options}.")
+        return found
+
+    def reads(self, texts: list[str]) -> bool:
+        return self.numbers(texts) is not None
+
+    @property
+    def _wider(self) -> list["Notation"]:
+        """Each pair of marks that agrees with those given."""
+        return [
+            replace(self, decimal=point, thousands=group)
+            for point, group in _MARKS
+            if self.decimal in (None, point) and self.thousands in (None, group)
+        ]
 
     def without_gap_codes(self, column: pd.Series) -> pd.Series:
         """So that −999 also stands for −999.0."""

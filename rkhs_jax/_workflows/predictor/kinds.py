@@ -136,8 +136,8 @@ class Classifier(_Calibrated):
     @property
     def classes(self) -> np.ndarray:
         """The labels, sorted. The columns of `predict_proba` are in this order."""
-        has_text = any(isinstance(label, str) for label in self._classes)
-        return np.array(self._classes, object if has_text else None)
+        are_numbers = all(isinstance(label, int | float) for label in self._classes)
+        return np.array(self._classes) if are_numbers else np.fromiter(self._classes, object)
 
     @property
     def held_out_log_loss(self) -> float:
@@ -161,7 +161,7 @@ class Classifier(_Calibrated):
         self, X: TableLike, std: bool = False, level: float | None = None
     ) -> dict[str, Any]:
         self._only_predictions(std, level)
-        p, labels = self.predict_proba(X), np.array([*map(_shown, self._classes)], object)
+        p, labels = self.predict_proba(X), np.fromiter(map(_shown, self._classes), object)
         by_class = {f"p({label})": each for label, each in zip(labels, p.T, strict=True)}
         return {"prediction": labels[p.argmax(1)]} | by_class
 
@@ -252,7 +252,9 @@ class CountRegressor(_Calibrated):
             return 1.0
         if not isinstance(given, str) and np.ndim(given) == 0:
             given = np.full(len(frame), given)
-        return read_exposure(companion(frame, given, "exposure"), Notices())
+        return read_exposure(
+            companion(frame if isinstance(given, str) else X, given, "exposure"), Notices()
+        )
 
     def _headline(self) -> str:
         return f"Counts of {report.name(self.target)}"
