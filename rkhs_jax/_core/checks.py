@@ -57,7 +57,7 @@ def numeric(value: Any, name: str) -> Any:
     if column_names(value) is not None and not isinstance(value, dict):
         return as_array(collected(value), name)
     if name == "y" and is_records(value):
-        return np.column_stack([numeric(field, name) for field in time_and_event(value)])
+        return np.column_stack([numeric(value[field], name) for field in time_and_event(value)])
     try:
         array = value if isinstance(value, jax.Array) else np.asarray(value)
         if array.dtype == object and value is not None:
@@ -74,12 +74,12 @@ def is_records(y: Any) -> bool:
     return isinstance(y, np.ndarray) and y.dtype.names is not None
 
 
-def time_and_event(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """From records, as scikit-survival has them."""
-    fields = sorted((y[name] for name in y.dtype.names), key=lambda field: field.dtype == bool)
-    if [field.dtype == bool for field in fields] != [False, True]:
+def time_and_event(y: Any) -> list[str]:
+    """Their fields in records, as scikit-survival has them."""
+    fields = sorted(y.dtype.names, key=lambda field: y.dtype[field].kind == "b")
+    if [y.dtype[field].kind == "b" for field in fields] != [False, True]:
         raise InputError(f"Records in y need a time and a boolean event; got {y.dtype}.")
-    return fields[0], fields[1]
+    return fields
 
 
 def as_float(value: Any, name: str, dtype: DTypeLike | None = None) -> Float[Array, "..."]:

@@ -46,7 +46,9 @@ def keeps_digits(function: Callable[Arguments, Result]) -> Callable[Arguments, R
             return function(*args, **keywords)
         given = {k: list(v) if isinstance(v, Iterator) else v for k, v in given.items()}
         X = given["X"] = collected(given["X"])
-        if is_short := _dtype(X).itemsize <= 4:
+        own = _dtype(X)  # Whole numbers have no precision of their own, and take the target's.
+        own = _dtype(collected(given.get("y"))) if own.kind in "biu" else own
+        if is_short := own.itemsize <= 4 and own.kind not in "biu":
             with suppress(NeedsFloat64), choosing("float32"):
                 return run(**given)
         with computing_in("float64"):

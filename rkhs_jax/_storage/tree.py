@@ -6,6 +6,7 @@ import decimal
 import enum
 import inspect
 import math
+import uuid
 import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -35,8 +36,9 @@ _OF_NETWORKS["equinox.nn.identity"] = _MLP_DEFAULTS["final_activation"].default
 _NETWORK_NAMES = {id(part): name for name, part in _OF_NETWORKS.items()}
 # What a class's label may be, beside text and numbers, with how to read what `str` makes of it.
 _LABELS: dict[str, Any] = {
-    k.__name__: k for k in (pd.Timestamp, pd.Timedelta, pd.Period, decimal.Decimal)
+    k.__name__: k for k in (pd.Timestamp, pd.Timedelta, pd.Period, decimal.Decimal, uuid.UUID)
 }
+_LABELS |= {"bytes": bytes.fromhex, "timedelta": lambda text: pd.Timedelta(text).to_pytimedelta()}
 _LABELS |= {k.__name__: k.fromisoformat for k in (datetime.date, datetime.time, datetime.datetime)}
 
 
@@ -81,8 +83,10 @@ def written(value: Any, archive: zipfile.ZipFile) -> object:
         return {"encoded": [value.encoding, *value]}
     if kind is pd.Interval:
         return {"interval": written((value.left, value.right, value.closed), archive)}
-    if kind.__name__ in _LABELS or isinstance(value, enum.Enum):
-        return {"label": [kind.__name__, str(value)]} if kind.__name__ in _LABELS else str(value)
+    if kind.__name__ in _LABELS:
+        return {"label": [kind.__name__, value.hex() if kind is bytes else str(value)]}
+    if isinstance(value, enum.Enum):  # Loading builds no class of the user's unasked.
+        return str(value)
     if kind in (list, tuple):
         return {kind.__name__: [written(each, archive) for each in value]}
     if kind is dict:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from .._core.checks import is_records, time_and_event
 from .._core.device import require_memory
 from .._core.errors import InputError
 from .._core.frames import as_names, column_names, encoding_of, paired_by_position
@@ -23,13 +22,19 @@ from .frames import (
     companion,
     find_column,
     frame_and_target,
-    in_pandas,
     sources_of,
 )
 from .level_effects import with_level_effects
 from .meaning import Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
-from .outcomes import Asked, Column, has_several_labels, read_outcome, require_times
+from .outcomes import (
+    Asked,
+    Column,
+    has_several_labels,
+    read_outcome,
+    require_times,
+    with_event_apart,
+)
 from .schema import Schema, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
@@ -53,12 +58,7 @@ def encode(
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
-    if is_records(y):
-        y, event = time_and_event(y)
-        asked = Asked.of(asked.family, asked.exposure, event)
-    if asked.family == "cox" and asked.event is None and np.shape(y := in_pandas(y))[1:] == (2,):
-        y, event = (column for _, column in pd.DataFrame(y).items())
-        y, asked = y.rename(y.name or "time"), asked._replace(event=event)
+    y, asked = with_event_apart(X, y, asked)
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical

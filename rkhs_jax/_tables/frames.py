@@ -134,10 +134,12 @@ def frame_and_target(X: TableLike, y: TargetLike) -> tuple[pd.DataFrame, pd.Seri
     return frame, y.rename("y" if y.name in (None, "") else y.name)
 
 
-def companion(X: TableLike, given: Any, role: str) -> pd.Series:
-    """A column that goes with the target, given by its name or its values."""
-    paired_by_position(**{"X": X, role: given})
-    frame = as_frame(X)
+def companion(frame: pd.DataFrame, given: Any, role: str, source: Any = None) -> pd.Series:
+    """A column that goes with the target, given by its name or its values.
+
+    `source` is the table as the user gave it, whose row labels the values must not contradict.
+    """
+    paired_by_position(**{"X": source, role: given})
     if isinstance(given, str):
         return frame.loc[:, find_column(given, frame.columns, f"{role} column")]
     if np.shape(given := in_pandas(given)) not in ((len(frame),), (len(frame), 1)):

@@ -101,15 +101,16 @@ def _is_amount(text: str) -> bool:
 
 def not_numbers(cells: Cells) -> InputError:
     odd = [text for text in cells.filled if not PLAIN_NUMBER.fullmatch(text)]
-    text = (odd or cells.filled)[0]
+    words = [text for text in odd if not re.search(r"\d", text)]
+    text = (words or odd or cells.filled)[0]
     commas = [each for each in odd if _COMMA_DECIMAL.fullmatch(each)]
-    if any(not _GROUPED.fullmatch(each) for each in commas):
+    if words:
+        remedy = f"If that means missing, read the file with {option('na_values', text)}."
+    elif any(not _GROUPED.fullmatch(each) for each in commas):
         remedy = f"If the comma marks decimals, read the file with {option('decimal', ',')}."
     elif grouped := _GROUPED.fullmatch(text):
         remedy = f"If its digits are grouped, read the file with {option('thousands', grouped[1])}."
-        remedy += " If a comma marks decimals, use --decimal ," * bool(commas)
-    elif not re.search(r"\d", text):
-        remedy = f"If that means missing, read the file with {option('na_values', text)}."
+        remedy += " Use --decimal , if a comma marks decimals." * bool(commas)
     else:
         remedy = "Write plain numbers with one decimal mark, and no units, symbols or quotes."
     return InputError(

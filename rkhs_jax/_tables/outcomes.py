@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from .._core.checks import is_records, time_and_event
 from .._core.errors import InputError, is_quiet
 from .._core.text import Notices, listed, quoted
 from .._parts.families import NAMED, as_family
 from .cells import ANSWERS, GAP_WORDS, Cells, is_typed, spelled
+from .frames import in_pandas
 from .meaning import Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
 from .variables import Number
@@ -147,6 +149,20 @@ def read_exposure(column: pd.Series, notices: Notices) -> Column:
     return exposure
 
 
+def with_event_apart(X: Any, y: Any, asked: Asked) -> tuple[Any, Asked]:
+    """A survival target may come whole, as two columns or as records."""
+    y = in_pandas(given := y)
+    if is_records(y):
+        y = pd.DataFrame(y[time_and_event(y)])
+    elif asked.family != "cox" or asked.event is not None or np.shape(y)[1:] != (2,):
+        return given, asked
+    pair = pd.DataFrame(y)
+    if isinstance(X, pd.DataFrame) and not isinstance(given, pd.DataFrame) and len(X) == len(y):
+        pair.index = X.index  # It had no labels that could disagree.
+    time, event = (column for _, column in pair.items())
+    return time.rename(time.name or "time"), Asked.of(asked.family, asked.exposure, event)
+
+
 def require_times(missing: np.ndarray, event: pd.Series) -> None:
     """Rows with no time can be dropped only if that has nothing to do with their event."""
     events = _events(event, required=False)
@@ -202,8 +218,7 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
         notices.add(
             "A rare class that differs from another only in letter case counts as that one."
         )
-    spellings = (target.loc[cells.which == each].value_counts() for each in range(count))
-    labels = [_label(counts.index[0]) for counts in spellings]
+    labels = [_commonest(target.loc[cells.which == each]) for each in range(count)]
     try:
         order = sorted(range(count), key=labels.__getitem__)
     except TypeError:  # Text and numbers have no order.
@@ -228,7 +243,9 @@ def _classes(target: pd.Series, only_two: bool, notices: Notices) -> Outcome:
     return Outcome(family, np.argsort(order)[cells.which].astype(float), classes=classes)
 
 
-def _label(cell: Any) -> Label:
+def _commonest(spellings: pd.Series) -> Label:
+    codes = pd.factorize(spellings)[0]
+    cell = spellings.iloc[int(np.bincount(codes)[codes].argmax())]
     return cell.item() if isinstance(cell, np.generic) else cell
 
 

@@ -78,7 +78,7 @@ class Quantity:
 def typed_values(column: pd.Series, remarks: Remarks) -> tuple[Kind, Values]:
     kind = _KINDS.get(column.dtype.kind, "number")
     if kind == "date":
-        if (is_open := column.dt.year.isin([1, 9999])).any():
+        if (is_open := (column.dt.year <= 1) | (column.dt.year >= 2999)).any():
             remarks.add(times.OPEN_ENDS, quoted(column.name))
         return kind, times.seconds_since_1970(column.mask(is_open))
     column_of_numbers = column.dt.total_seconds() if kind == "duration" else column

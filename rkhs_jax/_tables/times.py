@@ -21,8 +21,12 @@ _DATE_LIKE = re.compile(
     r"\d[-/. ]\d+[-/. ]\d|\d/\d{4}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
 )
 # What databases write for a date that has not come yet, or that is not known.
-_OPEN_END = re.compile(r"((9999|000[01])[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\w+[-/.](9999|0001))([ T].*)?")
-OPEN_ENDS = "Dates in the years 9999 and 1 count as empty"
+_NEVER = r"(000[01]|2999|[3-9]\d{3})"
+_DAY_OR_MONTH = r"([0-3]?\d|[A-Za-z]{3})"
+_OPEN_END = re.compile(
+    rf"({_NEVER}[-/.][01]\d[-/.][0-3]\d|({_DAY_OR_MONTH}[-/.]){{2}}{_NEVER})([ T].*)?"
+)
+OPEN_ENDS = "Dates in the year 1, or from 2999 on, count as empty"
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?(?:(Z|UTC|[-+]00(?::?00)?)|[-+]\d\d(?::?\d\d)?)$")
 _QUARTER = re.compile(r"(?P<year>\d{4})[-/ ]?Q(?P<part>[1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d)")

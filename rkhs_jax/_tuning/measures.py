@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from .._core import xp
 from .._core.checks import one_of
 from .._core.control import each
-from .._core.errors import InputError, warn
+from .._core.errors import InputError
 from .._core.linalg import divide, dot
 from .._core.weights import Weights, shares
 from .._models.targets import is_gaussian
@@ -91,16 +91,14 @@ class Measure(NamedTuple):
 
     name: str
     function: Callable[..., Any] | None  # None for the deviance, which is a mean over the rows.
+    sign: int = 1
 
     @classmethod
     def of(cls, score: ScoreLike, family: KnownFamily) -> "Measure":
         if callable(score):
             name = getattr(score, "__name__", "score").replace("<lambda>", "score")
             if name.endswith("_score") and str(score.__module__).startswith("sklearn."):
-                warn(
-                    f"A tuner minimises its score, so by {name} it chooses the worst fit. "
-                    f"Pass lambda y, predicted: -{name}(y, predicted)."
-                )
+                return cls(f"−{name}", score, -1)  # By scikit-learn's rule, more of it is better.
             return cls(name, score)
         one_of(score, "score", SCORES)
         if score == "deviance":
@@ -128,7 +126,7 @@ class Measure(NamedTuple):
             value = function(y, predicted)
             if np.ndim(value):
                 raise InputError(f"score must return one number; got shape {np.shape(value)}.")
-            return xp.asarray(value, predicted.dtype)
+            return xp.asarray(self.sign * value, predicted.dtype)
 
         return each(at, predicted)
 

@@ -113,12 +113,12 @@ def _on_rows(
     elif family == "poisson":
         if exposure is not None or getattr(model, "_exposure", None) in frame:
             exposure = model._exposure if exposure is None else exposure
-            exposure = companion(X, exposure, "exposure").iloc[rows]
+            exposure = companion(frame, exposure, "exposure", X).iloc[rows]
         outcome = read_outcome(column, Asked(family, exposure), None, Pending())
     elif family == "cox":
         if event is None:
             raise InputError("For survival, y is the time, and predictions needs event= too.")
-        event = companion(X, event, "event").iloc[rows]
+        event = companion(frame, event, "event", X).iloc[rows]
         outcome = read_outcome(column, Asked(family, None, event), None, Pending())
     assert outcome is not None
     return outcome, predicted, str(getattr(model, "target", column.name))

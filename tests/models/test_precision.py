@@ -25,9 +25,10 @@ SECONDS = 1.7e9 + ELAPSED
 y = ELAPSED[:, 0] / 10 + 0.2 * RNG.normal(size=30)
 
 
-def test_a_quintic_with_exact_coefficients_is_recovered():
+@pytest.mark.parametrize("kind", [float, np.int32])
+def test_a_quintic_with_exact_coefficients_is_recovered(kind):
     powers = np.vander(np.arange(21.0), 6, increasing=True)
-    fit = rk.least_squares(powers[:, 1:], powers.sum(1))
+    fit = rk.least_squares(powers[:, 1:].astype(kind), powers.sum(1))
     assert_allclose([fit.intercept, *fit.coef], 1, rtol=1e-6)
 
 

@@ -2,8 +2,6 @@
 
 import datetime
 import io
-import os
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -17,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import rkhs_jax as rk
+from rkhs_jax._cli import main
 from rkhs_jax._core.text import Pending
 from rkhs_jax._tables.encode import encode
 from rkhs_jax._tables.outcomes import Asked
@@ -38,7 +37,9 @@ def column(counts):
 
 def test_the_column_that_an_event_came_from_is_no_predictor():
     frame = X.assign(status=np.where(DIED, 2, np.arange(N) % 2), alive=np.where(DIED, "n", "y"))
-    assert set(survival(frame, y, frame.status == 2).schema.set_aside) == {"status", "alive"}
+    for rows in frame, frame.sort_values("b"):
+        table = survival(rows, rows.a.abs().rename("y"), rows.status == 2)
+        assert set(table.schema.set_aside) == {"status", "alive"}
     assert set(survival(frame, y, DIED.to_numpy()).schema.set_aside) == {"alive"}
 
 
@@ -49,10 +50,13 @@ def test_rows_with_no_time_are_dropped_only_if_that_is_unrelated_to_their_event(
     assert len(survival(X, y.mask(X.index < 6), DIED).y) == N - 6
 
 
-def test_records_are_a_time_and_an_event():
+def test_records_or_two_columns_are_a_time_and_an_event_whatever_the_index():
     records = np.rec.fromarrays([DIED, y], names="died,days")
-    outcome = encode(X, records, (), None, Pending(), asked=Asked(None)).outcome
-    assert_array_equal([outcome.y, outcome.event], [y, DIED])
+    for target, family in (records, None), (np.c_[y, DIED], "cox"):
+        outcome = encode(X[::-1], target, (), None, Pending(), asked=Asked(family)).outcome
+        assert_array_equal([outcome.y, outcome.event], [y, DIED])
+    with pytest.raises(rk.InputError, match="'days' is also a column"):
+        encode(X.assign(days=y), records, (), None, Pending(), asked=Asked(None))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +106,7 @@ def test_a_word_for_a_gap_may_be_a_class(counts, classes):
         pd.date_range("2024", periods=2),
         pd.period_range("2024Q1", periods=2, freq="Q"),
         [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)],
+        [b"no", b"yes"],
     ],
 )
 def test_labels_come_back_as_the_objects_that_they_were_and_are_stored_so(labels, tmp_path):
@@ -138,10 +143,11 @@ def test_numbers_and_times_of_unknown_units_are_not_exchanged():
             rk.encode({"at": then}, y).transform({"at": now})
 
 
+@pytest.mark.parametrize("never", ["9999-12-31", "4712-12-31", "0001-01-01"])
 @pytest.mark.parametrize("kind", [str, "datetime64[s]"])
-def test_the_last_possible_date_is_a_marked_gap(kind):
+def test_the_last_possible_date_is_a_marked_gap(kind, never):
     days, is_open = CHICAGO.dt.strftime("%Y-%m-%d"), X.index % 5 == 0
-    ends = np.array(days.mask(is_open, "9999-12-31").tolist(), kind)
+    ends = np.array(days.mask(is_open, never).tolist(), kind)
     expected = rk.encode({"ends": days.mask(is_open)}, y).X
     assert_allclose((table := rk.encode({"ends": ends}, y)).X, expected)
     assert_allclose(table.transform({"ends": ends}), expected)
@@ -190,11 +196,12 @@ def test_the_command_needs_the_offset_of_a_fit_that_had_one(cli, tmp_path):
         assert_allclose(found.prediction.sum(), claims.sum(), 1e-5)
 
 
-def test_the_command_writes_utf8_in_any_locale(tmp_path):
+def test_the_command_writes_utf8_in_any_locale(tmp_path, monkeypatch):
     model = replace(rk.load(FORMAT_2 / "classifier.rkhs"), _classes=("Kraków", "Łódź"))
     rk.save(model, tmp_path / "model")
     TABLE[:2].to_csv(tmp_path / "t.csv", index=False)
-    command = [sys.executable, "-m", "rkhs_jax", "predict", tmp_path / "model", tmp_path / "t.csv"]
-    settings = os.environ | {"PYTHONIOENCODING": "cp1252", "XDG_CACHE_HOME": str(tmp_path)}
-    printed = subprocess.run(command, env=settings, capture_output=True, check=True).stdout
-    assert printed.decode().startswith("prediction,p(Kraków),p(Łódź)\n")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
+    with pytest.raises(SystemExit):
+        main(["predict", str(tmp_path / "model"), str(tmp_path / "t.csv")])
+    sys.stdout.flush()
+    assert printed.getvalue().decode().startswith("prediction,p(Kraków),p(Łódź)\n")

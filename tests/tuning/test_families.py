@@ -77,9 +77,9 @@ def test_a_users_own_score_and_the_named_ones():
 
     assert_allclose(2 * score(metrics.log_loss).score, score("deviance").score)
     assert_allclose(score(metrics.brier_score_loss).score, score("mse").score)
-    with pytest.warns(rk.FitWarning, match="by roc_auc_score it chooses the worst"):
-        areas = score(metrics.roc_auc_score).score
-    assert_allclose(areas, 1 - score("auc").score)
+    areas = score(metrics.roc_auc_score)
+    assert_allclose(areas.score, score("auc").score - 1)
+    assert "with −roc_auc_score" in str(areas)
     with pytest.raises(rk.InputError, match="does not suit"):
         score("concordance")
 

@@ -252,9 +252,7 @@ class CountRegressor(_Calibrated):
             return 1.0
         if not isinstance(given, str) and np.ndim(given) == 0:
             given = np.full(len(frame), given)
-        return read_exposure(
-            companion(frame if isinstance(given, str) else X, given, "exposure"), Notices()
-        )
+        return read_exposure(companion(frame, given, "exposure", X), Notices())
 
     def _headline(self) -> str:
         return f"Counts of {report.name(self.target)}"

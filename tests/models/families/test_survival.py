@@ -6,12 +6,13 @@ import pytest
 from lifelines import CoxPHFitter
 from lifelines.utils import concordance_index
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import rkhs_jax as rk
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best lam")
-RNG, N = np.random.default_rng(0), 90
+RNG, N = np.random.default_rng(0), 60
 X = pd.DataFrame(RNG.normal(size=(N, 3)), columns=["a", "b", "c"])
 TIME, EVENT = RNG.exponential(np.exp(-X.a)), RNG.random(N) < 0.7
 y, FOLDS = np.c_[TIME, EVENT], np.arange(N) % 3
@@ -21,7 +22,8 @@ y, FOLDS = np.c_[TIME, EVENT], np.arange(N) % 3
 def test_hazards_with_a_calendar_year_are_relative_to_a_typical_row(sign):
     dated = X.assign(a=1980 + sign * 2 * X.a)
     peer = CoxPHFitter().fit(dated.assign(time=TIME, event=EVENT), "time", "event")
-    for fit in rk.glm(dated, y, family="cox"), rk.lasso(dated, y, 1e-7, family="cox"):
+    paths = (rk.lasso(rows, y, 1e-7, family="cox") for rows in (dated, sparse.csr_array(dated)))
+    for fit in rk.glm(dated, y, family="cox"), *paths:
         assert_allclose(fit.predict(dated), peer.predict_partial_hazard(dated), 2e-3)
 
 
@@ -34,7 +36,7 @@ def test_records_of_an_event_and_a_time_are_a_cox_target():
 
 
 def test_concordance_pairs_rows_only_within_a_stratum():
-    site = np.arange(N) // 45
+    site = np.arange(N) // 30
     time = TIME * 1000**site
     options = {"family": "cox", "strata": site, "score": "concordance", "folds": FOLDS}
     tuned = rk.cross_validate(rk.lasso, X, np.c_[time, EVENT], [0.05], **options)
@@ -46,7 +48,7 @@ def test_concordance_pairs_rows_only_within_a_stratum():
 
 @pytest.mark.parametrize("is_pure", [False, True])
 def test_folds_with_one_class_do_not_prevent_an_auc(is_pure):
-    cases, folds = X.a.rank().isin([90, 88, 85, 80]).to_numpy(), FOLDS.copy()
+    cases, folds = X.a.rank().isin([60, 58, 55, 50]).to_numpy(), FOLDS.copy()
     folds[cases] = [3, 3, 4, 4] if is_pure else [0, 0, 1, 1]
     tuned = rk.cross_validate(
         rk.lasso, X, cases, [0.01], family="binomial", score="auc", folds=folds

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import rkhs_jax as rk
 
-RNG, N = np.random.default_rng(0), 90
+RNG, N = np.random.default_rng(0), 60
 X = pd.DataFrame(RNG.normal(size=(N, 3)), columns=["a", "b", "c"])
 DESIGN, WARD, WEIGHTS = sm.add_constant(X), RNG.integers(0, 12, N), RNG.uniform(1, 9, N)
 COUNTS = RNG.poisson(np.exp(X.a / 2 + WARD / 12))
