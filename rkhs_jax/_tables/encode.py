@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool
@@ -12,7 +10,8 @@ from jaxtyping import Bool
 from .._core.dependence import Dependence
 from .._core.device import require_memory
 from .._core.errors import InputError
-from .._core.frames import column_names, misaligned
+from .._core.frames import as_names, column_names, encoding_of, paired_by_position
+from .._core.precision import chosen_dtype
 from .._core.rounding import lost_in_float32
 from .._core.text import Notices, Pending, Remarks, listed, quoted
 from .._core.threads import over_columns
@@ -22,22 +21,28 @@ from .clusters import FEWEST_CLUSTERS, RawColumn, Subjects, find_subjects, numbe
 from .frames import (
     TableLike,
     TargetLike,
-    as_column,
     companion,
     find_column,
     frame_and_target,
-    in_pandas,
+    sources_of,
 )
 from .level_effects import with_level_effects
 from .meaning import IDENTIFIER, Found, Interpreter, Unusable, is_empty
 from .numbers import parse_numbers
-from .outcomes import Asked, Column, has_several_labels, read_outcome
+from .outcomes import (
+    Asked,
+    Column,
+    has_several_labels,
+    read_outcome,
+    require_times,
+    with_event_apart,
+)
 from .schema import Schema, Structure, Target
 from .table import MIN_ROWS, Table
 from .variables import Category, Number
 
-_LABELS = "the clusters' labels"
 _NUMBERS = Asked()
+_ROLES = {"clusters": "the clusters' labels", "exposure": "the exposure", "event": "the event"}
 
 
 def encode(
@@ -55,32 +60,34 @@ def encode(
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
-    if asked.family == "cox" and asked.event is None and np.shape(y := in_pandas(y))[1:] == (2,):
-        y, event = (column for _, column in pd.DataFrame(y).items())
-        y, asked = y.rename(y.name or "time"), asked._replace(event=event)
+    y, asked = with_event_apart(X, y, asked)
     frame, target = frame_and_target(X, y)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
-    labels = find_column(clusters, names, "clusters column") if isinstance(clusters, str) else None
-    roles = {} if labels is None else {labels: _LABELS}
-    given_with = {"exposure": asked.exposure, "event": asked.event}
-    companions = {k: companion(frame, v, k) for k, v in given_with.items() if v is not None}
+    given_with = {"clusters": clusters, "time": time, "exposure": asked.exposure}
+    given_with |= {"event": asked.event}
+    given_with = {k: v for k, v in given_with.items() if not isinstance(v, bool | None)}
+    # Notices wait for the end, so that a mistake on the way is the only message.
+    said = Pending(paired_by_position(X=X, y=y, **given_with))
+    companions = {role: companion(frame, given, role) for role, given in given_with.items()}
     named = {k: str(c.name) for k, c in companions.items() if isinstance(given_with[k], str)}
-    roles |= {name: f"the {role}" for role, name in named.items()}
+    roles = {name: _ROLES[role] for role, name in named.items() if role in _ROLES}
     missing = missing_targets(target, asked, date_format)
+    if (event := companions.get("event")) is not None:
+        require_times(missing, event)
+        roles |= dict.fromkeys(
+            sources_of(event, getattr(asked.event, "name", None), frame), _ROLES["event"]
+        )
     if (rows := len(frame) - missing.sum()) < MIN_ROWS:
         raise InputError(f"Too few rows: {rows} have a target, and at least {MIN_ROWS} are needed.")
-    given = clusters if labels is None else frame[labels]
-    subjects = None if given is None or given is False else _named_subjects(given, missing, labels)
-    times = None if time is None or isinstance(time, bool) else companion(frame, time, "time")
-    # Notices wait for the end, so that a mistake on the way is the only message.
-    said = Pending(misaligned(X, y=y, clusters=clusters, time=time, **given_with))
+    labels, times = companions.pop("clusters", None), companions.pop("time", None)
+    subjects = None
+    if labels is not None:
+        subjects = _named_subjects(labels.loc[~missing], named.get("clusters"))
     if missing.any():
         said.add(f"Dropped {missing.sum():,} of {len(frame):,} rows, which have no target.")
-        if asked.family is None and not is_empty(target, classes=True)[missing].all():
-            said.add("'None' counted as no target. If it is a class, pass family=\"multinomial\".")
         frame, target = frame.loc[~missing], target.loc[~missing]
     columns = asked._replace(**{role: column.loc[~missing] for role, column in companions.items()})
     outcome = read_outcome(target, columns, date_format, said)
@@ -98,8 +105,8 @@ def encode(
     found, set_aside = _used_and_set_aside(results, remarks, said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
     structure = subjects and _structure(subjects, frame)
-    has_names = column_names(X) is not None
-    schema = Schema(tuple(names), variables, meaning, set_aside, has_names, structure)
+    shown, has_names = as_names(names, encoding_of(X)), column_names(X) is not None
+    schema = Schema(shown, variables, meaning, set_aside, has_names, structure)
     width = len(schema.owners)
     job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
     require_memory(3 * len(y) * width, y, job, "Drop the columns with the most levels.")
@@ -109,14 +116,13 @@ def encode(
         table = table.in_time(np.flatnonzero(~missing) * 1.0, None, "the order of the rows")
     elif times is not None:
         clock, values = _named_times(times.loc[~missing], date_format)
-        table = table.in_time(values, clock if isinstance(time, str) else None, quoted(times.name))
-    if jax.dtypes.canonicalize_dtype(float) == np.float32:
-        lost = np.unique(table.owners[lost_in_float32(table.X)])
-        if labels := listed([quoted(variables[index].name) for index in lost]):
-            said.add(
-                f"Beside its huge cells, float32 rounds away the rest of {labels}. "
-                'Mend those cells, or use dtype="float64".'
-            )
+        table = table.in_time(values, clock if "time" in named else None, quoted(times.name))
+    if chosen_dtype.get() == "float32" and (lost := lost_in_float32(table.X)).any():
+        rounded = [quoted(variables[index].name) for index in np.unique(table.owners[lost])]
+        raise InputError(
+            f"Beside its huge cells, float32 rounds away the rest of {listed(rounded)}. "
+            'Mend those cells, or use dtype="float64".'
+        )
     for message in said:
         notices.add(message)
     return table
@@ -125,8 +131,10 @@ def encode(
 def missing_targets(
     target: pd.Series, asked: Asked, date_format: str | None
 ) -> Bool[np.ndarray, " n"]:
-    is_implied = asked.family is None and has_several_labels(target, date_format)
-    return is_empty(target, classes=asked.family in ("classes", "multinomial") or is_implied)
+    if asked.family is not None:
+        return is_empty(target, classes=asked.family in ("classes", "multinomial"))
+    missing = is_empty(target, classes=True)
+    return missing if has_several_labels(target.loc[~missing], date_format) else is_empty(target)
 
 
 def _variables(
@@ -168,7 +176,7 @@ def _read_the_rows(
     subjects = find_subjects(columns, y) if columns and y.any() else None
     idle = {c.name: "the row numbers" for c in columns if numbers_the_sorted_rows(c, y)}
     if subjects and subjects.column and subjects.only_labels:
-        idle[subjects.column] = _LABELS
+        idle[subjects.column] = _ROLES["clusters"]
     if not counted and any(not isinstance(results[name], str) for name in results.keys() - idle):
         results |= idle
     return subjects
@@ -223,11 +231,8 @@ def _scored(
     return with_level_effects(table, places)
 
 
-def _named_subjects(given: Any, dropped: Bool[np.ndarray, " n"], column: str | None) -> Subjects:
-    if np.shape(given) != dropped.shape:
-        wanted = f"one label per row, {len(dropped)} in all"
-        raise InputError(f"clusters needs {wanted}; got {np.shape(given)}.")
-    cells = Cells.of(as_column(given).loc[~dropped])
+def _named_subjects(labels: pd.Series, column: str | None) -> Subjects:
+    cells = Cells.of(labels)
     bare = cells.without(GAP_WORDS)
     cells = cells if parse_numbers(bare.filled) is None else bare
     if unlabelled := cells.counts[~cells.is_filled].sum():

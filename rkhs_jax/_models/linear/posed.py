@@ -10,6 +10,7 @@ from ..._core.linalg import divide, dot
 from ..._parts.families import Cox
 from ..._solvers.response import Response
 from ..._solvers.smooth import Map, Space
+from ..targets import cox_intercept
 from .data import Data
 from .matrices import DesignMatrix, Sparse
 from .problem import Moments, Units, moments, squared_losses
@@ -39,10 +40,14 @@ class Posed(NamedTuple):
         """The fields that every linear fit has."""
         family, units = self.response.family, self.units
         if is_cox := isinstance(family, Cox):
-            b = dot((units.origin + units.mean_offset) / units.scale, w)
+            mean = units.origin + units.mean_offset  # A sparse matrix's origin is no typical row.
+            units, b = units._replace(origin=mean, mean_offset=0 * mean), dot(mean / units.scale, w)
         like: Any = np.empty((0, family._width)[: 1 + (family._width > 1)])
         fields: dict[str, Any] = units._replace(y_mean=b).restore(w, like) | {"family": family}
-        return fields | {"intercept": 0 * fields["intercept"]} if is_cox else fields
+        if is_cox:
+            fields["intercept"] = cox_intercept(fields["_level"])
+            fields["_level"] = fields["_level"] + fields["intercept"]
+        return fields
 
 
 class ByProducts(Space):
