@@ -14,6 +14,7 @@ from typer import Argument, Option
 from .. import datasets, sketches
 from .._core.errors import InputError
 from .._core.files import require_writable
+from .._core.frames import matching
 from .._core.text import Notices, listed, quoted, silenced
 from .._tables.frames import without_dropped
 from .._workflows.predictor.classify import classify
@@ -23,6 +24,7 @@ from . import options, output
 from .options import option
 
 _FORMATS = "CSV, TSV, gzip, Parquet or Excel."
+_WORDS = {"none": False, "rows": True}  # For --clusters and --time, unless a column has the name.
 _Names = list[str] | None
 # Options that go to these functions as they are.
 _OF_SIGNIFICANCE = "family", "exposure", "control"
@@ -40,7 +42,12 @@ class _Command:
     save: Annotated[Path | None, option("Store the result, for predict.", "FILE")] = None
     plot: Annotated[Path | None, option("Draw a summary: .png, .pdf or .svg.", "FILE")] = None
     seed: Annotated[int, option("The same seed gives the same answer.")] = 0
-    clusters: Annotated[str | None, option("The labels of repeated measures.", "COL")] = None
+    clusters: Annotated[
+        str | None, option("The subjects' labels, or none. By default they are looked for.", "COL")
+    ] = None
+    time: Annotated[
+        str | None, option("The times, rows for their order, or none. Looked for too.", "COL")
+    ] = None
     sketch_size: Annotated[
         int | None, option("How many centres to sample. By default none up to 6,000 rows.")
     ] = None
@@ -76,16 +83,20 @@ class _Command:
             target = self.target or usual_target
         else:
             how = self.decimal, self.thousands, self.skip_rows, self.na_values, self.encoding
-            frame = options.read(self.file, *how, *(self.categorical or ()), self.clusters)
+            labels = None if str(self.clusters).casefold() in _WORDS else self.clusters
+            frame = options.read(self.file, *how, *(self.categorical or ()), labels)
             target = self.target
         if target is None:
             names = listed([*map(quoted, frame)])
             raise InputError(f"Name the column to explain with --target: {names}.")
         return without_dropped(frame, target, self.drop), target
 
-    def keywords(self, *names: str) -> dict[str, Any]:
+    def keywords(self, frame: pd.DataFrame, *names: str) -> dict[str, Any]:
         """The options of these names, and those that every function of a table takes."""
-        given = {name: getattr(self, name) for name in ("seed", "clusters", "date_format", *names)}
+        given = {name: getattr(self, name) for name in ("seed", "date_format", *names)}
+        for name, value in ("clusters", self.clusters), ("time", self.time):
+            is_column = value is None or matching(value, frame.columns)
+            given[name] = value if is_column else _WORDS.get(str(value).casefold(), value)
         return given | {"categorical": self.categorical or (), "progress": True}
 
     def sketch(self, kind: Any = sketches.Subsample) -> Any:
@@ -94,7 +105,7 @@ class _Command:
     def fit_predictor(self, function: Any, *names: str) -> None:
         self.check_outputs()
         frame, target = self.table()
-        keywords = self.keywords("lam", "dtype", *names)
+        keywords = self.keywords(frame, "lam", "dtype", *names)
         model = function(frame, target, sketch=self.sketch(), **keywords)
         output.show(model, ("importance", "lengthscales", "interactions"), self.json)
         output.store(model, frame, self.save, self.plot, keywords.get("event"))
@@ -164,14 +175,14 @@ class Select(Regress):
             keep=self.keep or (),
             sketch=self.sketch(sketch),
             neighbors="auto" if self.neighbors is None else self.neighbors,
-            **self.keywords("lam", "dtype", *_OF_SELECT, *_OF_SIGNIFICANCE),
+            **self.keywords(frame, "lam", "dtype", *_OF_SELECT, *_OF_SIGNIFICANCE),
         )
         tests = None
         if self.p_values:
             from .._workflows.significance.significance import significance
 
             with silenced():
-                tests = significance(frame, target, **self.keywords(*_OF_SIGNIFICANCE))
+                tests = significance(frame, target, **self.keywords(frame, *_OF_SIGNIFICANCE))
         fields = ["selected", "importance", "frequency", "method", "decoys", "decoys_kept"]
         if self.method == "auto":
             fields += ["evidence", "stand_ins", "near_misses", "interactions", "held_out"]

@@ -58,6 +58,11 @@ class Dependence:
         turns = np.argsort(np.argsort(np.unique(units, return_index=True)[1]))
         return (rng.permutation(len(turns)) % count)[turns][units]
 
+    def held_out(self, count: int) -> list[tuple[Mask, Mask]]:
+        """So many `splits`, which are always the same."""
+        count *= 1 if self.times is None else 2
+        return self.splits(self.test_folds(count, np.random.default_rng(0)))
+
     def test_folds(self, count: int, rng: np.random.Generator) -> Int[np.ndarray, " n"]:
         """For `splits`."""
         return self.random_folds(count, rng) if self.times is None else self.stretches(count)

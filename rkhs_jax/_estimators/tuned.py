@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.errors import quietly
 from .._core.types import KernelLike, SketchLike
 from .._parts.families import FamilyLike
-from .._tables.frames import as_column
 from .._workflows.predictor.classify import classify
 from .._workflows.predictor.regress import regress
 from .._workflows.selection.select import select
@@ -37,35 +36,27 @@ class AutoRegressor(RegressorMixin, _Auto):
 
     family: FamilyLike | None = None
 
-    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, clusters: Any = None, time: Any = None) -> Self:
         X, y = self._training(X, y)
-        self.regressor_ = regress(X, y, clusters=clusters, **self._keywords())
+        self.regressor_ = regress(X, y, clusters=clusters, time=time, **self._keywords())
         self.feature_importances_ = self.regressor_.importance
-        # `regress` fits two values as 0 and 1.
-        values = np.unique(np.asarray(pd.to_numeric(as_column(y).astype(object), "coerce"), float))
-        values = values[np.isfinite(values)]
-        is_binary = len(values) == 2 and self.regressor_.family == "gaussian"
-        self._low, self._span = (values.min(), np.ptp(values)) if is_binary else (0, 1)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         X = self._new(X)
-        if not return_std:
-            return self._low + self._span * self.regressor_.predict(X)
-        mean, std = self.regressor_.predict(X, return_std=True)
-        return self._low + self._span * mean, self._span * std
+        return self.regressor_.predict(X, return_std=return_std)
 
 
 class AutoClassifier(ClassifierMixin, _Auto):
     """`rk.classify`. The result is in `classifier_`."""
 
-    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, clusters: Any = None, time: Any = None) -> Self:
         X, y = self._training(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         codes = pd.Series(codes, y.index, name=y.name) if isinstance(y, pd.Series) else codes
         with quietly():  # A search's fold may leave a class with one row.
-            self.classifier_ = classify(X, codes, clusters=clusters, **self._keywords())
+            self.classifier_ = classify(X, codes, clusters=clusters, time=time, **self._keywords())
         self.feature_importances_ = self.classifier_.importance
         return self
 
@@ -90,8 +81,10 @@ class Selector(SelectorMixin, OnTables):
     keep: Any = ()
     ranks: bool = True
 
-    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
-        self.selection_ = select(*self._training(X, y), clusters=clusters, **self._keywords())
+    def fit(self, X: Any, y: Any, clusters: Any = None, time: Any = None) -> Self:
+        self.selection_ = select(
+            *self._training(X, y), clusters=clusters, time=time, **self._keywords()
+        )
         return self
 
     def _get_support_mask(self) -> np.ndarray:

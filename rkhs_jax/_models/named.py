@@ -17,7 +17,7 @@ from .targets import is_gaussian
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_BY_ROW = "y", "sample_weight", "offset", "strata", "clusters", "folds", "blocks"
+_BY_ROW = "y", "sample_weight", "offset", "strata", "clusters", "time", "folds", "blocks"
 _BY_COLUMN = "penalty_weights", "groups", "penalty_matrix"
 
 

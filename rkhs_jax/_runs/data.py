@@ -1,6 +1,7 @@
 """The training and test rows of one repeat."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -8,12 +9,15 @@ import pandas as pd
 
 from .. import datasets
 from .._core.checks import as_labels
+from .._core.dependence import Dependence
 from .._core.splits import stratified
 from .._core.text import Notices, Pending, silenced
-from .._tables.encode import encode, missing_targets, target_values
+from .._core.types import ClustersLike
+from .._tables.encode import NO_CAUSES, encode, missing_targets, target_values
 from .._tables.files.read import read_table
 from .._tables.frames import find_column, without_dropped
 from .._tables.outcomes import Asked
+from .._workflows.reading import read
 from .plan import CLASSES, Run
 from .schema import DataConfig
 
@@ -41,6 +45,8 @@ class Split(NamedTuple):
     truth: np.ndarray | None = None  # Which columns matter, in a simulation.
     table_rows: int | None = None  # Of the table that it was drawn from, if it was.
     owners: Any = None  # For each encoded column, its variable.
+    dependence: Dependence | None = None  # Of the training rows, unless they are independent.
+    idle: tuple[str, ...] = ()  # Columns that only label the subjects or number the rows.
 
     def target_keywords(self) -> dict[str, Any]:
         """The training target, as `encode`, `select` and `regress` take it."""
@@ -50,11 +56,20 @@ class Split(NamedTuple):
         return {"y": y} if offset is None else {"y": y, "exposure": np.exp(offset)}
 
 
+class _Source(NamedTuple):
+    X: pd.DataFrame
+    y: RunTarget
+    family: str
+    dependence: Dependence
+    idle: tuple[str, ...]
+
+
 class Loader:
     """Reads each table once. Every setting of a sweep sees the same rows in a given repeat."""
 
     def __init__(self) -> None:
-        self._tables: dict[str, tuple[pd.DataFrame, RunTarget, str]] = {}
+        self._tables: dict[str, _Source] = {}
+        self.at_random = False  # Whatever the rows are, as in a folder of format 1.
 
     def split(self, run: Run, repeat: int) -> Split:
         data, asked = run.data, run.asked()
@@ -62,12 +77,19 @@ class Loader:
             return _simulated(data, run.plan.seed, repeat, asked.family or "gaussian")
         if (name := repr((data, asked))) not in self._tables:
             self._tables[name] = _read(data, asked)
-        X, y, family = self._tables[name]
-        order = np.random.default_rng([run.plan.seed, repeat]).permutation(len(X))
+        X, y, family, dependence, idle = self._tables[name]
+        dependence, idle = (Dependence(), ()) if self.at_random else (dependence, idle)
+        order = np.random.default_rng([run.plan.seed, repeat]).permutation(drawn_from := len(X))
         count = min(round(data.test_share * len(X)), data.test_rows or len(X))
         kept = min(len(X) - count, data.train_rows or len(X))
         count = min(len(X) - kept, data.test_rows or count)
-        if family in (*CLASSES, "poisson", "cox"):
+        if dependence.times is not None:  # Each repeat ends earlier, and leaves out what follows.
+            drawn_from = count + (len(X) - count) // 2 + 1
+            skipped = (len(X) - count) * repeat // (2 * run.repeats) * (count > 0)
+            order, count = _by_units(-dependence.units, skipped, count)
+        elif dependence:
+            order, count = _by_units(order[dependence.units], 0, count)
+        elif family in (*CLASSES, "poisson", "cox"):
             labels = y.y if family in CLASSES else y.y.reshape(len(X), -1)[:, -1] > 0
             for start, size in (0, count), (count, kept):  # The test rows, then the training rows.
                 n = len(X) - start
@@ -75,7 +97,16 @@ class Loader:
                 order[start:] = stratified(order[start:], labels, is_later)
         test, train, _ = map(np.sort, np.split(order, [count, count + kept]))
         rows = X.iloc[train], X.iloc[test], y.on_rows(train), y.on_rows(test)
-        return Split(*rows, family, table_rows=len(X))
+        return Split(*rows, family, None, drawn_from, None, dependence.on_rows(train) or None, idle)
+
+
+def _by_units(ranks: np.ndarray, skipped: int, count: int) -> tuple[np.ndarray, int]:
+    """The rows by rank after about `skipped`, and a `count` of them that parts no equal ranks."""
+    order = np.argsort(ranks, kind="stable")
+    ranks = ranks[order]
+    start = int(np.searchsorted(ranks, ranks[skipped]))
+    end = int(np.searchsorted(ranks, ranks[start + count - 1], "right")) if count else start
+    return order[start:], end - start
 
 
 def family_of_target(data: DataConfig) -> str:
@@ -83,7 +114,7 @@ def family_of_target(data: DataConfig) -> str:
     if data.simulation:
         return "gaussian"
     with silenced():
-        _, y, family = _read(data, Asked(None))
+        _, y, family, *_ = _read(replace(data, clusters=False, time=False), Asked(None))
     return "classes" if family != "gaussian" or len(np.unique(y.y)) == 2 else "gaussian"
 
 
@@ -101,38 +132,51 @@ def _simulated(data: DataConfig, seed: int, repeat: int, family: str) -> Split:
 def encoded(run: Run, split: Split) -> Split:
     """The encoding is learned from the training rows alone."""
     data = run.data
-    options = data.categorical or (), data.date_format, Pending()
+    options, counted = (
+        (data.categorical or (), data.date_format, Pending()),
+        run.model.counts_columns,
+    )
+    train = split.train if counted else split.train.assign(**dict.fromkeys(split.idle, ""))
     target = split.target_keywords()
     y, asked = target.pop("y"), Asked(split.family if target else "gaussian", **target)
-    table = encode(split.train, y, *options, counted=run.model.counts_columns, asked=asked)
+    table = encode(train, y, *options, counted=counted, asked=asked)
     X, X_test = table.X, table.schema.encode(split.test, Pending())
     if not data.standardize:
         X, X_test = map(table.schema.in_own_units, (X, X_test))
-    return split._replace(train=X, test=X_test, owners=table.owners, table_rows=None)
+    return split._replace(train=X, test=X_test, owners=table.owners, table_rows=None, idle=())
 
 
-def _read(data: DataConfig, asked: Asked) -> tuple[pd.DataFrame, RunTarget, str]:
-    """The columns, the target and its family."""
+def _read(data: DataConfig, asked: Asked) -> _Source:
     coded = data.categorical or ()
     if data.file is None:
         frame, target = datasets.load(str(data.dataset))
     else:
         names = "decimal", "thousands", "skip_rows", "na_values", "encoding"
         options = {key: getattr(data, key) for key in names}
-        frame, target = read_table(data.file, categorical=coded, **options), ""
+        as_text = [coded] if isinstance(coded, str) else [*coded]
+        as_text += [data.clusters] if isinstance(data.clusters, str) else []
+        frame, target = read_table(data.file, categorical=as_text, **options), ""
     target = find_column(data.target or target, frame.columns, "target")
     frame, strata = without_dropped(frame, target, data.drop).reset_index(drop=True), None
     if data.strata is not None:
         strata = frame.pop(find_column(data.strata, frame, "strata column"))
     # Encoding all of it now finds any mistake, and gives each notice once.
-    outcome = encode(frame, target, coded, data.date_format, Notices(), asked=asked).outcome
+    clusters, said = cast(ClustersLike, data.clusters), Pending()
+    table = read(frame, target, asked, clusters, data.time, coded, data.date_format, said)
+    outcome, structure = table.outcome, table.schema.structure
+    if structure:  # Its own line tells of one model.
+        held = "whole subjects" if structure.later is None else "later times"
+        said[-1] = f"{structure.found} Splits hold out {held}; see data.clusters and data.time."
+    for message in said:
+        Notices().add(message)
+    idle = tuple(name for name, why in table.schema.set_aside.items() if why in NO_CAUSES)
     kept = ~missing_targets(frame.loc[:, target], asked, data.date_format)
     used = [target, *(find_column(name, frame, "column") for name in asked[1:] if name)]
     X = frame.loc[kept].drop(columns=used)
     if outcome is None or (asked.family is None and outcome.family == "binomial"):
         y = target_values(frame.loc[kept, target], data.date_format)
-        return X, RunTarget(y), asked.family or "gaussian"
+        return _Source(X, RunTarget(y), asked.family or "gaussian", table.dependence, idle)
     y = outcome.y if outcome.event is None else np.c_[outcome.y, outcome.event]
     offset = None if outcome.exposure is None else np.log(outcome.exposure)
     strata = None if strata is None else as_labels(strata[kept], "strata")
-    return X, RunTarget(y, offset, strata), outcome.family
+    return _Source(X, RunTarget(y, offset, strata), outcome.family, table.dependence, idle)

@@ -61,6 +61,9 @@ class Job(NamedTuple):
                 # The root of a group's size is a fair weight only if each column has unit variance.
                 options.setdefault("standardize", True)
         tuner = (tuning.name, tuner_options(model, tuning)) if tuning else (None, {})
+        if tuning and data.dependence:  # Rows that are left out one at a time would flatter it.
+            name = "stability" if tuning.name == "stability" else "cross_validate"
+            tuner = name, tuner[1]
         seed = np.random.SeedSequence([run.plan.seed, repeat]).generate_state(2)
         by_squares = run.data.family == "gaussian"
         return cls(model.name, options, *tuner, model.grid(), data, seed, by_squares)
@@ -85,6 +88,8 @@ def _measure(job: Job) -> dict[str, Any]:
     if job.tuner is None:
         path, columns = as_trial(model, X, y, options, min_rows=2).fit(job.lam, key), {}
     else:
+        if data.dependence:
+            options |= {"clusters": data.dependence.clusters, "time": data.dependence.times}
         tuned = TUNERS[job.tuner](model, X, y, job.lam, key=key, **options | job.tuner_options)
         best = (jnp.arange(len(tuned.lam)) == tuned.best_index) & ~jnp.isnan(tuned.score)
         path, columns = tuned.path, {"score": tuned.score, "score_se": tuned.score_se, "best": best}
@@ -143,6 +148,7 @@ def fit_table(run: Run, split: Split, repeat: int) -> pd.DataFrame:
     lam = model.grid()
     options = model.options() | {"lam": None if lam is None else lam[0], "dtype": plan.dtype}
     options |= {"categorical": data.categorical or (), "date_format": data.date_format}
+    options |= {"clusters": data.clusters, "time": data.time}
     if model.name != "classify" and (data.family or split.family == "multinomial"):
         options.setdefault("family", split.family)  # Classes and counts come as plain numbers.
     with silenced():

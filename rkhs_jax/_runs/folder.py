@@ -24,7 +24,7 @@ from .._core.text import Notices, as_csv_text, quoted
 from .plan import Plan
 from .schema import PeerConfig
 
-FORMAT = 1
+FORMAT = 2  # Runs of format 1 split their rows at random, and resume so.
 _PACKAGES = "jax", "jaxlib", "optax", "equinox", "numpy", "pandas"
 _ELSEWHERE = "another folder with --out."
 
@@ -32,6 +32,7 @@ _ELSEWHERE = "another folder with --out."
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self._parts = path, path / "unfinished"
+        self.format = FORMAT
 
     @property
     def finished(self) -> bool:
@@ -82,6 +83,7 @@ def claimed(path: Path, plan: Plan, files: set[Path]) -> Iterator[Folder]:
             folder.write("run.json", json.dumps(document | environment, indent=2))
         elif not folder.finished and record | environment != record:
             Notices().add("This run began with other versions or another device; see run.json.")
+        folder.format = (record or {}).get("format", FORMAT)
         config = _plain(plan, lambda file: str(file.resolve()))
         folder.write("config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         yield folder

@@ -52,7 +52,7 @@ def check_peer(run: Run, split: Split) -> None:
 
 def try_peer(run: Run, split: Split) -> None:
     """Raise if it rejects a keyword's value, which scikit-learn checks only as it fits."""
-    estimator, X = _estimator(run, split, 0), _rows(run, split)[0]
+    estimator, X = _estimator(run, split._replace(dependence=None), 0), _rows(run, split)[0]
     rows = slice(None, None, -(-len(split.train) // _TRIAL_ROWS))
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -119,6 +119,9 @@ def _estimator(run: Run, split: Split, repeat: int) -> Any:
     selection = _imported("sklearn.model_selection")
     splitter = selection.StratifiedKFold if split.family in CLASSES else selection.KFold
     folds = splitter(peer.tuning.folds or 5, shuffle=True, random_state=seed)
+    if split.dependence:
+        masks = split.dependence.held_out(peer.tuning.folds or 5)
+        folds = [tuple(map(np.flatnonzero, pair)) for pair in masks]
     scoring = _scorer(split.family if score == "deviance" else score)
     return selection.GridSearchCV(estimator, search, scoring=scoring, cv=folds, error_score="raise")
 

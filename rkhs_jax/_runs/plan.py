@@ -1,7 +1,7 @@
 """A whole config, and the runs of one model on one table that it stands for."""
 
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core.checks import as_count, one_of
@@ -132,6 +132,10 @@ class Plan:
 
     def runs(self, data: DataConfig) -> list[Run]:
         """Each model on this table. Only in a comparison is a grid with no tuner given one."""
+        named = [data.clusters, *(getattr(e, "clusters", None) for e in self._entries().values())]
+        if len(named := [*dict.fromkeys(each for each in named if each is not None)]) > 1:
+            raise InputError("the models share their splits, so name clusters once, under data.")
+        data = replace(data, clusters=named[0]) if named else data
         return [
             Run(self, data, label, model, model.tuning if self.is_comparison else self.tuning)
             for label, model in self._entries().items()

@@ -40,14 +40,10 @@ def run_config(path: Path, overrides: list[str], out: Path, *, allow_imports: bo
                 "If you trust the config, pass --allow-imports."
             )
         _check(runs, loader)
-        if any(run.model.clusters and run.data.test_share for run in runs):
-            Notices().add(
-                "Test rows are drawn without regard to clusters, so the test error is that of "
-                "clusters seen in training, and is too low for new ones."
-            )
         with claimed(out, plan, {run.data.file for run in runs if run.data.file}) as folder:
             if folder.finished:
                 return "This run is complete already."
+            loader.at_random = folder.format == 1
             fits = dict(enumerate((run, repeat) for run in runs for repeat in range(run.repeats)))
             if kept := folder.done():
                 Notices().add(f"Resuming, with {len(kept):,} of {len(fits):,} fits done.")
@@ -143,7 +139,7 @@ def _fit_all(fits: Fits, loader: Loader) -> Iterator[dict[int, pd.DataFrame]]:
                 yield {index: fit_peer(run, split, repeat)}
             elif run.model.takes_tables:
                 yield {index: fit_table(run, split, repeat)}
-            elif run.plan.is_comparison or (run.tuning and run.tuning.search):
+            elif run.plan.is_comparison or split.dependence or (run.tuning and run.tuning.search):
                 yield {index: fit_alone(Job.of(run, encoded(run, split), repeat))}
             else:
                 job = Job.of(run, encoded(run, split), repeat)

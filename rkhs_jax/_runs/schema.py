@@ -234,6 +234,8 @@ class DataConfig:
     train_rows: int | None = None
     test_rows: int | None = None
     repeats: int | None = None
+    clusters: bool | str | None = None
+    time: bool | str | None = None
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.file, self.dataset, self.simulation)) != 1:
@@ -248,6 +250,7 @@ class DataConfig:
             as_count(self.p, "p", most=100_000)
             takes_eta = "eta" in inspect.signature(getattr(datasets, self.simulation)).parameters
             columns = self.target, self.drop, self.exposure, self.event, self.strata
+            columns += self.clusters, self.time
             if any(columns) or (self.eta is not None and not takes_eta):
                 raise InputError(f"{self.simulation} takes only n, p{', eta' * takes_eta}.")
         elif (self.n, self.p, self.eta) != (None, None, None):
@@ -297,7 +300,7 @@ class PeerConfig:
     keywords: dict[str, Any]
     tuning: TunerConfig | None = None
     encode: bool | None = None
-    family = clusters = None
+    family = None
     counts_columns = False
 
     def __post_init__(self) -> None:

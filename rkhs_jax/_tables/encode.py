@@ -43,6 +43,8 @@ from .variables import Category, Number
 
 _NUMBERS = Asked()
 _ROLES = {"clusters": "the clusters' labels", "exposure": "the exposure", "event": "the event"}
+_ROW_NUMBERS = "the row numbers"
+NO_CAUSES = _ROLES["clusters"], _ROW_NUMBERS  # Reasons for which numbers are set aside.
 
 
 def encode(
@@ -60,18 +62,20 @@ def encode(
 
     `counted` says that the user's options count the encoded columns; see `Interpreter`.
     """
-    y, asked = with_event_apart(X, y, asked)
-    frame, target = frame_and_target(X, y)
+    given, asked = with_event_apart(X, y, asked)
+    frame, target = frame_and_target(X, given)
     names = [str(name) for name in frame.columns]
     categorical = [categorical] if isinstance(categorical, str | int) else categorical
     coded = {find_column(name, names, "categorical column") for name in categorical}
 
+    if clusters is True:
+        raise InputError("clusters needs a column's name, or a label for each row.")
     given_with = {"clusters": clusters, "time": time, "exposure": asked.exposure}
     given_with |= {"event": asked.event}
     given_with = {k: v for k, v in given_with.items() if not isinstance(v, bool | None)}
     # Notices wait for the end, so that a mistake on the way is the only message.
-    said = Pending(paired_by_position(X=X, y=y, **given_with))
-    companions = {role: companion(frame, given, role) for role, given in given_with.items()}
+    said = Pending(paired_by_position(X=X, y=given, **given_with))
+    companions = {role: companion(frame, each, role) for role, each in given_with.items()}
     named = {k: str(c.name) for k, c in companions.items() if isinstance(given_with[k], str)}
     roles = {name: _ROLES[role] for role, name in named.items() if role in _ROLES}
     missing = missing_targets(target, asked, date_format)
@@ -92,16 +96,16 @@ def encode(
     columns = asked._replace(**{role: column.loc[~missing] for role, column in companions.items()})
     outcome = read_outcome(target, columns, date_format, said)
     if outcome is None or (outcome.family == "binomial" and asked.family != "classes"):
-        _, y, meaning = _numeric_target(target, date_format, said)
+        _, scores, meaning = _numeric_target(target, date_format, said)
     else:
         outcome = replace(outcome, exposure_name=named.get("exposure"))
         number = outcome.as_number()
-        y = (number - number.mean()) / (number.std() or 1)
+        scores = (number - number.mean()) / (number.std() or 1)
         meaning = Target(str(target.name), float(outcome.y.mean()), float(outcome.y.std()))
 
     results, remarks = _variables(frame, coded, roles, Interpreter(date_format, counted))
     if clusters is None:
-        subjects = _read_the_rows(frame, results, y, counted)
+        subjects = _read_the_rows(frame, results, scores, counted)
     found, set_aside = _used_and_set_aside(results, remarks, said)
     variables, readings = tuple(each for each, _ in found), [each for _, each in found]
     structure = subjects and _structure(subjects, frame)
@@ -109,9 +113,9 @@ def encode(
     schema = Schema(shown, variables, meaning, set_aside, has_names, structure)
     width = len(schema.owners)
     job = f"A table of {len(frame):,} rows by {width:,} encoded columns"
-    require_memory(3 * len(y) * width, y, job, "Drop the columns with the most levels.")
+    require_memory(3 * len(frame) * width, scores, job, "Drop the columns with the most levels.")
     dependence = Dependence(subjects and subjects.labels)
-    table = replace(_scored(schema, readings, y, dependence, said), outcome=outcome)
+    table = replace(_scored(schema, readings, scores, dependence, said), outcome=outcome)
     if time is True:
         table = table.in_time(np.flatnonzero(~missing) * 1.0, None, "the order of the rows")
     elif times is not None:
@@ -169,12 +173,12 @@ def _read_the_rows(
             cells = Cells.of(frame.loc[:, name])
             columns.append(RawColumn(name, cells.by_row(np.arange(len(cells.filled))), "text"))
         elif not isinstance(each, str) and isinstance(each[0], Number):
-            columns.append(RawColumn(name, each[1], each[0].quantity.kind))
+            columns.append(RawColumn(name, each[1], each[0].quantity.kind or "number"))
         elif not isinstance(each, str) and isinstance(each[0], Category):
             is_gap = np.array(each[0].levels, object) == ""
             columns.append(RawColumn(name, np.where(is_gap[each[1]], np.nan, each[1]), "text"))
     subjects = find_subjects(columns, y) if columns and y.any() else None
-    idle = {c.name: "the row numbers" for c in columns if numbers_the_sorted_rows(c, y)}
+    idle = {c.name: _ROW_NUMBERS for c in columns if numbers_the_sorted_rows(c, y)}
     if subjects and subjects.column and subjects.only_labels:
         idle[subjects.column] = _ROLES["clusters"]
     if not counted and any(not isinstance(results[name], str) for name in results.keys() - idle):
@@ -191,8 +195,7 @@ def _structure(subjects: Subjects, frame: pd.DataFrame) -> Structure:
         # Each row with an empty label is a subject of its own, which no new row can name.
         levels = [text or f"\0{place}" for place, text in enumerate(levels)]
         category = Category(subjects.column, tuple(levels), (), ignore_case=False)
-    finding = f"The rows are of {count:,} subjects, {subjects.sign}, so each has a random effect."
-    return Structure((finding,), category)
+    return Structure((f"rows are of {count:,} subjects, {subjects.sign}",), category)
 
 
 def _used_and_set_aside(

@@ -37,10 +37,16 @@ class Structure:
     later: float | None = None  # The time of a row that has none. None if there is no time.
 
     @property
+    def found(self) -> str:
+        return f"The {', and the '.join(self.findings)}."
+
+    @property
     def line(self) -> str:
         """What was found and done, and what the errors are for."""
+        terms = ["a random effect for each subject", "a drift"]
+        terms = terms[:1] if self.later is None else terms[-len(self.findings) :]
         new = "a new subject" if self.later is None else "a later date"
-        return " ".join([*self.findings, f"Stated errors are for {new}."])
+        return f"{self.found} The model has {' and '.join(terms)}. Stated errors are for {new}."
 
     def keys(self, frame: pd.DataFrame) -> Float[np.ndarray, "n 2"]:
         """Each row's label, which is −1 for a new subject, and time. Neither column is needed."""

@@ -53,7 +53,7 @@ class Table:
         later = float(last + (last - first) / 10)
         clock = clock and Number(clock.name, later, float(first), step, clock.quantity)
         known = self.schema.structure or Structure(())
-        finding = f"The errors are correlated in time, along {sign}, so the model has a drift."
+        finding = f"errors are correlated in time, along {sign}"
         findings, times = (*known.findings, finding), (times - first) / step
         structure = Structure(findings, known.labels, clock, (later - first) / step)
         schema = replace(self.schema, structure=structure)

@@ -18,13 +18,23 @@ from .._core.grid import LamLike
 from .._core.linalg import divide
 from .._core.programs import driven, light, placed, reachable
 from .._core.progress import counting
-from .._core.types import AnyArray
+from .._core.types import AnyArray, Labels
 from .._core.weights import shares
 from .._models.named import takes_frames
 from .._models.shortcuts import Model, Summary
 from .._models.targets import is_gaussian, labels_of
 from .._parts.families import Cox, KnownFamily
-from .folds import Folds, FoldsLike, as_folds, is_count, is_splitter, split_by, starts
+from .folds import (
+    Folds,
+    FoldsLike,
+    as_dependence,
+    as_folds,
+    held_out_whole,
+    is_count,
+    is_splitter,
+    split_by,
+    starts,
+)
 from .measures import ScoreLike, Truth, deviances
 from .result import HeldOutTuning, summary
 from .search import SearchLike, best_of, parameters_of
@@ -53,6 +63,8 @@ def cross_validate(
     lam: LamLike = None,
     *,
     folds: FoldsLike = 5,
+    clusters: Labels | None = None,
+    time: Labels | bool | None = None,
     key: PRNGKeyArray | None = None,
     score: ScoreLike = "deviance",
     search: SearchLike | None = None,
@@ -69,7 +81,10 @@ def cross_validate(
         folds: A number of random folds, stratified by class or event; or a label for each row,
             where rows with one label are held out together; or pairs of row numbers, to fit and to
             test; or a scikit-learn splitter, which gets `groups=` if that has a label for each row.
-        key: Decides the folds and the model's sketches. By default `jax.random.key(0)`.
+        clusters: Each row's subject. Whole subjects are then held out.
+        time: Each row's time, or True for their order. The later half of the times is then cut into
+            `folds` stretches, and each is predicted from the rows before it.
+        key: Decides random folds and the model's sketches. By default `jax.random.key(0)`.
         score: "deviance", "mse", "mae", "misclassification", or one less the "auc" or the
             "concordance"; or a function of a fold's `(y, predictions)`, for which less is better.
             That gets `sample_weight` too, if it takes one.
@@ -80,7 +95,11 @@ def cross_validate(
     """
     if "score" in parameters_of(model) and score != "deviance":
         options, score = options | {"score": score}, "deviance"  # It is the model's own option.
-    if is_splitter(folds):
+    if dependence := as_dependence(clusters, time, (*np.shape(y), 0)[0]):
+        folds = held_out_whole(folds, dependence)
+        if clusters is not None and "clusters" in parameters_of(model):  # For its standard errors.
+            options |= {"clusters": clusters}
+    elif is_splitter(folds):
         # group_lasso has groups of its own, which label the columns.
         for_model = "groups" in parameters_of(model) or not callable(model)
         by_row = not for_model and np.shape(options.get("groups", ())) == np.shape(y)[:1]

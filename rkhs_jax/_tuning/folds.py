@@ -8,6 +8,7 @@ from jaxtyping import Int, PRNGKeyArray
 
 from .._core import xp
 from .._core.checks import as_count, as_labels, require
+from .._core.dependence import Dependence
 from .._core.draws import permutations
 from .._core.errors import InputError
 from .._core.splits import stratified
@@ -63,6 +64,25 @@ def is_count(folds: object) -> bool:
     return (
         isinstance(folds, str) or not isinstance(folds, Iterable) or getattr(folds, "ndim", 1) == 0
     )
+
+
+def as_dependence(clusters: Any, time: Any, n: int) -> Dependence:
+    """Only the order of the times is kept."""
+    given = {"clusters": clusters, "time": np.arange(n) if time is True else time}
+    given = {name: each for name, each in given.items() if each is not None and each is not False}
+    ranks = {name: as_labels(each, name, n, "row") for name, each in given.items()}
+    if "time" in given and isinstance(np.asarray(given["time"])[0], str):
+        raise InputError("time needs numbers or dates, not text. pandas.to_datetime reads dates.")
+    return Dependence(ranks.get("clusters"), ranks.get("time"))
+
+
+def held_out_whole(folds: object, dependence: Dependence) -> list[tuple[Labels, Labels]]:
+    if not is_count(folds):
+        raise InputError("With clusters or time, folds is how many to make, and not the folds.")
+    if len(splits := dependence.held_out(count := as_count(folds, "folds", least=2))) < count:
+        name = "clusters" if dependence.times is None else "time"
+        raise InputError(f"{name} has too few different values for {count} folds.")
+    return [*splits]
 
 
 def as_folds(folds: Any, n: int, key: PRNGKeyArray) -> Folds:

@@ -72,6 +72,11 @@ def leave_one_out(
             has no standard error.
         search: Values of other parameters to try, as in `rk.cross_validate`.
     """
+    if any(options.get(name) is not None for name in ("clusters", "time")):
+        raise InputError(
+            "A row that is left out alone leaves its subject and its neighbours in the fit. "
+            "Give clusters and time to rk.cross_validate."
+        )
 
     def tune(options: dict[str, Any]) -> LeaveOneOut:
         return _tune(as_trial(model, X, y, options, min_rows=2), lam, key, score)

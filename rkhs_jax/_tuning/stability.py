@@ -15,9 +15,11 @@ from .._core.errors import InputError
 from .._core.grid import LamLike
 from .._core.programs import derived, driven, light, placed, reachable
 from .._core.splits import stratified
+from .._core.types import Labels
 from .._models.named import takes_frames
 from .._models.shortcuts import Model
 from .._models.targets import labels_of
+from .folds import as_dependence
 from .result import Tuning
 from .search import SearchLike, best_of
 from .trial import Subset, Trial, as_grid, as_trial, tuning_key
@@ -46,6 +48,8 @@ def stability(
     lam: LamLike = None,
     *,
     splits: int = 20,
+    clusters: Labels | None = None,
+    time: Labels | bool | None = None,
     key: PRNGKeyArray | None = None,
     relative: bool = False,
     search: SearchLike | None = None,
@@ -59,13 +63,17 @@ def stability(
     Args:
         model: A function `(X, y, lam)` whose fit has a `support`. It gets `options` too.
         lam: A grid, or None for the model's default grid on all rows.
+        clusters: Each row's subject. The halves are then of subjects.
+        time: Each row's time, or True for their order. The halves are then of ten stretches.
         key: Decides the halves and the model's sketches. By default `jax.random.key(0)`.
         relative: Read `lam` as fractions of each half's own lam_max. The result's `lam` and
             `best_lam` are then fractions as well, and `best.lam` is absolute.
         search: Values of other parameters to try, as in `rk.cross_validate`. The setting with
             the greatest kappa at its chosen lam is the best.
     """
-    tune = partial(_tune, model, X, y, lam, as_count(splits, "splits"), key, relative)
+    tune = partial(
+        _tune, model, X, y, lam, as_count(splits, "splits"), key, relative, (clusters, time)
+    )
     return best_of(tune, model, options, search)
 
 
@@ -77,6 +85,7 @@ def _tune(
     splits: int,
     key: PRNGKeyArray | None,
     relative: bool,
+    of_rows: tuple[Any, Any],
     options: dict[str, Any],
 ) -> Stability:
     trial = as_trial(model, X, y, options, min_rows=4)
@@ -88,7 +97,10 @@ def _tune(
     lams: Array = derived(lambda lam: lam / lam.max(), path.lam) if relative else path.lam
     lams = lams if given is None else given
     orders = permutations(for_rows, len(trial.y), splits)
-    if (labels := labels_of(*trial.target(path)[:2])) is not None:
+    if dependence := as_dependence(*of_rows, len(trial.y)):
+        units = dependence.units if dependence.times is None else dependence.stretches(10)
+        orders = xp.argsort(orders[:, units], axis=-1, stable=True)
+    elif (labels := labels_of(*trial.target(path)[:2])) is not None:
         halves = np.arange(len(labels)) % 2
         halves[len(labels) // 2 * 2 :] = 2  # An odd row comes after both.
         orders = stratified(orders, labels, halves)

@@ -190,10 +190,10 @@ def as_trial(
     options = dict(options)
     weights = as_sample_weight(options.pop("sample_weight", None), y)
     by_row = {}
-    for name in "offset", "strata":
+    for name in "offset", "strata", "clusters":
         if np.shape(options.get(name, ()))[:1] == y.shape[:1]:
             value = options.pop(name)
-            value = as_strata(value, len(y)) if name == "strata" else as_float(value, name, y.dtype)
+            value = as_float(value, name, y.dtype) if name == "offset" else as_strata(value, len(y))
             by_row[name] = reachable(value)[:, 0] if value.shape[1:] == (1,) else value
     family = options.get("family")
     is_named = isinstance(family, str) and family.casefold() == "multinomial"

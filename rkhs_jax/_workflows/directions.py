@@ -200,7 +200,8 @@ def _refitted_slopes(fit: Any, X: TableLike, rows: Rows, slopes: Rows) -> Rows:
         encoded = schema.encode(X, Notices())
         numbers = schema.firsts[[isinstance(each, Number) for each in schema.variables]]
         turned = np.c_[(rows - rows.mean(0)) @ turn, np.delete(encoded, numbers, 1)]
-        second = regress(turned, fit._smooth_predictions(encoded), dtype=fit.dtype)
+        smooth = fit._smooth_predictions(encoded)
+        second = regress(turned, smooth, clusters=False, time=False, dtype=fit.dtype)
         return second.gradient(turned)[:, : turn.shape[1]] @ turn.T
 
 

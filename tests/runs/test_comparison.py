@@ -309,13 +309,50 @@ def test_a_table_for_a_paper_says_what_it_holds_and_needs(run, tmp_path):
     assert "XeLaTeX" not in latex
 
 
-def test_clusters_that_the_split_ignores_draw_a_notice(run, caplog, monkeypatch):
+@pytest.mark.parametrize("naming", [[], ["data.clusters=ID"], ["models.auto.clusters=id"]])
+def test_every_model_is_tuned_and_tested_on_new_subjects(run, tmp_path, monkeypatch, naming):
+    """Within a subject nothing changes, and no column tells of another's target."""
+    people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("abcy"))
+    people.loc[people.index.repeat(4)].rename_axis("id").to_csv(tmp_path / "visits.csv")
     monkeypatch.setattr(runner, "fit_table", lambda *_: pd.DataFrame({"test_mse": [1.0]}))
-    config = f"data: {NUMBERS}\nmodels: {{auto: {{name: regress}}}}"
-    run(config)
-    assert "clusters" not in caplog.text
-    run(config, "models.auto.clusters=x", out="other")
-    assert "without regard to clusters" in caplog.text
+    config = f"""
+        data: {{file: visits.csv, target: y}}
+        repeats: 2
+        models:
+          auto: {{name: regress}}
+          near:
+            name: sklearn.neighbors.KNeighborsRegressor
+            tuning: {{search: {{n_neighbors: [1, 60]}}}}
+          kernel: {{name: kernel_ridge, lam: [1e-9, 1], tuning: {{name: leave_one_out}}}}
+    """
+    results, summary = run(config, *naming)
+    assert summary.test_mse.min() > 0.5 and set(summary.test_rows) == {48}
+    assert set(results.best_n_neighbors.dropna()) == {60}
+    assert set(results.lam[results.best.eq(True)]) == {1}
+    if not naming:
+        results, summary = run(config, "data.clusters=false", "data.time=false", out="other")
+        assert summary.test_mse.min() < 0.1
+    elif "data" in naming[0]:
+        with pytest.raises(ValueError, match="name clusters once"):
+            run(config, *naming, "models.auto.clusters=a", out="other")
+
+
+@pytest.mark.parametrize("time", ["null", "day"])
+def test_every_repeat_predicts_the_days_after_its_own(run, tmp_path, monkeypatch, caplog, time):
+    days = pd.date_range("2025-01-01", periods=200)
+    walk = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=200).cumsum()})
+    walk.sample(frac=1, random_state=0).to_csv(tmp_path / "walk.csv", index=False)
+    splits = []
+    monkeypatch.setattr(runner, "fit_table", lambda _, split, __: splits.append(split) or TABLE[:1])
+    monkeypatch.setattr(runner, "write_results", lambda *_: "")
+    (path := tmp_path / "run.yaml").write_text(
+        f"data: {{file: walk.csv, target: y, time: {time}}}\nmodel: {{name: regress}}\nrepeats: 2"
+    )
+    runner.run_config(path, [], tmp_path / "out")
+    assert "along 'day'. Splits hold out later times" in caplog.text
+    for split, start in zip(splits, (160, 120), strict=True):
+        assert sorted(pd.to_datetime(split.train.day)) == list(days[:start])
+        assert sorted(pd.to_datetime(split.test.day)) == list(days[start : start + 40])
 
 
 @pytest.mark.slow

@@ -59,6 +59,8 @@ def results():
     )
     yield "counts", rk.regress(table, "pgg45", exposure="age"), table[:5]
     yield "survival", rk.regress(table, "age", event="svi"), table[:5]
+    visits = table.assign(patient=table.index // 3, day=table.index % 50)
+    yield "dependent", rk.regress(visits, target, clusters="patient", time="day"), visits[:5]
     # A skewed target with copied rows, fitted as a long table is.
     fitting.EXACT_ROWS, fitting.SAMPLE_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
     rng = np.random.default_rng(0)

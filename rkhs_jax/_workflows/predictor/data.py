@@ -115,7 +115,7 @@ class Dataset:
         fitted = (process := fetched(process))._fitted
         assert fitted.rows is not None
         known = fitted.rows._replace(X=None, **own.of_subjects(model))
-        fitted = fitted._replace(centres=self.unpadded(fitted.centres), rows=known)
+        fitted = fitted._replace(centres=self.unpadded(np.asarray(fitted.centres)), rows=known)
         kernel = Dependent(kernel, sizes * [0, 1, 1]) if self.dependence else kernel
         kernel = jax.tree.map(self._narrowed, kernel, is_leaf=lambda k: isinstance(k, Tabular))
         return replace(process, kernel=fetched(kernel), _fitted=fitted)
@@ -135,7 +135,8 @@ class Dataset:
     def observations(self, rows: np.ndarray) -> Any:
         assert self.offset is not None
         y, offset = self.y[rows], self.offset[rows].reshape(-1, self.family._width)
-        return as_observations(self.family, np.c_[offset, 0 * y, y])
+        packed: Any = np.c_[offset, 0 * y, y]
+        return as_observations(self.family, packed)
 
     def losses(self, rows: np.ndarray, f: Normal) -> Float[np.ndarray, " rows"]:
         """Each row's squared error, log loss or Poisson deviance, before any calibration."""

@@ -101,7 +101,7 @@ def _effects(
     base, alone = at([X])[0], dict[int, np.ndarray]()
     for group in np.array_split(variables, -(-len(variables) // _MAIN_VARIABLES)):
         alone |= zip(
-            group.tolist(), at([change(_ROWS, each) for each in group]) - base, strict=True
+            group.tolist(), at([change(_ROWS, each) for each in group.tolist()]) - base, strict=True
         )
     importance[variables] = [_rms(each) / 2**0.5 for each in alone.values()]
 

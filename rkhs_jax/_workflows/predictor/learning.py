@@ -57,7 +57,7 @@ class Learner:
         has_noise = table.outcome is None or table.outcome.family == "poisson"
         # About its own mean a random walk seems to return, unless the model has a level too.
         constant = INTERCEPT_VARIANCE * (not data.is_numbers or table.dependence.times is not None)
-        floor, has_noise, constant = np.array([floor, has_noise, constant], dtype)
+        floor, has_noise, constant = (np.array(v, dtype) for v in (floor, has_noise, constant))
         # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
         is_wild = np.clip(data.X, *tame_range(data.X)).std(0) < TAME
         start, sizes = Tabular(data.X, owners), _first_sizes(table, dtype)

@@ -55,11 +55,12 @@ class SharedEffects(Frozen):
         means[rows] = predict(X[rows]).reshape(len(rows), -1)
         own = observed, exposure, exposure * means
         totals = [np.stack([np.bincount(group, each) for each in part.T], 1) for part in own]
-        others = [total[group[rows]] - part[rows] for total, part in zip(totals, own, strict=True)]
-        others[2] = others[2] if by_label else others[1] * means[rows]
+        others = (each[group[rows]] - part[rows] for each, part in zip(totals, own, strict=True))
+        total, weight, expected = others
+        expected = expected if by_label else weight * means[rows]
 
         def deviance(prior: float) -> float:
-            mean = _credible(kind, means[rows], *others, prior) * exposure[rows]
+            mean = _credible(kind, means[rows], total, weight, expected, prior) * exposure[rows]
             if kind == "numbers":
                 return len(rows) * np.log(np.square(observed[rows] - mean).sum() + 1e-300)
             return 2 * (mean - observed[rows] * np.log(mean + 1e-300)).sum()

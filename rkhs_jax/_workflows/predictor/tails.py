@@ -56,7 +56,8 @@ def with_expected_tail(table: Table) -> Column:
 
 def about_the_centre(table: Table) -> Column:
     """Huber's (1981) pseudo-observations, whose mean given the columns is his robust centre."""
-    y = np.clip(table.y, *np.quantile(table.y, [0.05, 0.95]))
+    low, high = np.quantile(table.y, [0.05, 0.95])
+    y = np.clip(table.y, low, high)
     for _ in range(_ROUNDS):
         centre = _left_out_means(replace(table, y=y))
         bound = _HUBER * np.median(abs(table.y - centre)) / 0.6745

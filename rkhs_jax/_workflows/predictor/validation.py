@@ -73,6 +73,8 @@ class Validation:
         lean = seen - self._left_out(self.retrained, self.trust).mean
         causes = np.stack([each - each.mean(0) for each in (pulls[self.tested], seen)], 2)
         optimism = max(np.linalg.lstsq(causes.reshape(-1, 2), lean.ravel())[0][0], 0) * pulls
+        # Where the classes lie far apart, the pulls differ by orders of magnitude.
+        optimism = np.clip(optimism, -abs(lean).max(), abs(lean).max())
         if self.tests.any(0).mean() > 0.5:
             optimism[self.tested] = lean
         return optimism
