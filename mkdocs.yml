@@ -53,6 +53,7 @@ nav:
       - significance.md
       - regress.md
       - classify.md
+      - subjects-and-time.md
       - tables.md
   - Plain models:
       - linear.md
@@ -81,6 +82,7 @@ nav:
       - benchmarks/selection.md
       - benchmarks/significance.md
       - benchmarks/regress.md
+      - benchmarks/real-rows.md
       - benchmarks/bands.md
       - benchmarks/classify.md
       - benchmarks/linear.md

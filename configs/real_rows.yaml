@@ -5,5 +5,5 @@ runs:
   AR(1) at 1: 50
   independent: 200
   slip: 8
-  wide: 8
+  wide: 4
 bikeshare: ../data/bikeshare.csv

@@ -1,6 +1,6 @@
 # docs/development.md says where to get the files. Put them in data/.
 data:
-  - {<<: &short {train_rows: 800, test_rows: 4000}, dataset: prostate}
+  - {<<: &short {train_rows: 800, test_rows: 4000, clusters: false, time: false}, dataset: prostate}
   - {<<: *short, file: ../data/eyedata.csv, target: trim32}
   - {<<: *short, file: ../data/bardet.csv, target: trim32}
   - {<<: *short, dataset: ozone}
@@ -16,7 +16,7 @@ data:
   - {<<: *short, file: ../data/pol.csv.gz, target: foo}
   - {<<: *short, file: ../data/california_housing.csv, target: median_house_value}
   - {<<: *short, file: ../data/kin40k.csv.gz, target: "y"}
-  - <<: &long {train_rows: 5000, test_rows: 4000, repeats: 1}
+  - <<: &long {<<: *short, train_rows: 5000, repeats: 1}
     name: "cpu_act, long"
     file: ../data/cpu_act.csv
     target: usr

@@ -46,7 +46,7 @@ def test_a_european_file_gives_the_same_answer(cli, tmp_path):
 @pytest.mark.parametrize(
     ("name", "target", "among", "notice"),
     [
-        ("wine_red_semicolon.csv", "quality", {"alcohol", "volatile acidity"}, "near copies"),
+        ("wine_red_semicolon.csv", "quality", {"alcohol", "volatile acidity"}, "copy an earlier"),
         ("diabetes.csv", "target", {"bmi"}, ""),
         ("auto_mpg.csv", "mpg", {"weight", "model_year"}, "'name' (an identifier)"),
         ("california_housing.csv", "median_house_value", {"median_income"}, "20,640 rows"),

@@ -133,3 +133,9 @@ def test_the_harder_functions_are_recovered(tmp_path):
 def test_the_study_of_p_values_tells_true_columns_from_idle_ones(tmp_path):
     medians = run("significance", tmp_path).groupby("kind").p.median()
     assert medians["true"] < 0.05 < medians.drop("true").min()
+
+
+def test_the_study_of_real_rows_finds_the_true_column_of_a_series(tmp_path):
+    results = run("real_rows", tmp_path)
+    assert results["true selected"].all() and not results["idle selected"].any()
+    assert "| 2 | 0 |" in (tmp_path / "others.md").read_text("utf-8")

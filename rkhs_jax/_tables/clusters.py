@@ -42,8 +42,9 @@ def find_subjects(columns: list[RawColumn], y: Column) -> Subjects | None:
     some = columns[:_MOST_COLUMNS] + [c for c in columns[_MOST_COLUMNS:] if c.kind == "text"]
     X = np.column_stack([*(each.values[:_MOST_ROWS] for each in some), y[:_MOST_ROWS]])
     X = np.where(np.isnan(X), X.min(0, initial=0, where=~np.isnan(X)) - 1, X)
-    X = X[np.sort(np.unique(fingerprints(X / (abs(X).max(0) + 1e-300)), return_index=True)[1])]
-    found = []  # Of the distinct rows, since a copy is no second visit.
+    # A copy is no second visit. Shuffled, since neighbours in a sorted file are alike anyway.
+    distinct = np.unique(fingerprints(X / (abs(X).max(0) + 1e-300)), return_index=True)[1]
+    X, found = X[np.random.default_rng(0).permutation(distinct)], []
     for index, column in enumerate(some):
         if column.kind in ("text", "number") and (traits := _traits(X, index, some)) is not None:
             is_label = column.kind == "text" or bool(_ID.search(column.name))
@@ -56,7 +57,7 @@ def find_subjects(columns: list[RawColumn], y: Column) -> Subjects | None:
     shown = listed([quoted(some[each].name) for each in traits], 3) or "the target"
     labels = pd.factorize(values)[0]
     labels[labels < 0] = labels.max() + 1 + np.arange(np.count_nonzero(labels < 0))
-    return Subjects(labels, f"by {quoted(name)}, which {shown} follow", name, is_label)
+    return Subjects(labels, f"known by {quoted(name)} with {shown}", name, is_label)
 
 
 def numbers_the_sorted_rows(column: RawColumn, y: Column) -> bool:

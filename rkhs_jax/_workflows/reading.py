@@ -68,7 +68,9 @@ def _in_any_time_order(table: Table) -> Table:
     ways = [table.in_time(v.mean + v.sd * x, v, quoted(v.name)) for v, x in dates]
     if not table.dependence and not _is_sorted(table.y):
         rising = [(v, x) for v, x in numbers if (x[1:] >= x[:-1]).all() or (x[1:] <= x[:-1]).all()]
-        ways.append(_in_row_order(table, rising))
+        way = _in_row_order(table, rising)
+        is_clocked = way.schema.structure and way.schema.structure.clock
+        ways += [way] if is_clocked or not any(_comes_in_runs(x) for _, x in numbers) else []
     gains = [_gain_from_drift(each) if each.units >= _FEWEST_TIMES else 0 for each in ways]
     return ways[np.argmax(gains)] if any(gains) else table
 
@@ -86,11 +88,17 @@ def _in_row_order(table: Table, sorted_columns: list[tuple[Number, Column]]) -> 
     return table.in_time(np.arange(len(table.y), dtype=float), None, "the order of the rows")
 
 
+def _comes_in_runs(values: Column) -> bool:
+    """As the places or batches do that a file is grouped by. Its neighbours are alike for that."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    return len(shares) >= _FEWEST_TIMES and np.mean(np.diff(values) == 0) > shares @ shares + 0.25
+
+
 def _is_sorted(values: Column) -> bool:
-    """Alone, within the groups of another sorting, or as classes are: each value in one run."""
+    """Alone, within the groups of another sorting, or as classes are: each value in a run or two."""
     steps = np.sign(np.diff(values))
     changes = np.count_nonzero(steps)
-    if changes < len(values) / 4 and changes < len(np.unique(values)):
+    if changes < len(values) / 4 and changes < 2 * len(np.unique(values)):
         return True
     return bool(abs(steps.sum()) > 0.8 * changes)
 

@@ -311,24 +311,27 @@ def test_a_table_for_a_paper_says_what_it_holds_and_needs(run, tmp_path):
 
 @pytest.mark.parametrize("naming", [[], ["data.clusters=ID"], ["models.auto.clusters=id"]])
 def test_every_model_is_tuned_and_tested_on_new_subjects(run, tmp_path, monkeypatch, naming):
-    """Within a subject nothing changes, and no column tells of another's target."""
+    """Within a subject little changes, and no column tells of another's target."""
     people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("abcy"))
-    people.loc[people.index.repeat(4)].rename_axis("id").to_csv(tmp_path / "visits.csv")
+    visits = people.loc[people.index.repeat(4)]
+    (visits + np.random.default_rng(1).normal(0, 0.01, visits.shape)).rename_axis("id").to_csv(
+        tmp_path / "visits.csv"
+    )
     monkeypatch.setattr(runner, "fit_table", lambda *_: pd.DataFrame({"test_mse": [1.0]}))
-    config = f"""
-        data: {{file: visits.csv, target: y}}
+    config = """
+        data: {file: visits.csv, target: y}
         repeats: 2
         models:
-          auto: {{name: regress}}
+          auto: {name: regress}
           near:
             name: sklearn.neighbors.KNeighborsRegressor
-            tuning: {{search: {{n_neighbors: [1, 60]}}}}
-          kernel: {{name: kernel_ridge, lam: [1e-9, 1], tuning: {{name: leave_one_out}}}}
+            tuning: {search: {n_neighbors: [1, 60]}}
+          kernel: {name: kernel_ridge, lam: [1e-9, 1], tuning: {name: leave_one_out}}
     """
     results, summary = run(config, *naming)
     assert summary.test_mse.min() > 0.5 and set(summary.test_rows) == {48}
     assert set(results.best_n_neighbors.dropna()) == {60}
-    assert set(results.lam[results.best.eq(True)]) == {1}
+    assert set(results.lam.dropna()) == {1}
     if not naming:
         results, summary = run(config, "data.clusters=false", "data.time=false", out="other")
         assert summary.test_mse.min() < 0.1

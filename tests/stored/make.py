@@ -59,14 +59,18 @@ def results():
     )
     yield "counts", rk.regress(table, "pgg45", exposure="age"), table[:5]
     yield "survival", rk.regress(table, "age", event="svi"), table[:5]
-    visits = table.assign(patient=table.index // 3, day=table.index % 50)
-    yield "dependent", rk.regress(visits, target, clusters="patient", time="day"), visits[:5]
+    visits = table.assign(patient=table.index // 3)
+    yield "dependent", rk.regress(visits, target, clusters="patient", time="age"), table[:5]
     # A skewed target with copied rows, fitted as a long table is.
     fitting.EXACT_ROWS, fitting.SAMPLE_ROWS, fitting._WORTH_PATCHING = 100, 128, -1
     rng = np.random.default_rng(0)
     long = table.sample(240, replace=True, random_state=0).reset_index(drop=True)
     long = long.assign(lcavol=long.lcavol + rng.normal(size=240), lpsa=np.exp(long[target]))
-    yield "patched", rk.regress(pd.concat([long, long[:40], table[:2]]), target), table[:5]
+    yield (
+        "patched",
+        rk.regress(pd.concat([long, long[:40], table[:2]]), target, clusters=False),
+        table[:5],
+    )
 
 
 def predictions(result, rows):

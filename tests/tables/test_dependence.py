@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import rankdata
 
+import rkhs_jax as rk
 from rkhs_jax._core.dependence import Dependence
 from rkhs_jax._core.text import Pending
 from rkhs_jax._tables.encode import encode
@@ -60,6 +61,12 @@ def with_regions(rng, n, p):
     return np.c_[X, region], y + rng.normal(size=8)[region]
 
 
+def in_batches(rng, n, p):
+    """A batch is a mixture that is tested at two ages, and the target is a rough function of it."""
+    X = np.c_[rng.normal(size=(n, p))[np.arange(n) // 2], np.arange(n) % 2]
+    return X, np.sin(9 * X[:, 0]) + X[:, -1] + 0.1 * rng.normal(size=n)
+
+
 def found(make, seed, n, p, clusters=None, time=None):
     X, y = make(np.random.default_rng(seed), n, p)
     return read(X, y, Asked("gaussian"), clusters, time, (), None, Pending()).dependence
@@ -81,6 +88,13 @@ def test_dependent_rows_are_found_unless_that_is_turned_off(make, kind, n, p):
 )
 def test_independent_rows_are_not(make, n, p):
     assert sum(bool(found(make, seed, n, p)) for seed in range(20)) <= 1
+
+
+def test_a_file_that_is_grouped_is_no_series():
+    assert not found(in_batches, 0, 400, 3, clusters=False)
+    for name in "ozone", "prostate":  # Their sorted columns are no traits of another's values.
+        table, target = rk.datasets.load(name)
+        assert not read(table, target, Asked(None), None, False, (), None, Pending()).dependence
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5))

@@ -117,7 +117,7 @@ def test_survival_is_selected_whatever_drives_the_censoring_and_then_predicted()
 
 def test_text_is_selected_as_classes_and_whole_numbers_only_if_asked():
     X, y, _ = classes(N)
-    assert "If it is a class" in " ".join(rk.select(X, y).notices)
+    assert "'None' counts as a class" in " ".join(rk.select(X, y).notices)
     y = np.where(y == "None", "Nil", y)
     selection, codes = rk.select(X, y), pd.factorize(y, sort=True)[0]
     assert (selection.family, sorted(selection.selected)) == ("multinomial", ["a", "b", "c"])
@@ -170,7 +170,7 @@ ROWS = np.arange(20)
         (rk.regress, ROWS % 2, {"family": "binomial"}, "use classify"),
         (rk.regress, ROWS - 1, {"family": "poisson"}, "'-1' in data row 1: a count cannot be neg"),
         (rk.regress, 0 * ROWS, {"family": "poisson"}, "no events"),
-        (rk.regress, ROWS, {"exposure": ROWS}, "exposure must be above zero"),
+        (rk.regress, ROWS, {"exposure": ROWS}, "an exposure of zero"),
         (rk.regress, ROWS, {"exposure": ROWS + 1, "family": "gaussian"}, "option of the poisson"),
         (rk.select, ROWS, {"event": 0 * ROWS}, "no events"),
         (rk.select, ROWS, {"event": 1 + ROWS % 2}, "'2' in data row 2: an event must be"),

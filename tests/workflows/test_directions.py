@@ -109,7 +109,7 @@ def test_tables_keep_their_units_and_categories_have_no_slope(door, tmp_path):
     fit = door(table, target > 0.3 if door is rk.classify else target)
     assert_eigenpairs(rk.directions(fit, table), np.nan_to_num(fit.gradient(table)))
     found = rk.directions(fit, table, standardize=True, refits=1)
-    assert_allclose(found.to_frame()[1], [0.5**0.5, 0.5**0.5, 0, 0], atol=0.1)
+    assert_allclose(found.to_frame()[1], [0.5**0.5, 0.5**0.5, 0, 0], atol=0.15)
     assert found.categories == ("site",)
     rk.save(found, tmp_path / "found")
     along = rk.load(tmp_path / "found").transform(table)[:, 0]

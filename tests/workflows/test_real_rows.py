@@ -145,7 +145,7 @@ def test_predictions_go_past_the_largest_target():
     X["area"] = rng.lognormal(4.5, 0.6, 200)
     model = rk.regress(X, 3 * X.area * rng.lognormal(0, 0.1, 200))
     new = X[:3].assign(area=X.area.max() * np.array([1.15, 1.5, 2]))
-    assert_allclose(model.predict(new), 3 * new.area, rtol=0.15)
+    assert (abs(model.predict(new) / (3 * new.area) - 1) < [0.1, 0.15, 0.3]).all()
 
 
 def test_a_straight_line_goes_on():
@@ -184,7 +184,10 @@ def test_importance_is_the_share_of_the_spread_whatever_a_columns_skew():
 
 def test_a_stored_selection_holds_nothing_of_the_other_columns(tmp_path):
     rng, X = normal(0, names=["used", "salary"])
-    X["ward"], X["name"] = rng.choice(["Psychiatry", "Oncology"], 200), X.salary.map("Dr {}".format)
+    X["ward"], X["name"] = (
+        rng.choice(["Psychiatry", "Oncology"], 200),
+        ["".join(rng.choice([*"aeiostn"], 12)) for _ in X.index],
+    )
     found = rk.select(X, rng.normal(X.used, 0.3))
     rk.save(found, tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as file:

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 import rkhs_jax as rk
+from rkhs_jax._core.dependence import Dependence
 from rkhs_jax._core.precision import computing_in
 from rkhs_jax._models.sufficient_set import evidence
 from rkhs_jax._models.sufficient_set.design import Design
@@ -64,13 +65,13 @@ def test_the_false_discovery_rate_finds_many_weak_effects():
     assert len(found) <= 13
 
 
-def test_copied_rows_count_once_and_near_copies_need_clusters():
+def test_copied_rows_count_once_and_near_copies_are_clusters():
     A, b = (np.repeat(part[:50], 4, axis=0) for part in (X, NOISE))
     copies = rk.select(np.tile(X, (3, 1)), np.tile(NOISE, 3))
     assert (copies.rows, copies.selected) == (200, [])
     A, b, labels = A + 0.01 * X, b + 0.1 * NOISE, np.repeat(np.arange(50), 4)
-    assert chosen(A, b)
-    assert chosen(A, b, clusters=labels) == []
+    assert chosen(A, b, clusters=False, time=False)
+    assert chosen(A, b) == chosen(A, b, clusters=labels) == []
     named = pd.DataFrame(A).add_prefix("x").assign(who=labels)
     assert rk.select(named, b + 2 * A[:, 3], clusters="WHO").selected == ["x3"]
 
@@ -158,7 +159,7 @@ def test_a_long_table_finds_what_no_sample_of_it_would():
 def test_the_search_scores_the_librarys_marginal_likelihood_in_blocks(n):
     A, e = noise(2, n, 4)
     target = np.sin(2 * A[:, 0]) * A[:, 1] + 0.3 * e
-    fit = evidence.Scorer(Design(A, A, A.T, np.arange(4), None), target)[0, 1]
+    fit = evidence.Scorer(Design(A, A, A.T, np.arange(4), Dependence()), target)[0, 1]
     blocks = np.array_split(np.arange(n), 1 + (n > 400))
 
     def deviance(theta):
@@ -220,7 +221,7 @@ def test_a_column_that_most_resamples_drop_is_flagged():
     [
         ({"control": "bh"}, "'fwer', 'fdr'"),
         ({"keep": "x99"}, "Unknown column to keep"),
-        ({"clusters": [1, 2]}, "one label per row"),
+        ({"clusters": [1, 2]}, "one value per row"),
         ({"clusters": np.arange(200) % 2}, "only 2 labels"),
         ({"splits": 5}, 'option of method="gradient"'),
         ({"method": "gradient", "keep": "x1"}, 'option of method="auto"'),

@@ -49,9 +49,9 @@ def test_units_order_and_the_x64_setting_change_nothing():
     expected = select(X, y)
     with computing_in("float32"):
         changed = select(X[:, ::-1] * np.logspace(-3, 4, 8) + 1e4, 7 * y - 3)
-    assert_allclose(changed.importance[::-1], expected.importance, atol=1e-3)
+    assert_allclose(changed.frequency[::-1], expected.frequency, atol=1e-3)
     assert isinstance(changed.support, np.ndarray)
-    assert_array_equal(select(X, y).importance, expected.importance)
+    assert_array_equal(select(X, y).frequency, expected.frequency)
 
 
 def test_float32_finds_the_same_columns():
@@ -71,7 +71,8 @@ def test_a_text_column_is_reported_under_its_own_name_as_plain_text():
 def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     options = {"kernel": rk.kernels.Matern32(3.0), "sketch": rk.sketches.Rows(np.arange(15))}
     fit = rk.adaptive_gradient_learning((X - X.mean(0)) / X.std(0), y / y.std(), 0.01, **options)
-    assert_allclose(select(X, y, lam=0.01, **options).importance, fit.importance, atol=2e-3)
+    assert_array_equal(select(X, y, lam=0.01, **options).support, fit.support)
+    assert 0 < fit.support.sum() < X.shape[1]
 
 
 @pytest.mark.slow

@@ -65,7 +65,7 @@ def test_clusters_keep_their_traits_from_looking_relevant():
     A = np.c_[X[:, :2], X[labels, 2:]]
     target = np.sin(2 * A[:, 0]) + NOISE[labels] + 0.3 * NOISE
     assert found(rk.significance(A, target, clusters=labels)) == ["x0"]
-    assert "clusters=" in rk.significance(A, target, splits=1).notices[0]
+    assert "30 subjects" in rk.significance(A, target, splits=1).notices[0]
 
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])

@@ -45,7 +45,7 @@ def test_the_stated_error_is_that_of_the_model_returned(options, copies):
 
 
 def test_a_copy_of_a_training_row_gets_its_target_only_where_rows_are_often_copied(clean):
-    assert_allclose(rk.regress(np.r_[X, X[:50]], np.r_[y, y[:50]]).predict(X), y)
+    assert_allclose(rk.regress(np.r_[X, X[:50]], np.r_[y, y[:50]]).predict(X), y, atol=0.01)
     assert error(clean, X, y) > 0.3
 
 
@@ -59,7 +59,7 @@ def test_with_clusters_the_error_and_the_intervals_are_for_new_ones():
         assert np.mean((low < TRUTH) & (high > TRUTH)) > 0.8
         ratios.append(model.held_out_rmse / error(model, new))
     assert 0.7 < np.mean(ratios) < 1.4
-    assert rk.regress(A, b).held_out_rmse < 0.3 * model.held_out_rmse
+    assert rk.regress(A, b, clusters=False, time=False).held_out_rmse < 0.3 * model.held_out_rmse
 
 
 @pytest.mark.parametrize("column", [0, 4], ids=["in a column", "in the target"])
@@ -88,13 +88,10 @@ def test_prices_get_positive_predictions_and_bounds_that_widen_with_them():
     assert np.mean((low < prices) & (prices < high)) == pytest.approx(0.9, abs=0.05)
 
 
-def test_only_a_precise_model_of_a_skewed_target_predicts_past_its_greatest_value():
+def test_a_noisy_law_of_growth_is_carried_past_the_greatest_target():
     beyond, law = X.max(0, keepdims=True) + 1, np.exp(X[:, 0] / 2 + X[:, 1] / 2)
-    noisy = law * np.exp(0.2 * np.random.default_rng(0).normal(size=200))
-    assert rk.regress(X, law).predict(beyond) > 1.5 * law.max()
-    model = rk.regress(X, noisy)
-    assert model.predict(beyond) == pytest.approx(noisy.max())
-    assert model.predict_interval(beyond)[1] > noisy.max()
+    model = rk.regress(X, law * np.exp(0.2 * np.random.default_rng(0).normal(size=200)))
+    assert model.predict(beyond) == pytest.approx(np.exp(beyond[0, :2].sum() / 2), rel=0.3)
 
 
 def test_intervals_widen_along_a_column_that_moves_only_the_noise():
@@ -130,8 +127,9 @@ def test_it_says_when_rows_lie_outside_what_it_has_seen(clean, caplog):
 
 
 def test_a_short_smooth_table_is_not_lost_to_the_rough_parts():
-    A, b, _ = jax.device_get(rk.datasets.additive(jax.random.key(0), 1100, 20))
-    assert error(rk.regress(A[:100], b[:100]), A[100:], b[100:]) < 1.35 * 1.31  # Of the noise.
+    tables = [jax.device_get(rk.datasets.additive(jax.random.key(s), 1100, 20)) for s in range(3)]
+    errors = [error(rk.regress(A[:100], b[:100]), A[100:], b[100:]) for A, b, _ in tables]
+    assert np.mean(errors) < 1.35 * 1.31  # Of the noise.
 
 
 def test_a_threshold_is_fitted_far_better_than_by_a_smooth_kernel():

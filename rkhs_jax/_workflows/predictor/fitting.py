@@ -25,6 +25,7 @@ from ..._models.gaussian_process.task import filled_up
 from ..._parts import kernels, sketches
 from ..._parts.families import GAUSSIAN
 from ..._parts.tabular import Tabular
+from ..._tables.table import MIN_ROWS
 from .data import Dataset, Hyperparameters
 from .rows import KEPT_ROWS, SAMPLE_ROWS, UsableRows
 
@@ -89,7 +90,7 @@ class Fitter:
         overall = self._held_out(partial(self._overall, model))
         if not self.is_patched:
             return overall
-        local = self._held_out(partial(self._in_patches, model, overall.process))
+        local = self._held_out(partial(self._in_patches, model, overall))
 
         def mixed(share: float) -> ScoredFit:
             parts = (a + share * (b - a) for a, b in zip(overall[1:], local[1:], strict=True))
@@ -139,26 +140,32 @@ class Fitter:
         return self._as_fit(process, rows, self.data.left_out(process), counts)
 
     def _in_patches(
-        self, model: Hyperparameters, overall: GaussianProcess, counts: Bool[np.ndarray, " n"]
+        self, model: Hyperparameters, sketched: ScoredFit, counts: Bool[np.ndarray, " n"]
     ) -> ScoredFit:
-        """The process is `overall`, but with these patches and with their left-out values."""
+        """The process is `sketched`'s, but with these patches and with their left-out values."""
         data, order, model = self.data, self.rows.order, model._replace(learns_scale=False)
         assert isinstance(model.kernel, Tabular)
         clusters = data.dependence.on_rows(order).clusters
         partition, blocks = Partition.of(model.kernel, data.X[order], clusters, SAMPLE_ROWS)
         # For numbers, the fit of the noise's spread then runs the same program.
         blocks = filled_up([order[block] for block in blocks], SAMPLE_ROWS * data.is_numbers)
-        jobs = [partial(data.fit, model, rows, counts[rows] & (rows >= 0)) for rows in blocks]
+        is_real, overall = blocks >= 0, sketched.process
+        # A refit may hold out all of a patch, whose rows then keep the sketch's scores.
+        is_bare = (counts[blocks] & is_real).sum(1, keepdims=True) < MIN_ROWS
+        weights = (counts[blocks] | is_bare) & is_real
+        jobs = [partial(data.fit, model, *each) for each in zip(blocks, weights, strict=True)]
         with one_blas_thread():
             processes = in_threads(jobs)
         fits: Fitted = jax.tree.map(lambda *parts: np.stack(parts), *(p._fitted for p in processes))
-        is_real, left_out = blocks >= 0, np.array(overall._fitted.left_out)
+        left_out = np.array(overall._fitted.left_out)
         left_out[:, blocks[is_real]] = np.array(fits.left_out)[:, is_real]
         patches = Patches(partition, fits._replace(left_out=None), np.ones(()))
         fitted = overall._fitted._replace(left_out=Normal(*left_out))
         found = np.stack([*map(data.left_out, processes)], 1)[:, is_real]
         process = replace(overall, _fitted=fitted, _patches=patches)
-        return self._as_fit(process, blocks[is_real], found, counts)
+        fit, bare = self._as_fit(process, blocks[is_real], found, counts), blocks[is_real & is_bare]
+        fit.scores[bare] = sketched.scores[bare]
+        return fit
 
     def _as_fit(
         self, process: GaussianProcess, rows: np.ndarray, left_out: np.ndarray, counts: np.ndarray
