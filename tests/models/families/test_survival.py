@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
-from lifelines.utils import concordance_index
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
+from statsmodels.duration.hazard_regression import PHReg
 
 import rkhs_jax as rk
 
@@ -21,16 +20,17 @@ y, FOLDS = np.c_[TIME, EVENT], np.arange(N) % 3
 @pytest.mark.parametrize("sign", [1, -1])
 def test_hazards_with_a_calendar_year_are_relative_to_a_typical_row(sign):
     dated = X.assign(a=1980 + sign * 2 * X.a)
-    peer = CoxPHFitter().fit(dated.assign(time=TIME, event=EVENT), "time", "event")
+    centred = dated - dated.mean()
+    hazards = np.exp(centred @ PHReg(TIME, centred, EVENT).fit().params)
     paths = (rk.lasso(rows, y, 1e-7, family="cox") for rows in (dated, sparse.csr_array(dated)))
     for fit in rk.glm(dated, y, family="cox"), *paths:
-        assert_allclose(fit.predict(dated), peer.predict_partial_hazard(dated), 2e-3)
+        assert_allclose(fit.predict(dated), hazards, 2e-3)
 
 
 def test_records_of_an_event_and_a_time_are_a_cox_target():
     records = np.rec.fromarrays([EVENT, TIME], names="died,days")
-    peer = CoxPHFitter().fit(X.assign(time=TIME, event=EVENT), "time", "event")
-    assert_allclose(rk.glm(X, records, family="cox").coef, peer.params_, atol=1e-4)
+    peer = PHReg(TIME, X, EVENT).fit()
+    assert_allclose(rk.glm(X, records, family="cox").coef, peer.params, atol=1e-4)
     with pytest.raises(rk.InputError, match='need family="cox"'):
         rk.ridge(X, records)
 
@@ -40,10 +40,9 @@ def test_concordance_pairs_rows_only_within_a_stratum():
     time = TIME * 1000**site
     options = {"family": "cox", "strata": site, "score": "concordance", "folds": FOLDS}
     tuned = rk.cross_validate(rk.lasso, X, np.c_[time, EVENT], [0.05], **options)
-    risk, own = np.asarray(tuned.predictions[0]), [(FOLDS == 0) & (site == s) for s in (0, 1)]
-    each = [concordance_index(time[rows], -risk[rows], EVENT[rows]) for rows in own]
-    pairs = [((time[r, None] < time[r]) * EVENT[r, None]).sum() for r in own]
-    assert_allclose(1 - tuned.fold_scores[0, 0], np.average(each, weights=pairs))
+    risk, held = np.asarray(tuned.predictions[0]), FOLDS == 0
+    pairs = (time[:, None] < time) & (site[:, None] == site) & np.outer(held & EVENT, held)
+    assert_allclose(1 - tuned.fold_scores[0, 0], (risk[:, None] > risk)[pairs].mean())
 
 
 @pytest.mark.parametrize("is_pure", [False, True])

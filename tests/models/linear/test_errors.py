@@ -7,7 +7,6 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from lifelines import CoxPHFitter
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -19,16 +18,17 @@ DESIGN, WARD, WEIGHTS = sm.add_constant(X), RNG.integers(0, 12, N), RNG.uniform(
 COUNTS = RNG.poisson(np.exp(X.a / 2 + WARD / 12))
 LIVES = np.c_[RNG.exponential(np.exp(-X.a)), RNG.random(N) < 0.7]
 POISSON = sm.families.Poisson()
+# The standard errors that CoxPHFitter of lifelines 0.30.3 printed for X and LIVES.
+LIFELINES = {
+    "weighted": [0.213656, 0.165458, 0.154524],  # weights_col of WEIGHTS, robust=True
+    "clustered": [0.214585, 0.124853, 0.152441],  # cluster_col of WARD
+    "stratified": [0.213460, 0.197557, 0.154111],  # strata of WARD % 3, robust=True
+}
 pytestmark = pytest.mark.filterwarnings("ignore:.*weights are not integers", "ignore:cov_type")
 
 
 def errors(fit):
     return fit.summary().standard_errors
-
-
-def lifelines(columns, **options):
-    table = X.assign(time=LIVES[:, 0], event=LIVES[:, 1], **columns)
-    return CoxPHFitter().fit(table, "time", "event", **options).standard_errors_
 
 
 def test_clustered_errors_agree_with_statsmodels():
@@ -56,12 +56,11 @@ def test_clusters_that_give_no_errors_are_refused(options, message):
 
 
 def test_weighted_and_clustered_cox_errors_agree_with_lifelines():
-    expected = lifelines({"w": WEIGHTS}, weights_col="w", robust=True)
     for robust in "HC0", None:
         fit = rk.glm(X, LIVES, family="cox", sample_weight=WEIGHTS, robust=robust)
-        assert_allclose(errors(fit), expected, 1e-4)
-    expected = lifelines({"ward": WARD}, cluster_col="ward")
-    assert_allclose(errors(rk.glm(X, LIVES, family="cox", clusters=WARD)), expected, 1e-4)
+        assert_allclose(errors(fit), LIFELINES["weighted"], 1e-4)
+    fit = rk.glm(X, LIVES, family="cox", clusters=WARD)
+    assert_allclose(errors(fit), LIFELINES["clustered"], 1e-4)
 
 
 @given(st.floats(1e-6, 1e4))
@@ -123,9 +122,8 @@ def test_a_column_that_the_strata_absorb_has_no_test_and_changes_no_other(form):
     site = WARD % 3
     columns = form(X.assign(altitude=site**2 / 7))
     fit = rk.glm(columns, LIVES, family="cox", strata=site, robust=form is np.asarray)
-    assert_allclose(
-        errors(fit)[:3], lifelines({"site": site}, strata="site", robust=form is np.asarray), 1e-4
-    )
+    plain = sm.PHReg(LIVES[:, 0], X, LIVES[:, 1], strata=site).fit().bse
+    assert_allclose(errors(fit)[:3], LIFELINES["stratified"] if form is np.asarray else plain, 1e-4)
     assert (fit.coef[3], fit.rank) == (0, 3)
     assert np.isnan(fit.summary().p_values[3])
 
