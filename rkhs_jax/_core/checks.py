@@ -164,7 +164,7 @@ def as_matrix(
     if columns is not None and X.shape[1] != columns:
         raise InputError(f"X has {X.shape[1]} columns, but the model was fitted on {columns}.")
     if column_names(given) is not None and not (finite := np.isfinite(X)).all():
-        row, column = np.argwhere(~finite)[0]
+        row, column = np.argwhere(~finite)[0].tolist()
         place = f"in row {row} of {column_label(given, column)}"
         raise InputError(f"X must be finite; got {X[row, column]} {place}. {_GAPS}")
     require_finite(X.data if is_sparse(X) else X, "X")

@@ -23,7 +23,7 @@ def as_sample_weight(weights: Any, X: Float[Array, "n p"]) -> Weights:
     return weights
 
 
-def are_whole(values: Array) -> Bool[Array, ""]:
+def are_whole(values: Any) -> Bool[Array, ""]:
     """Up to rounding, which may have been float32's."""
     return (abs(values - xp.round(values)) <= xp.minimum(2e-7 * abs(values), 1e-4)).all()
 

@@ -195,7 +195,7 @@ def _measured(ordered: Float[np.ndarray, "n p"], groups: np.ndarray) -> Measurem
     least, usual, most = _STEPS_EACH
     wanted = usual * (distinct > 2).sum() + (distinct == 2).sum()
     budget = min(wanted + -wanted % _STEP_PADDING, _STEPS_IN_ALL) - (distinct == 2).sum()
-    each = np.clip(budget // max((distinct > 2).sum(), 1), least, most)
+    each = int(np.clip(budget // max((distinct > 2).sum(), 1), least, most))
     steps = np.hstack([_steps(index, values, each) for index, values in enumerate(ordered.T)])
     padding = np.tile([[0.0], [0], [1], [0], [0]], -steps.shape[1] % _STEP_PADDING)
     warps = 1.0 * (distinct >= _FEWEST_TO_WARP)

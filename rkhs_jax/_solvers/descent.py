@@ -152,7 +152,7 @@ class AtLam(NamedTuple):
 
         to_zero = penalty.steps_to_zero(now.w, move)
         is_exact = xp.on_host(move) and penalty.is_quadratic
-        if is_exact and (to_zero > 1).all() and np.isfinite(move).all():
+        if is_exact and (to_zero > 1).all() and xp.isfinite(move).all():
             return Point(now.w + move, now.gradient + dot(move, H))  # The least on this face.
         lengths = xp.append(np.array(_LENGTHS, lam.dtype), xp.minimum(to_zero.min(), 1))[:, None]
         moves = xp.where(lengths < to_zero, lengths * move, -now.w)

@@ -38,7 +38,10 @@ _NETWORK_NAMES = {id(part): name for name, part in _OF_NETWORKS.items()}
 _LABELS: dict[str, Any] = {
     k.__name__: k for k in (pd.Timestamp, pd.Timedelta, pd.Period, decimal.Decimal, uuid.UUID)
 }
-_LABELS |= {"bytes": bytes.fromhex, "timedelta": lambda text: pd.Timedelta(text).to_pytimedelta()}
+_LABELS |= {
+    "bytes": bytes.fromhex,
+    "timedelta": lambda text: pd.to_timedelta(text).to_pytimedelta(),
+}
 _LABELS |= {k.__name__: k.fromisoformat for k in (datetime.date, datetime.time, datetime.datetime)}
 
 

@@ -156,7 +156,7 @@ def sources_of(event: pd.Series, name: object, frame: pd.DataFrame) -> list[str]
     def is_source(column: pd.Series) -> bool:
         if column.name == name or len(set(map(str, column[:_GLANCE]))) > 3:
             return column.name == name
-        return np.array_equal(*(pd.factorize(each[known])[0] for each in (column, event)))
+        return np.array_equal(pd.factorize(column[known])[0], pd.factorize(event[known])[0])
 
     return [str(label) for label, column in frame.items() if is_source(column)]
 

@@ -137,9 +137,10 @@ def read_outcome(
         return Outcome("cox", y, event=event)
     if not y.any():
         raise InputError(f"{name} has no events: every count is zero.")
-    exposure = None if asked.exposure is None else read_exposure(asked.exposure, notices)
-    if exposure is not None:
-        _require(asked.exposure, exposure > 0, "an exposure of zero says nothing, so leave it out")
+    if asked.exposure is None:
+        return Outcome("poisson", y)
+    exposure = read_exposure(asked.exposure, notices)
+    _require(asked.exposure, exposure > 0, "an exposure of zero says nothing, so leave it out")
     return Outcome("poisson", y, exposure)
 
 

@@ -84,7 +84,7 @@ def _checked(
     lam, kernel = grid.as_lam(lam, task.X.dtype), task.checked_kernel(kernel, X)
     scale = None if scale is None else as_positive(scale, "scale", task.X.dtype)
     value = _on_grid(task.in_blocks(blocks, matrices=4), kernel, lam, scale)
-    if not is_traced(value) and np.isnan(value).any():
+    if not is_traced(value) and np.isnan(np.asarray(value)).any():
         warn("The marginal likelihood is NaN: K + n lam I is not definite in this precision.")
     return value
 

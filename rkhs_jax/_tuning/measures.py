@@ -121,7 +121,7 @@ class Measure(NamedTuple):
             function = partial(function, sample_weight=weights)
 
         def at(predicted: Array) -> Array:
-            if xp.on_host(predicted) and not np.isfinite(predicted).all():
+            if xp.on_host(predicted) and not xp.isfinite(predicted).all():
                 return xp.full((), np.nan, predicted.dtype)
             value = function(y, predicted)
             if np.ndim(value):

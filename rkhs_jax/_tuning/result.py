@@ -202,7 +202,7 @@ def report(tuning: Tuning) -> None:
     """Outside a trace, speak up about failed fits and a choice at the edge of the grid."""
     if is_traced(tuning.score):
         return
-    lam, failed = np.asarray(tuning.lam), np.isnan(tuning.score)
+    lam, failed = np.asarray(tuning.lam), np.isnan(np.asarray(tuning.score))
     if failed.all():
         raise InputError(
             "No lam can be chosen: at each one, a fit on all rows or on a subset is not ok. "

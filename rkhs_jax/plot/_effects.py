@@ -251,7 +251,7 @@ def _commonest(variable: Category, most: int) -> np.ndarray:
     shares = np.array(variable.shares)
     common = np.sort(np.argsort(-shares, kind="stable")[: min(most, np.count_nonzero(shares))])
     if keys := _own_order(variable):
-        common = np.array(sorted(common, key=keys.__getitem__))
+        common = np.array(sorted(common.tolist(), key=keys.__getitem__))
     return common
 
 

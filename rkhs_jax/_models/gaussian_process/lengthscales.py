@@ -89,7 +89,7 @@ def most_likely(
 
 def _evaluate(blocks: list[Rows], slots: np.ndarray, theta: np.ndarray) -> Evaluation:
     by_block, *terms = zip(*(_on_block(*block, slots, theta) for block in blocks), strict=True)
-    misfit, log_det, traces, forms, information = (np.sum(term, 0) for term in terms)
+    misfit, log_det, traces, forms, information = (np.array(term).sum(0) for term in terms)
     residuals = np.hstack(by_block)
     noise: Any = max(misfit / len(residuals), NOISE_FLOOR)
     if noise > NOISE_FLOOR:  # Estimating σ² takes some of the information.

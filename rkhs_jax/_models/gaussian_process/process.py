@@ -133,7 +133,7 @@ class GaussianProcess(Printable, eqx.Module):
         if fitted.sums is not None and rows.X is not None:
             variance += self._in_own_precision(partial(compiled(_omitted), self), rows.X)
         elif fitted.sums is None and (xp.is_traced(rows) or not rows.weights.all()):
-            is_absent = self._shaped(rows.weights.T == 0)
+            is_absent = self._shaped(xp.equal(rows.weights.T, 0))
             variance = xp.where(is_absent, self.posterior_std(fitted.centres) ** 2, variance)
         return mean, sqrt(variance)
 

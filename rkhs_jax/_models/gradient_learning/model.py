@@ -186,7 +186,7 @@ class GradientTask(NamedTuple):
         if self.sketch and not sketch:
             return self
         X, y = (resized(array, size, mode="edge") for array in (self.X, self.y))
-        return self._replace(X=X, y=y, sketch=sketch, n=np.int32(self.n))
+        return self._replace(X=X, y=y, sketch=sketch, n=np.int32(int(self.n)))
 
 
 def as_task(

@@ -95,7 +95,8 @@ def _sampled(scaled: Float[np.ndarray, "n few"], dependence: Dependence) -> list
     if dependence.times is not None:
         order = np.argsort(dependence.times, kind="stable")
         # Of a long table, a time gives only a few rows, so that a block spans many.
-        turns = np.arange(len(order)) - np.searchsorted(*[dependence.times[order]] * 2)
+        times = dependence.times[order]
+        turns = np.arange(len(order)) - np.searchsorted(times, times)
         order = order[turns < BLOCK_ROWS // FEWEST_UNITS] if len(order) > rows else order
         return [stretch[-BLOCK_ROWS:] for stretch in np.array_split(order, count)]
     if (clusters := dependence.clusters) is None and scaled.size:
@@ -132,6 +133,6 @@ def blocks_of_clusters(clusters: Int[np.ndarray, " n"], size: int) -> list[Indic
     order, cuts = np.argsort(clusters, kind="stable"), [0]
     ends = np.cumsum(np.bincount(clusters))
     while cuts[-1] < len(clusters):
-        whole = ends[max(np.searchsorted(ends, cuts[-1] + size, "right") - 1, 0)]
+        whole = int(ends[max(np.searchsorted(ends, cuts[-1] + size, "right") - 1, 0)])
         cuts.append(whole if cuts[-1] < whole <= cuts[-1] + size else cuts[-1] + size)
     return np.split(order, cuts[1:-1])

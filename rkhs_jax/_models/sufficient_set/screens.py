@@ -139,7 +139,7 @@ class Screen:
         log_p = log_tail(chdtrc(widths, chi), chi)[present]
         best = map(int, present[largest_first(-log_p, 2 * SHORTLIST)])
         lines = {j: Effect((*columns[owners == j],), Shape((), shares[j])) for j in best}
-        return [self._candidate(chi[j], widths[j], 1, effect) for j, effect in lines.items()]
+        return [self._candidate(chi[j], int(widths[j]), 1, effect) for j, effect in lines.items()]
 
     def _curves(self, columns: Indices, new: int) -> list[Candidate]:
         design, found = self.design, []

@@ -112,7 +112,7 @@ class Search(Criteria):
             before, y = y @ y + n * NOISE_FLOOR, y - direction * (direction @ y)
             # Counting the degrees of freedom that are left makes each step's gain nearly χ².
             deviance += (n - step - 2.5) * np.log((y @ y + n * NOISE_FLOOR) / before)
-            path = with_(path, self.design.owners[column])
+            path = with_(path, int(self.design.owners[column]))
             penalised = deviance + thresholds.total(step + 1 - len(forced))
             best = min(best, (penalised, path))
             if penalised > best[0] + 10 * thresholds.at(1):

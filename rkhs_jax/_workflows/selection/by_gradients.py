@@ -81,10 +81,10 @@ def select_by_gradients(
     supports, ok = (np.concatenate(part) for part in zip(*results, strict=True))
     tuning = judge(fractions.values, path, supports @ membership, ok, _KAPPA_SHARE)
     best = int(tuning.best_index)
-    if np.isnan(tuning.score).all():
+    if (is_failed := np.isnan(np.asarray(tuning.score))).all():
         reported(path)
         raise InputError("Gradient learning failed at every lam. Check the kernel, or use float64.")
-    if failed := np.isnan(tuning.score).sum():
+    if failed := is_failed.sum():
         notices.add(
             f"{failed} of {len(_FRACTIONS)} values of lam did not converge and were ignored."
         )
