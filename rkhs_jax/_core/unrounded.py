@@ -41,10 +41,12 @@ def keeps_digits(function: Callable[Arguments, Result]) -> Callable[Arguments, R
     @functools.wraps(function)
     def call(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         given: dict[str, Any] = dict(zip(parameters, args, strict=False)) | keywords
-        is_malformed = "X" not in given or len(given) < len(args) + len(keywords)
-        if is_malformed or chosen_dtype.get() or not is_eager(args, [*keywords.values()]):
+        if "X" not in given or len(given) < len(args) + len(keywords):  # Python says what is amiss.
             return function(*args, **keywords)
+        # A second try or a search would find an iterator spent, and JAX takes none for a leaf.
         given = {k: list(v) if isinstance(v, Iterator) else v for k, v in given.items()}
+        if chosen_dtype.get() or not is_eager(given):
+            return run(**given)
         X = given["X"] = collected(given["X"])
         own = _dtype(X)  # Whole numbers have no precision of their own, and take the target's.
         own = _dtype(collected(given.get("y"))) if own.kind in "biu" else own
