@@ -104,7 +104,7 @@ class _OverRange(Basis):
     _range: Float[Array, "2 p"] | None
 
     def fit(self, X: ArrayLike) -> Self:
-        limits = derived(lambda X: xp.stack([X.min(0), X.max(0)]), as_matrix(X))
+        limits = derived(lambda X: xp.stack([X.min(0), X.max(0)]), as_matrix(X, to_fit=True))
         return eqx.tree_at(lambda basis: basis._range, self, limits, is_leaf=lambda x: x is None)
 
     def _position(self, X: Array) -> Float[Array, "n p 1"]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, Ridge
@@ -49,6 +50,20 @@ def test_times_in_seconds_are_fitted_and_predicted_as_elapsed_times_are(kind):
     assert fit.coef.dtype == fit.predict(SECONDS).dtype == np.float32
     assert_allclose(fit.coef, peer.coef_, rtol=1e-6)
     assert_allclose(fit.predict(SECONDS), peer.predict(ELAPSED), atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_times_in_seconds_keep_their_digits_in_a_sparse_matrix(intercept):
+    X = np.c_[SECONDS if intercept else 5 + ELAPSED, np.arange(30) % 4 == 0]
+    for model, peer in (rk.lasso, Lasso(1e-3, tol=1e-12)), (rk.ridge, Ridge(0.03, solver="svd")):
+        fit = model(sparse.csr_array(X), y, 1e-3, intercept=intercept)
+        peer.set_params(fit_intercept=intercept).fit(X, y)
+        assert_allclose(fit.predict(sparse.csr_array(X)), peer.predict(X), atol=1e-4)
+
+
+def test_a_basis_on_its_own_refuses_what_float32_would_round_away():
+    with pytest.raises(rk.InputError, match="rounds away"):
+        rk.bases.Spline().fit(SECONDS)
 
 
 def test_a_tuned_fit_keeps_its_digits_in_a_file_and_in_a_pickle(tmp_path):

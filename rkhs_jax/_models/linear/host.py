@@ -75,7 +75,10 @@ def _about_zero(
 ) -> Moments:
     share = np.ones(len(Y)) if weights is None else np.asarray(weights, float)
     share = share / share.sum()
-    (x, y, yy, yx), zeros = means(X, Y - y_origin, share), np.zeros(X.shape[1])
+    origin = zeros = np.zeros(X.shape[1])
+    if is_sparse(X):
+        X, origin = _less_first_row(X)
+    x, y, yy, yx = means(X, Y - y_origin, share)
     if isinstance(X, np.ndarray):
         H = X.T @ X * share[0]
         fields: Any = x, y, np.diag(H), yy, yx, Gram(H, x), np.True_
@@ -84,4 +87,12 @@ def _about_zero(
         entries: Any = A.row, A.col, A.data, np.sqrt(share), zeros
         matrix = Gram((A.T @ A).toarray(), x) if gram else Sparse(*entries)
         fields = x, y, (A * A).sum(0), yy, yx, matrix, np.True_
-    return Moments._make((zeros, y_origin, *fields))
+    return Moments._make((origin, y_origin, *fields))
+
+
+def _less_first_row(X: Any) -> tuple[Any, Float[np.ndarray, " p"]]:
+    """In the columns with no zeros. Only those can lie so far from 0 that their squares cancel."""
+    (X := X.copy()).sum_duplicates()
+    origin = X[[0]].toarray()[0] * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
+    X.data -= origin[X.indices]
+    return X, origin
