@@ -23,8 +23,6 @@ GAP_WORDS = frozenset({"NA", "N/A", "n/a", "None", "NULL", "null", "NaT"})
 TRUTHS = {"true": True, "false": False}
 ANSWERS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 _ALLELES = re.compile(r"(?:([a-z])[/|]?\1+ ?)+\d?")
-# A slip's rows over the usual spelling's. Case often tells short codes apart, as in mW and MW.
-_SLIP_OF_WORD, _SLIP_OF_CODE = 1 / 3, 1 / 20
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
 
 
@@ -66,12 +64,11 @@ class Cells:
         """
         spellings = defaultdict(list)
         for text, count in zip(self.texts, self.counts.tolist(), strict=True):
-            spellings[text.casefold()].append(count)
+            spellings[text.casefold()].append((count, text))
 
         def are_one(text: str) -> bool:
-            usual, *others = sorted(spellings[text], reverse=True)
-            share = _SLIP_OF_WORD if sum(map(str.isalpha, text)) > 2 else _SLIP_OF_CODE
-            are_rare = all(count == 1 < usual or count <= share * usual for count in others)
+            (usual, _), *others = sorted(spellings[text], reverse=True)
+            are_rare = all(n == 1 < usual or n <= _slip_share(each) * usual for n, each in others)
             return not others or text in ANSWERS or (are_rare and not _ALLELES.fullmatch(text))
 
         return self.respelled([t.casefold() if are_one(t.casefold()) else t for t in self.texts])
@@ -101,6 +98,12 @@ class Cells:
     def describe(self, text: str) -> str:
         row = self.rows.to_numpy()[np.argmax(self.which == self.texts.index(text))]
         return f"Column {quoted(self.name)} holds {quoted(text)} in data row {row + 1}"
+
+
+def _slip_share(text: str) -> float:
+    """The most rows that a slip has, over the usual spelling's. Case matters in mW and in MPa."""
+    is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return 1 / 3 if is_plain and sum(map(str.isalpha, text)) > 2 else 1 / 20
 
 
 def spelled(cell: object) -> str:

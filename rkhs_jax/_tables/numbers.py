@@ -35,7 +35,7 @@ def parse_numbers(
     point, digits = re.escape(decimal), r"\d+"
     if thousands:
         mark = re.escape(thousands)
-        digits = rf"(?:\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}|\d+)"
+        digits = rf"(?:[1-9]\d{{0,2}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}|\d+)"
     number = rf"[-+−]?(?:(?:{digits}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf(?:inity)?)"
     lines = "\n".join([*texts, ""])  # One match and one split are far quicker than one per cell.
     if not re.fullmatch(rf"(?:{number}\n)*+", lines, re.ASCII | re.IGNORECASE):

@@ -78,7 +78,9 @@ class Quantity:
 def typed_values(column: pd.Series, remarks: Remarks) -> tuple[Kind, Values]:
     kind = _KINDS.get(column.dtype.kind, "number")
     if kind == "date":
-        if (is_open := (column.dt.year <= 1) | (column.dt.year >= 2999)).any():
+        year = column.dt.year
+        is_last = (year == 2262) & (column.dt.day_of_year == 101)  # That of pd.Timestamp.max.
+        if (is_open := (year <= 1) | (year >= 2999) | is_last).any():
             remarks.add(times.OPEN_ENDS, quoted(column.name))
         return kind, times.seconds_since_1970(column.mask(is_open))
     column_of_numbers = column.dt.total_seconds() if kind == "duration" else column

@@ -25,8 +25,9 @@ _NEVER = r"(000[01]|2999|[3-9]\d{3})"
 _DAY_OR_MONTH = r"([0-3]?\d|[A-Za-z]{3})"
 _OPEN_END = re.compile(
     rf"({_NEVER}[-/.][01]\d[-/.][0-3]\d|({_DAY_OR_MONTH}[-/.]){{2}}{_NEVER})([ T].*)?"
+    r"|2262-04-11([ T].*)?"  # pd.Timestamp.max
 )
-OPEN_ENDS = "Dates in the year 1, or from 2999 on, count as empty"
+OPEN_ENDS = "Dates such as 9999-12-31 and 0001-01-01 stand for none, and count as empty"
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?(?:(Z|UTC|[-+]00(?::?00)?)|[-+]\d\d(?::?\d\d)?)$")
 _QUARTER = re.compile(r"(?P<year>\d{4})[-/ ]?Q(?P<part>[1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d)")

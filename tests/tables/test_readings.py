@@ -65,6 +65,7 @@ def test_records_or_two_columns_are_a_time_and_an_event_whatever_the_index():
         ({"AA": 20, "Aa": 20, "aa": 20}, 3),
         ({"AA": 50, "Aa": 9, "aa": 1}, 3),
         ({"mW": 48, "MW": 12}, 2),
+        ({"mPa": 48, "MPa": 12}, 2),
         ({"Polish": 30, "polish": 30}, 2),
         ({"M": 29, "m": 1, "F": 30}, 2),
         ({"Gas": 25, "gas": 4, "GAS": 1, "oil": 30}, 2),
@@ -143,7 +144,7 @@ def test_numbers_and_times_of_unknown_units_are_not_exchanged():
             rk.encode({"at": then}, y).transform({"at": now})
 
 
-@pytest.mark.parametrize("never", ["9999-12-31", "4712-12-31", "0001-01-01"])
+@pytest.mark.parametrize("never", ["9999-12-31", "4712-12-31", "2262-04-11", "0001-01-01"])
 @pytest.mark.parametrize("kind", [str, "datetime64[s]"])
 def test_the_last_possible_date_is_a_marked_gap(kind, never):
     days, is_open = CHICAGO.dt.strftime("%Y-%m-%d"), X.index % 5 == 0
@@ -159,7 +160,8 @@ def test_polars_needs_no_pyarrow(monkeypatch):
     theirs = polars.from_pandas(frame).cast({"size": polars.Enum(["S", "M", "L"])})
     expected = rk.encode(frame, "y")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert_allclose(rk.encode(theirs.drop("y"), theirs["y"]).X, expected.X)
+    with pd.option_context("mode.string_storage", "python"):  # As pandas has it without pyarrow.
+        assert_allclose(rk.encode(theirs.drop("y"), theirs["y"]).X, expected.X)
 
 
 @given(
@@ -172,6 +174,29 @@ def test_amounts_in_any_notation_need_no_option(tmp_path_factory, cents, marks, 
     cells = [f"{amount:,.2f}".translate(str.maketrans(",.", marks)) for amount in amounts]
     path.write_text(title + "shop;amount\n" + "".join(f"Ely;{cell}\n" for cell in cells))
     assert_array_equal(rk.read_table(path).amount, amounts)
+
+
+@pytest.mark.parametrize(
+    ("above", "names"),
+    [
+        ("Sales, 2024\n\nshop,area,price\n", ["shop", "area", "price"]),
+        ("Sales, by shop, 2024\n\nshop,area,price\n", ["shop", "area", "price"]),
+        ("Sales\n\nshop,2023,2024\n", ["shop", "2023", "2024"]),
+        ("Sales,,\n,,\nshop,2023,2024\n", ["shop", "2023", "2024"]),
+        ("shop,area,price\n\n", ["shop", "area", "price"]),
+    ],
+)
+def test_a_blank_line_sets_off_a_title_but_not_a_header(above, names, tmp_path):
+    rows = "Ely,NA,4.5\nRye,70,2.5\nEly,55,1.5\nDiss,61,3.5\n"
+    (path := tmp_path / "t.csv").write_text(above + rows)
+    assert_frame_equal(rk.read_table(path), pd.read_csv(io.StringIO(rows), names=names))
+
+
+def test_a_leading_zero_shows_that_a_mark_is_decimal(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a;b\n1;0,125\n2;1,250\n")
+    assert rk.read_table(path).b.tolist() == [0.125, 1.25]
+    path.write_text("a;b\n1,5;0.125\n2,5;0.250\n")
+    assert rk.read_table(path).b.tolist() == [0.125, 0.25]
 
 
 def test_other_columns_settle_a_mark_only_if_they_need_it(tmp_path):

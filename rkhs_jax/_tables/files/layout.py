@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.errors import InputError
 from ..._core.text import Notices, quoted
-from ..cells import option
+from ..cells import GAP_MARKS, GAP_WORDS, option
 from ..numbers import NUMBER
 
 HEAD = 500  # Rows that are examined as text.
@@ -157,11 +157,22 @@ def header_of(records: list[Record]) -> Record:
     widths = [len(row.cells) for row in records]
     usual, usual_width = np.median(filled[1:] or filled), Counter(widths).most_common(1)[0][0]
 
+    def is_set_off(row: int) -> bool:
+        """By a blank line below it, in a file that does not have one below every row."""
+        return [b.first > a.last + 1 for a, b in itertools.pairwise(records[row : row + 3])] == [
+            1,
+            0,
+        ]
+
     def is_title(row: int) -> bool:
-        return bool(filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1
+        if (filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1:
+            return True
+        # One that holds the separator may be as wide as a narrow table.
+        return is_set_off(row) and _are_names_over(*records[row + 1 : row + 3])
 
     place = next((row for row in range(len(records)) if not is_title(row)), 0)
-    place = 0 if _looks_like_data(records[place].cells, share=0.5) else place
+    if place and not is_set_off(place - 1) and _looks_like_data(records[place].cells, share=0.5):
+        place = 0
     header, rest = records[place], records[place + 1 :]
     if len(header.cells) > MAX_COLUMNS:
         raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -176,6 +187,13 @@ def header_of(records: list[Record]) -> Record:
             f"{option('skip_rows', header.first - 1)}."
         )
     return header
+
+
+def _are_names_over(names: Record, row: Record) -> bool:
+    """Whether the row has numbers, and a word stands over each."""
+    pairs = zip(names.cells, row.cells, strict=False)
+    above = [name.strip() for name, cell in pairs if NUMBER.fullmatch(cell)]
+    return bool(above) and not any(n in GAP_MARKS | GAP_WORDS or NUMBER.fullmatch(n) for n in above)
 
 
 def _looks_like_data(cells: list[str], share: float) -> bool:
