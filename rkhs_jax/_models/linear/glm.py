@@ -26,6 +26,8 @@ from .problem import Moments, squared_losses
 from .sandwich import IF_NEEDED, Sampling, as_clusters, as_robust, sandwich_errors
 from .unpenalised import GLMFit
 
+_BRIEF = 3000  # A fit of so few entries takes a few milliseconds, even if not optimised.
+
 
 @shortcuts()
 @takes_frames
@@ -83,7 +85,8 @@ def glm(
     elif is_eager(data):
         data = data.padded()
         labels = None if labels is None else resized(labels, len(data.y))
-    return on_raw_inputs(_fit(data, known, gram, kind, labels), inputs)
+    fit = compiled(_fit, optimised=n * p * k > _BRIEF)
+    return on_raw_inputs(fit(data, known, gram, kind, labels), inputs)
 
 
 def _as_seen(X: Float[Array, "n p"], response: Response) -> Float[Array, "n p"]:
@@ -91,7 +94,6 @@ def _as_seen(X: Float[Array, "n p"], response: Response) -> Float[Array, "n p"]:
     return X - X[response.sets.anchors()] if isinstance(response, PartialLikelihood) else X
 
 
-@compiled
 def _fit(
     data: Data,
     known: Moments | None,
