@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from .._core.checks import as_flag
 from .._core.frames import ENCODING
 from .._core.precision import computing_in
-from .._core.text import Notices, Pending
+from .._core.text import Notices, Pending, quoted
 from . import encode as tables
 from .frames import TableLike, TargetLike, frame_and_target
 from .outcomes import Asked, Label, has_several_labels
@@ -79,6 +79,8 @@ def encode(
     schema, outcome = table.schema, table.outcome
     kept = ~tables.missing_targets(column, asked, date_format)
     values = outcome.y if outcome else tables.target_values(column.loc[kept], date_format)
+    if not outcome and pd.api.types.is_numeric_dtype(column) and (values != column.loc[kept]).any():
+        notices.add(f"The target {quoted(column.name)} has two values, which become 0 and 1.")
     index = (X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(kept)))[kept]
     target = pd.Series(values, index, name=schema.target.name)
     if not standardize:

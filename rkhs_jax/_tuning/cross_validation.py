@@ -1,6 +1,5 @@
 """Choose lam by the error on folds that the fit did not see."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -107,8 +106,6 @@ def cross_validate(
         warn_if_misaligned(X, groups=groups)
         rows = np.empty((np.shape(y)[0], 1))
         folds = split_by(folds, rows if is_traced(X) else X, None if is_traced(y) else y, groups)
-    elif isinstance(folds, Iterator):
-        folds = list(folds)  # A search reads them more than once.
 
     def tune(options: dict[str, Any]) -> CrossValidation:
         return _tune(as_trial(model, X, y, options, min_rows=2), lam, folds, key, score)

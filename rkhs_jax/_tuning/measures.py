@@ -111,7 +111,7 @@ class Measure(NamedTuple):
     @property
     def compares_pairs(self) -> bool:
         """Such a score is undefined on rows that hold no pair, as those of one class do not."""
-        return self.function in (_one_less_auc, _one_less_concordance)
+        return self.name in ("1 − AUC", "1 − concordance", "−roc_auc_score")
 
     def on(self, y: Array, predicted: Float[Array, "grid n ..."], weights: Weights) -> Array:
         """A fit that failed is not shown to the function, which might raise at a NaN."""

@@ -95,7 +95,7 @@ def _comes_in_runs(values: Column) -> bool:
 
 
 def _is_sorted(values: Column) -> bool:
-    """Alone, within the groups of another sorting, or as classes are: each value in a run or two."""
+    """Alone, within the groups of another sorting, or as classes are: each in a run or two."""
     steps = np.sign(np.diff(values))
     changes = np.count_nonzero(steps)
     if changes < len(values) / 4 and changes < 2 * len(np.unique(values)):

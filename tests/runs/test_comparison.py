@@ -256,7 +256,7 @@ def test_the_example_survives_a_kill(tmp_path, tmp_path_factory, monkeypatch):
     config = ROOT / "configs" / "examples" / "comparison.yaml"
     assert len(config.read_text("utf-8").splitlines()) <= 25
     command = [sys.executable, "-m", "rkhs_jax", "run", config, "--allow-imports"]
-    command += ["--out", tmp_path, "repeats=1", "data.train_rows=150"]
+    command += ["--out", tmp_path, "repeats=1", "data.train_rows=200"]
     with subprocess.Popen(command, cwd=ROOT) as first:
         while first.poll() is None and not (tmp_path / "unfinished" / "1.json").exists():
             time.sleep(0.05)
@@ -314,9 +314,8 @@ def test_every_model_is_tuned_and_tested_on_new_subjects(run, tmp_path, monkeypa
     """Within a subject little changes, and no column tells of another's target."""
     people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("abcy"))
     visits = people.loc[people.index.repeat(4)]
-    (visits + np.random.default_rng(1).normal(0, 0.01, visits.shape)).rename_axis("id").to_csv(
-        tmp_path / "visits.csv"
-    )
+    visits += np.random.default_rng(1).normal(0, 0.01, visits.shape)
+    visits.rename_axis("id").to_csv(tmp_path / "visits.csv")
     monkeypatch.setattr(runner, "fit_table", lambda *_: pd.DataFrame({"test_mse": [1.0]}))
     config = """
         data: {file: visits.csv, target: y}

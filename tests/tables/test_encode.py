@@ -86,10 +86,10 @@ def test_codes_become_levels_when_named():
 
 
 @pytest.mark.parametrize("values", [["no", "yes"], [3, 7], [False, True]])
-def test_a_two_valued_target_is_fitted_as_0_and_1(values):
-    table, notices = encoded({"a": STEPS}, values * 6)
-    assert_allclose(table.y, [-1, 1] * 6)
-    assert f"0 ('{values[0]}') and 1 ('{values[1]}')" in notices
+def test_a_two_valued_target_is_encoded_as_0_and_1(values):
+    found = rk.encode({"a": STEPS}, values * 6)
+    assert_allclose(found.y, [0, 1] * 6)
+    assert ("two values" in " ".join(found.notices)) == (values[1] is not True)
 
 
 @pytest.mark.parametrize(

@@ -64,10 +64,14 @@ class NumberLink(Frozen):
         if y.min() <= zero + 1e-9 * abs(zero):
             return root
         X, y = table.X[:SAMPLE_ROWS], y[:SAMPLE_ROWS]
-        sds = [linear_residuals(X, link.targets(y)[:, 1]).std() + 1e-300 for link in (root, log)]
+        targets = np.array([link.targets(y)[:, 1] for link in (root, log)])
+        left = np.array([linear_residuals(X, each) for each in targets])
+        sds, (of_root, of_log) = left.std(1) + 1e-300, targets - left
         # Box and Cox's (1964) log likelihood for each row, of the logarithm over the root.
         gain = np.log(2 * sds[0] / sds[1]) - np.log(y - zero).mean() / 2
-        return log if gain > _CLEARLY_LIKELIER else root
+        # That heeds the noise. Effects that add, and do not multiply, show in the fit to the mean.
+        fits = np.corrcoef([y, np.maximum(of_root, 0) ** 2, np.exp(of_log)])[0]
+        return log if gain > _CLEARLY_LIKELIER and fits[2] > fits[1] - 0.02 else root
 
     def targets(self, y: Float[np.ndarray, " n"]) -> Float[np.ndarray, "n 2"]:
         if self.zero is None:
