@@ -49,8 +49,8 @@ class Table:
         """With its rows at these times, which `clock` reads in new rows. `sign` is for reports."""
         distinct = np.unique(times)
         first, last, step = distinct[0], distinct[-1], float(np.ptp(distinct) / (len(distinct) - 1))
-        # A row with no time is taken to be amid the stretch that the stated error is for.
-        later = float(last + (last - first) / 10)
+        # A row with no time is taken to be well into the stretch that the stated error is for.
+        later = float(last + (last - first) / 7)
         clock = clock and Number(clock.name, later, float(first), step, clock.quantity)
         known = self.schema.structure or Structure(())
         finding = f"errors are correlated in time, along {sign}"

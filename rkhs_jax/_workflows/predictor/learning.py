@@ -61,7 +61,11 @@ class Learner:
         # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
         is_wild = np.clip(data.X, *tame_range(data.X)).std(0) < TAME
         start, sizes = Tabular(data.X, owners), _first_sizes(table, dtype)
-        start = eqx.tree_at(lambda k: k.linear, start, start.linear - 100 * is_wild)
+        # A line that starts large beside a weak trend leads the other parts to a worse optimum,
+        # the more so the more detail there are rows for.
+        trends = np.minimum(_partial_r2(data.X, y) / 0.6, 1) ** (n / 50) ** 0.5 + 1e-8
+        linear = start.linear + np.log(trends) - 100 * is_wild
+        start = eqx.tree_at(lambda k: k.linear, start, linear.astype(start.linear.dtype))
         self.prior = TabularPrior(start, owners, floor, has_noise, constant, sizes)
 
     def learn(self, known: Bool[np.ndarray, " n"]) -> Learned:
@@ -123,6 +127,17 @@ class Learner:
                 blocks=filled_up(blocks, self.size),
             )
         return prior.theta(learned._move)
+
+
+def _partial_r2(X: Float[np.ndarray, "n p"], y: Float[np.ndarray, " n"]) -> Float[np.ndarray, " p"]:
+    """The share that a line in each column explains, of what lines in the others leave."""
+    if X.shape[1] > len(X):
+        return np.zeros(X.shape[1])
+    X = X - X.mean(0)
+    inverse = np.linalg.inv(X.T @ X + 1e-6 * len(X) * np.eye(X.shape[1]))
+    slopes = inverse @ (y @ X)
+    gains = slopes**2 / np.diag(inverse)
+    return gains / (gains + np.square(y - X @ slopes).sum() + 1e-30)
 
 
 def _first_sizes(table: Table, dtype: Any) -> np.ndarray | None:
