@@ -91,7 +91,8 @@ def _in_row_order(table: Table, sorted_columns: list[tuple[Number, Column]]) -> 
 def _comes_in_runs(values: Column) -> bool:
     """As the places or batches do that a file is grouped by. Its neighbours are alike for that."""
     shares = np.unique(values, return_counts=True)[1] / len(values)
-    return len(shares) >= _FEWEST_TIMES and np.mean(np.diff(values) == 0) > shares @ shares + 0.25
+    ties = np.mean(np.diff(values) == 0)
+    return len(shares) >= _FEWEST_TIMES and bool(ties > shares @ shares + 0.25)
 
 
 def _is_sorted(values: Column) -> bool:
