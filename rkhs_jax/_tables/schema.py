@@ -43,10 +43,10 @@ class Structure:
     @property
     def line(self) -> str:
         """What was found and done, and what the errors are for."""
-        terms = ["a random effect for each subject", "a drift"]
-        terms = terms[:1] if self.later is None else terms[-len(self.findings) :]
-        new = "a new subject" if self.later is None else "a later date"
-        return f"{self.found} The model has {' and '.join(terms)}. Stated errors are for {new}."
+        which = slice(1) if self.later is None else slice(-len(self.findings), None)
+        terms = " and ".join(["a random effect for each subject", "a drift"][which])
+        new = " at ".join(["a new subject", "a later date"][which])
+        return f"{self.found} The model has {terms}. Stated errors are for {new}."
 
     def keys(self, frame: pd.DataFrame) -> Float[np.ndarray, "n 2"]:
         """Each row's label, which is −1 for a new subject, and time. Neither column is needed."""

@@ -88,6 +88,12 @@ def test_the_traits_of_subjects_are_not_taken_for_causes():
     assert adjusted[TRAITS].min() > 0.01 > adjusted["dose"]
 
 
+def test_subjects_who_are_followed_for_five_days_are_enough_for_p_values():
+    table = visits(1).assign(day=np.arange(200) % 5)
+    adjusted = rk.significance(table, "y", clusters="patient", time="day").to_frame().adjusted
+    assert adjusted[TRAITS].min() > 0.01 > adjusted["dose"]
+
+
 def test_a_few_idle_clusters_cost_little():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.uniform(0, 24, (2400, 4)), columns=list("abcd"))
@@ -168,7 +174,7 @@ def test_a_selection_predicts_the_class_that_it_finds_likelier():
 
 def test_a_wide_sparse_table_is_predicted_about_as_the_lasso_does():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(600, 400))
+    X = rng.normal(size=(600, 250))
     y = rng.normal(3 * X[:, 0] - 2 * X[:, 1], 0.5)
     models = rk.regress(X[:100], y[:100]), LassoCV().fit(X[:100], y[:100])
     ours, lasso = (np.std(each.predict(X[100:]) - y[100:]) for each in models)

@@ -1,6 +1,7 @@
 """Whether each column of a table matters to its target, given all the others."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -103,11 +104,19 @@ def significance(
     )
 
 
+def _as_halved(table: Table) -> Table:
+    """Subjects who are followed in time are halved as subjects."""
+    if table.dependence.clusters is None:
+        return table
+    return replace(table, dependence=replace(table.dependence, times=None))
+
+
 def _checked(table: Table) -> Table:
     # Each half needs twice the rows of the shortest table: for a regression, and for a variance.
-    sizes = {"rows": (len(table.y), 4 * MIN_ROWS), "clusters": (table.units, MIN_ROWS)}
-    if table.dependence.times is not None:
-        sizes["times"] = table.units, 4 * MIN_ROWS
+    units = _as_halved(table).units
+    sizes = {"rows": (len(table.y), 4 * MIN_ROWS), "clusters": (units, MIN_ROWS)}
+    if table.dependence.clusters is None:
+        sizes["times"] = units, 4 * MIN_ROWS
     for name, (count, least) in sizes.items():
         if count < least:
             raise InputError(f"Too few {name} for p-values: {count}, and {least} are needed.")
@@ -131,7 +140,7 @@ def _note_low_power(table: Table, units: int, tests: int, notices: Notices) -> N
 
 def _statistics(table: Table, groups: list[Variables], splits: int, seed: int) -> np.ndarray:
     design, rng = design_of(table, ranks=True), np.random.default_rng([seed, 1])
-    folds = [table.random_folds(2, rng) for _ in range(splits)]
+    folds = [_as_halved(table).random_folds(2, rng) for _ in range(splits)]
     halves = [np.flatnonzero(fold == half) for fold in folds for half in (0, 1)]
     exposure = tuple(range(len(table.variables), design.count))
     found = [covariances(design, y, groups, halves, exposure) for y in _targets(table)]
