@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .checks import numeric
+from .device import as_default
 from .frames import collected, column_names
 from .precision import by_row_in_float64, choosing, chosen_dtype, computing_in
 from .programs import fetched, is_eager, placed
@@ -60,7 +61,8 @@ def keeps_digits(function: Callable[Arguments, Result]) -> Callable[Arguments, R
         if jax.dtypes.canonicalize_dtype(float) == np.float64:
             return result
         # A user's kernel may have closed over a tracer, whose backward pass will be in float32.
-        return run(**given) if is_traced(result) else rounded(result)
+        with as_default(X if isinstance(X, jax.Array) else ()):
+            return run(**given) if is_traced(result) else rounded(result)
 
     return call
 
@@ -113,7 +115,8 @@ def from_float64(method: Method) -> Method:
         with computing_in("float64"):
             if is_traced(found := method(fit, X)):
                 return found.astype(usual)
-        return _in_range(np.asarray(found))
+        with as_default(self):
+            return _in_range(np.asarray(found))
 
     return call  # pyright: ignore[reportReturnType]
 
