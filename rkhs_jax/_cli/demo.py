@@ -27,7 +27,8 @@ def demo() -> None:
     with ThreadPoolExecutor(1) as other:  # So that each compiles while the other is traced.
         begun = other.submit(select, frame, target)
         by_gradients, default = select(frame, target, "gradient", progress=True), begun.result()
-    sizes, evidence = by_gradients._known["importance"], default.evidence  # With no predictor.
+    # The gradients' own sizes, which need no predictor.
+    sizes, evidence = by_gradients._known.get("importance", ()), default.evidence
     importance = dict(zip(default.names, sizes, strict=True))
     chosen = list(dict.fromkeys(default.selected + by_gradients.selected))
     slopes = [f"{importance[name]:.3f}" if importance[name] else "-" for name in chosen]
