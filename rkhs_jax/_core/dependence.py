@@ -30,6 +30,11 @@ class Dependence:
         return Dependence(*(None if v is None else v[rows] for v in (self.clusters, self.times)))
 
     @property
+    def subjects_first(self) -> "Dependence":
+        """Subjects who are followed in time count as subjects alone."""
+        return self if self.clusters is None else Dependence(self.clusters)
+
+    @property
     def keys(self) -> Float[np.ndarray, "n 2"]:
         """Each row's label and time, as `random_effects` takes them. One that is absent is 0."""
         parts: Any = (0.0 if part is None else part for part in (self.clusters, self.times))

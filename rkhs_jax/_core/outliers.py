@@ -23,3 +23,8 @@ def _tame_top(ordered: Float[np.ndarray, "n p"]) -> Float[np.ndarray, " p"]:
     last = (np.diff(tops, axis=0, append=np.inf) > widest) & (widest > 0)
     last[-1] = True
     return np.take_along_axis(tops, last.argmax(0)[None], 0)[0]
+
+
+def tamed(values: Float[np.ndarray, "n *p"]) -> Float[np.ndarray, "n *p"]:
+    """With each wild value moved to the end of its column's `tame_range`."""
+    return np.clip(values, *tame_range(values.reshape(len(values), -1)))

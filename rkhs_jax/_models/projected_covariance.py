@@ -6,7 +6,6 @@ products of the two residuals have mean zero, provided that either regression is
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -115,9 +114,7 @@ def _by_kernel(train: _Half, test: Design, group: Variables) -> Target:
 
 def sandwich_units(dependence: Dependence) -> Indices:
     """Labels for the rows whose products are summed before they count as independent."""
-    if dependence.clusters is not None:
-        return replace(dependence, times=None).units
-    return dependence.units // _STRETCH
+    return dependence.subjects_first.units // (_STRETCH if dependence.clusters is None else 1)
 
 
 def _covariance(model: Conditional, H: ByGroup, groups: list[Variables]) -> tuple[np.ndarray, ...]:

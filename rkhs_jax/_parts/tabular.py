@@ -12,7 +12,7 @@ from .._core.checks import as_float, as_labels, as_matrix, is_traced
 from .._core.distances import squared_distances
 from .._core.errors import InputError
 from .._core.linalg import dot
-from .._core.outliers import tame_range
+from .._core.outliers import tamed
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, Labels
 from .kernels import Kernel, matern12, matern32
@@ -95,7 +95,7 @@ class Tabular(Kernel):
             raise InputError(f"Tabular needs rows and columns to measure; got shape {X.shape}.")
         p = X.shape[1]
         groups = np.arange(p) if groups is None else as_labels(groups, "groups", p, "column")
-        ordered = np.sort(np.clip(X, *tame_range(X)), axis=0)
+        ordered = np.sort(tamed(X), axis=0)
         self.layout = layout = _measured(ordered, groups)
         variables = max(len(np.unique(groups[ordered[0] < ordered[-1]])), 1)
         self.relevance = self.second = np.full(p, -np.log(2 * variables) / 2)

@@ -97,7 +97,8 @@ class Loader:
                 order[start:] = stratified(order[start:], labels, is_later)
         test, train, _ = map(np.sort, np.split(order, [count, count + kept]))
         rows = X.iloc[train], X.iloc[test], y.on_rows(train), y.on_rows(test)
-        return Split(*rows, family, None, drawn_from, None, dependence.on_rows(train) or None, idle)
+        own = dependence.on_rows(train) or None
+        return Split(*rows, family, table_rows=drawn_from, dependence=own, idle=idle)
 
 
 def _by_units(ranks: np.ndarray, skipped: int, count: int) -> tuple[np.ndarray, int]:
@@ -132,10 +133,8 @@ def _simulated(data: DataConfig, seed: int, repeat: int, family: str) -> Split:
 def encoded(run: Run, split: Split) -> Split:
     """The encoding is learned from the training rows alone."""
     data = run.data
-    options, counted = (
-        (data.categorical or (), data.date_format, Pending()),
-        run.model.counts_columns,
-    )
+    options = data.categorical or (), data.date_format, Pending()
+    counted = run.model.counts_columns
     train = split.train if counted else split.train.assign(**dict.fromkeys(split.idle, ""))
     target = split.target_keywords()
     y, asked = target.pop("y"), Asked(split.family if target else "gaussian", **target)

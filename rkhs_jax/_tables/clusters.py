@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from .._core.text import listed, quoted
 from .copies import fingerprints
+from .outcomes import Column
 from .ranks import quantiles_of
 
 FEWEST_CLUSTERS = 5  # Enough to hold out five folds.
@@ -20,8 +21,6 @@ _MOST_ROWS, _MOST_COLUMNS, _PROBES = 20_000, 200, 500  # Samples of these sizes 
 _CONSTANT = 0.9  # A trait's correlation from one row of a subject to another.
 _MANY_VALUES = 8
 _ID = re.compile(r"(?i:(^|[^a-z])id|(subject|patient|participant)s?)[^A-Za-z]*$|[a-z]I[dD]$")
-
-Column = Float[np.ndarray, " n"]
 
 
 class RawColumn(NamedTuple):

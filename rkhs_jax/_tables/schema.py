@@ -125,12 +125,13 @@ class Schema:
         variables = *self.variables, self.structure and self.structure.labels
         return [each.name for each in variables if type(each) is Category]
 
-    def keys(self, X: TableLike) -> Float[np.ndarray, "n keys"]:
+    def keys(self, X: TableLike) -> Float[np.ndarray, "n 2"]:
         """The two columns that follow the variables' where the rows are not independent."""
+        assert self.structure
         frame = as_frame(X)
         if column_names(X) is None:
             frame = frame.set_axis(list(self.names), axis=1)
-        return self.structure.keys(frame) if self.structure else np.empty((len(frame), 0))
+        return self.structure.keys(frame)
 
     def encode(
         self, X: TableLike, notices: Notices, aligned: bool = False

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy.special import ndtri
 
 from .._core.dependence import Dependence
-from .._core.outliers import tame_range
+from .._core.outliers import tamed
 from .._core.text import Notices, quoted
 from .._core.threads import one_blas_thread
 from .._core.types import ClustersLike, TimeLike
@@ -16,7 +16,7 @@ from .._models.sufficient_set.design import Design, standardised
 from .._models.sufficient_set.evidence import BLOCK_ROWS, Scorer
 from .._tables.encode import encode
 from .._tables.frames import TableLike, TargetLike
-from .._tables.outcomes import Asked
+from .._tables.outcomes import Asked, Column
 from .._tables.ranks import quantiles_of
 from .._tables.table import Table
 from .._tables.variables import Number
@@ -27,8 +27,6 @@ _WINDOW = 16  # Rows, over which an effect of the column that they are sorted by
 _KERNEL_COLUMNS = 8  # Those likeliest to explain what looks like a drift.
 # In deviance: in all, and for each row. The second is that of a correlation of 0.25.
 _LEAST_GAIN = 14, 0.065
-
-Column = Float[np.ndarray, " n"]
 
 
 def read(
@@ -110,7 +108,7 @@ def _gain_from_drift(table: Table) -> float:
     assert dependence.times is not None and structure is not None
     rows = np.argsort(dependence.times, kind="stable")[-_MOST_ROWS:]
     X, y, clock = table.X[rows], table.y[rows], structure.clock
-    left = quantiles_of(linear_residuals(X, np.clip(y, *tame_range(y[:, None])))) - 0.5
+    left = quantiles_of(linear_residuals(X, tamed(y))) - 0.5
     if _serial_score(left[None]) < 3.3:
         return 0
     is_dated = clock is not None and clock.quantity.kind == "date"
@@ -129,7 +127,7 @@ def _gain_from_drift(table: Table) -> float:
 def _clear_gain(X: Float[np.ndarray, "n few"], y: Column, dependence: Dependence) -> float:
     """On the latest rows, and on rows from all over a long table."""
     n, gains = len(y), [0.0]
-    y = standardised(np.clip(y, *tame_range(y[:, None])))
+    y = standardised(tamed(y))
     latest, all_over = slice(-BLOCK_ROWS, None), slice(None, None, -(-n // BLOCK_ROWS))
     for rows in [latest, all_over] if n > BLOCK_ROWS else [latest]:
         own, variables = dependence.on_rows(rows), tuple(range(X.shape[1]))

@@ -159,10 +159,8 @@ def header_of(records: list[Record]) -> Record:
 
     def is_set_off(row: int) -> bool:
         """By a blank line below it, in a file that does not have one below every row."""
-        return [b.first > a.last + 1 for a, b in itertools.pairwise(records[row : row + 3])] == [
-            1,
-            0,
-        ]
+        gaps = [b.first > a.last + 1 for a, b in itertools.pairwise(records[row : row + 3])]
+        return gaps == [True, False]
 
     def is_title(row: int) -> bool:
         if (filled[row] <= usual / 2 and usual > 1) or widths[row] < usual_width - 1:

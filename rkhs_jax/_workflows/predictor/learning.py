@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from ..._core.dependence import Dependence
 from ..._core.errors import quietly
-from ..._core.outliers import tame_range
+from ..._core.outliers import tamed
 from ..._core.padding import padded_size
 from ..._models.gaussian_process.learning import learn_kernel, least_noise
 from ..._models.gaussian_process.partition import Partition
@@ -59,7 +59,7 @@ class Learner:
         constant = INTERCEPT_VARIANCE * (not data.is_numbers or table.dependence.times is not None)
         floor, has_noise, constant = (np.array(v, dtype) for v in (floor, has_noise, constant))
         # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
-        is_wild = np.clip(data.X, *tame_range(data.X)).std(0) < TAME
+        is_wild = tamed(data.X).std(0) < TAME
         start, sizes = Tabular(data.X, owners), _first_sizes(table, dtype)
         # A line that starts large beside a weak trend leads the other parts to a worse optimum,
         # the more so the more detail there are rows for.

@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from scipy.special import ndtri
 
 from ..._core.dependence import Mask
-from ..._core.outliers import tame_range
+from ..._core.outliers import tamed
 from ..._core.padding import by_rows
 from ..._core.programs import compiled
 from ..._core.threads import in_threads
@@ -113,12 +113,13 @@ def learn_spread(
     scores = residuals / np.sqrt(shapes[best])
 
     levels = np.quantile(y - residuals, _LEVELS)
-    by_level = np.mean(_windows(_tamed(np.abs(scores)), 0.15, 80), axis=1) + 1e-30
+    # A tail counts in the size of the noise, but is too rare to show where that varies.
+    by_level = np.mean(_windows(tamed(np.abs(scores)), 0.15, 80), axis=1) + 1e-30
     by_level = np.maximum(by_level / by_level.mean(), 0.01)
     scores /= np.interp(y - residuals, levels, by_level)
 
     # The small constant keeps the residuals nearest zero from deciding the fit.
-    sizes = np.log((sizes := _tamed(np.abs(scores))) + 0.05 * sizes.mean() + 1e-30)
+    sizes = np.log((sizes := tamed(np.abs(scores))) + 0.05 * sizes.mean() + 1e-30)
     sizes -= sizes.mean()
     fits = in_threads([partial(fit, sizes, Hyperparameters(kernel_of_noise, r)) for r in _RIDGES])
     by_columns, (logs, _) = min(fits, key=lambda each: np.mean((sizes - each[1][0]) ** 2))
@@ -131,11 +132,6 @@ def learn_spread(
     far = float(y @ nearby._fitted.alpha[:, 0] / len(y))
     floor = gain * float(floors[best])
     return Spread(floor, scores / gain**0.5, levels, by_level, by_columns, nearby, gain, far)
-
-
-def _tamed(values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
-    """A tail counts in the size of the noise, but is too rare to show where that varies."""
-    return np.clip(values, *tame_range(values[:, None]))
 
 
 def _of_unit_scale(

@@ -4,21 +4,20 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
-from ..._core.outliers import tame_range
+from ..._core.outliers import tame_range, tamed
 from ..._core.text import Notices, listed
 from ..._core.threads import one_blas_thread
 from ..._models.sufficient_set.conditional import Conditional
 from ..._models.sufficient_set.design import standardised
 from ..._models.sufficient_set.evidence import Scorer
+from ..._tables.outcomes import Column
 from ..._tables.table import Table
 from ..searching import design_of, search
 
 _CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?")  # For a missing value.
 _HUBER, _ROUNDS = 1.345, 5  # Huber's bound, in standard deviations. Each round halves the error.
-
-Column = Float[np.ndarray, " n"]
 
 
 def slips(table: Table, notices: Notices) -> Bool[np.ndarray, " n"]:
@@ -48,7 +47,7 @@ def with_expected_tail(table: Table) -> Column:
     The target's own mean given the columns stays as it is, but a few rows no longer decide a fit.
     The table must come shuffled.
     """
-    body = np.clip(table.y, *tame_range(table.y[:, None]))
+    body = tamed(table.y)
     if not (excess := table.y - body).any():
         return table.y
     return body + _left_out_means(replace(table, y=excess))

@@ -105,10 +105,7 @@ def significance(
 
 
 def _as_halved(table: Table) -> Table:
-    """Subjects who are followed in time are halved as subjects."""
-    if table.dependence.clusters is None:
-        return table
-    return replace(table, dependence=replace(table.dependence, times=None))
+    return replace(table, dependence=table.dependence.subjects_first)
 
 
 def _checked(table: Table) -> Table:
