@@ -46,6 +46,12 @@ def sorted_by_a_column(rng, n, p):
     return X[order := np.argsort(X[:, 0])], y[order]
 
 
+def correlated_and_sorted(rng, n, p):
+    X = rng.normal(size=(n, p)) + 3 * rng.normal(size=(n, 1))
+    X = X[np.argsort(X[:, 0])]
+    return X, X[:, 0] + X[:, 1] + rng.normal(size=n)
+
+
 def sorted_by_the_target(rng, n, p):
     X, y = independent(rng, n, p)
     return X[np.argsort(y)], np.sort(y)
@@ -84,7 +90,15 @@ def test_dependent_rows_are_found_unless_that_is_turned_off(make, kind, n, p):
 
 @pytest.mark.parametrize(("n", "p"), [(60, 2), (120, 3), (400, 20)])
 @pytest.mark.parametrize(
-    "make", [independent, sorted_by_a_column, sorted_by_the_target, rounded, with_regions]
+    "make",
+    [
+        independent,
+        sorted_by_a_column,
+        correlated_and_sorted,
+        sorted_by_the_target,
+        rounded,
+        with_regions,
+    ],
 )
 def test_independent_rows_are_not(make, n, p):
     assert sum(bool(found(make, seed, n, p)) for seed in range(20)) <= 1

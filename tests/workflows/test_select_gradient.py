@@ -41,6 +41,10 @@ def test_one_wild_target_does_not_hide_the_rest():
     assert select(X, wild).choices["p_value"] == 0.005
 
 
+def slopes(selection):
+    return selection._known["importance"]
+
+
 def test_a_constant_target_selects_nothing():
     assert select(X, np.ones(120)).selected == []
 
@@ -50,6 +54,8 @@ def test_units_order_and_the_x64_setting_change_nothing():
     with computing_in("float32"):
         changed = select(X[:, ::-1] * np.logspace(-3, 4, 8) + 1e4, 7 * y - 3)
     assert_allclose(changed.frequency[::-1], expected.frequency, atol=1e-3)
+    assert_allclose(slopes(changed)[::-1], slopes(expected), atol=1e-3)
+    assert_array_equal(slopes(select(X, y)), slopes(expected))
     assert isinstance(changed.support, np.ndarray)
     assert_array_equal(select(X, y).frequency, expected.frequency)
 
@@ -72,6 +78,7 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
     options = {"kernel": rk.kernels.Matern32(3.0), "sketch": rk.sketches.Rows(np.arange(15))}
     fit = rk.adaptive_gradient_learning((X - X.mean(0)) / X.std(0), y / y.std(), 0.01, **options)
     assert_array_equal(select(X, y, lam=0.01, **options).support, fit.support)
+    assert_allclose(slopes(select(X, y, lam=0.01, **options)), fit.importance, atol=2e-3)
     assert 0 < fit.support.sum() < X.shape[1]
 
 

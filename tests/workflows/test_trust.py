@@ -90,6 +90,7 @@ def test_prices_get_positive_predictions_and_bounds_that_widen_with_them():
 
 def test_a_noisy_law_of_growth_is_carried_past_the_greatest_target():
     beyond, law = X.max(0, keepdims=True) + 1, np.exp(X[:, 0] / 2 + X[:, 1] / 2)
+    assert rk.regress(X, law).predict(beyond) > 1.5 * law.max()
     model = rk.regress(X, law * np.exp(0.2 * np.random.default_rng(0).normal(size=200)))
     assert model.predict(beyond) == pytest.approx(np.exp(beyond[0, :2].sum() / 2), rel=0.3)
 
