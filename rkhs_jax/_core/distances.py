@@ -1,5 +1,6 @@
 """Distances between rows, and their median."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -18,15 +19,24 @@ FEW_COLUMNS = 8  # Up to here, exact differences fuse into one loop that beats a
 
 def squared_distances(X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
     """‖x − z‖² for every pair, in memory n·m, and exactly 0 for equal rows."""
-    p = X.shape[1]
-    if p <= FEW_COLUMNS and not xp.on_host(X, Z):
-        terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
-        return sum(terms[1:], terms[0])
-    centre, is_own = typical_row(Z), X is Z and not xp.on_host(X)
-    X, Z = X - centre, Z - centre
-    norms = xp.square(X).sum(1)[:, None] + xp.square(Z).sum(1)
-    squares = norms - 2 * (own_products(X) if is_own else dot(X, Z.T))
-    return xp.where(squares <= (4 + p**0.5 / 2) * eps(X) * norms, 0, squares)
+    return squared_distances_to(Z)(X)
+
+
+def squared_distances_to(Z: Float[Array, "m p"]) -> Callable[[Array], Float[Array, "n m"]]:
+    """For many X, with the work on Z done once."""
+    centre, p = typical_row(Z), Z.shape[1]
+    own_norms = xp.square(moved := Z - centre).sum(1)
+
+    def squares(X: Float[Array, "n p"]) -> Array:
+        if p <= FEW_COLUMNS and not xp.on_host(X, Z):
+            terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
+            return sum(terms[1:], terms[0])
+        products = own_products(moved) if X is Z and not xp.on_host(X) else dot(X - centre, moved.T)
+        norms = xp.square(X - centre).sum(1)[:, None] + own_norms
+        found = norms - 2 * products
+        return xp.where(found <= (4 + p**0.5 / 2) * eps(products) * norms, 0, found)
+
+    return squares
 
 
 def median_rows(n: int) -> Int[np.ndarray, " rows"]:

@@ -101,14 +101,17 @@ def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
 
 
 def whitening(A: Float[Array, "n n"]) -> tuple[Float[Array, "n n"], Float[Array, ""]]:
-    """The inverse of A's Cholesky factor, and log det A, which is NaN unless A is definite."""
+    """The inverse of A's Cholesky factor, and log det A, which is NaN unless A is definite.
+
+    On the host it takes A's place.
+    """
     if not xp.on_host(A):
         lower = cholesky(A)
         return lower_inverse(lower), 2 * jnp.log(jnp.diag(lower)).sum()
     from scipy.linalg import get_lapack_funcs  # Slow to import.
 
     factorise, invert = cast(Any, get_lapack_funcs(("potrf", "trtri"), (A,)))
-    lower, failed = factorise(A.T, lower=True)
+    lower, failed = factorise(A.T, lower=True, overwrite_a=True)
     log_det: Any = np.float64(np.nan) if failed else 2 * np.log(np.diag(lower)).sum()
     return invert(lower, lower=True, overwrite_c=True)[0], log_det
 

@@ -77,7 +77,7 @@ def with_rows(array: Any, rows: Any, values: Any) -> Array:
     return array
 
 
-def with_added_diagonal(matrix: Any, value: float) -> Array:
+def with_added_diagonal(matrix: Any, value: Any) -> Array:
     """On the host that is done in place."""
     if not on_host(matrix):
         return matrix + value * jnp.eye(len(matrix), dtype=matrix.dtype)

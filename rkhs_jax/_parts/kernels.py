@@ -22,6 +22,8 @@ from .._core.tiles import map_tiles
 from .._core.types import AnyArray, KernelLike
 from .._core.unrounded import keeps_digits
 
+Expansion = Callable[[Float[Array, "n p"]], Float[Array, "n t"]]
+
 
 @keeps_digits
 def median_distance(X: ArrayLike) -> Float[Array, ""]:
@@ -59,6 +61,10 @@ class Kernel(eqx.Module):
     def unchecked_gram(self, X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
         pairwise = jax.vmap(jax.vmap(self, (None, 0)), (0, None))
         return map_tiles(lambda rows: pairwise(rows, Z), X, width=Z.size).astype(X.dtype)
+
+    def _expansion(self, Z: Float[Array, "m p"], alpha: Float[Array, "m t"]) -> Expansion:
+        """The function Σ alpha_i k(x, z_i), at the rows of X. A kernel may know a faster way."""
+        return lambda X: linalg.dot(self.unchecked_gram(X, Z), alpha)
 
     def check_rows(self, X: Float[AnyArray, "n p"]) -> None:
         """Raise if the kernel is not defined on these rows."""
@@ -221,6 +227,9 @@ class Constant(Kernel):
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
         return jnp.full((len(X), len(Z)), self(X, Z))
 
+    def _expansion(self, Z: Array, alpha: Array) -> Expansion:
+        return lambda X: jnp.tile(self(Z, Z) * alpha.sum(0), (len(X), 1))
+
 
 class _Pair(Kernel):
     left: Kernel
@@ -238,6 +247,10 @@ class Sum(_Pair):
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
         return self.left.unchecked_gram(X, Z) + self.right.unchecked_gram(X, Z)
 
+    def _expansion(self, Z: Array, alpha: Array) -> Expansion:
+        left, right = self.left._expansion(Z, alpha), self.right._expansion(Z, alpha)
+        return lambda X: left(X) + right(X)
+
 
 class Product(_Pair):
     def __call__(self, x: Array, z: Array) -> Array:
@@ -245,6 +258,11 @@ class Product(_Pair):
 
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
         return self.left.unchecked_gram(X, Z) * self.right.unchecked_gram(X, Z)
+
+    def _expansion(self, Z: Array, alpha: Array) -> Expansion:
+        if isinstance(self.right, Constant):
+            return self.left._expansion(Z, self.right(Z, Z) * alpha)
+        return super()._expansion(Z, alpha)
 
 
 class CustomKernel(Kernel):

@@ -1,5 +1,6 @@
 """A kernel for tables: smooth, tree-like, additive and linear parts, all learnable."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -9,13 +10,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .._core.checks import as_float, as_labels, as_matrix, is_traced
-from .._core.distances import squared_distances
+from .._core.distances import squared_distances_to
 from .._core.errors import InputError
 from .._core.linalg import dot, own_products
 from .._core.outliers import tamed
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, Labels
-from .kernels import Kernel, matern12, matern32
+from .kernels import Expansion, Kernel, matern12, matern32
 from .pairs import ColumnPairs, with_pairs
 
 _FIRST_SHARES = 0.3, 0.3, 0.1, 0.1, 0.2, 0.2  # Each is large enough to have a gradient.
@@ -174,16 +175,40 @@ class Tabular(Kernel):
 
     def unchecked_gram(self, X: Array, Z: Array) -> Array:
         kernel = jax.tree.map(lambda leaf: jnp.asarray(leaf, X.dtype), self)
-        right, shares = kernel._features(Z), jnp.exp(kernel.shares)
+        by_distance = kernel._by_distance(right := kernel._features(Z))
 
         def on_tile(*left: Array) -> Array:
-            smooth, second, tree = map(squared_distances, left[:3], right[:3])
-            parts = jnp.exp(-smooth / 2), matern32(3 * smooth), matern12(second), matern32(second)
-            parts = (shares[i] * part for i, part in enumerate([*parts, jnp.exp(-tree)]))
             is_own = left[3] is right.additive
-            return sum(parts, own_products(left[3]) if is_own else dot(left[3], right.additive.T))
+            additive = own_products(left[3]) if is_own else dot(left[3], right.additive.T)
+            return additive + by_distance(*left[:3])
 
-        return map_tiles(on_tile, *(right if X is Z else kernel._features(X)), width=4 * len(Z))
+        return map_tiles(on_tile, *(right if X is Z else kernel._features(X)), width=len(Z))
+
+    def _expansion(self, Z: Array, alpha: Array) -> Expansion:
+        """The additive part is a line in its features, which halves the work."""
+        kernel = jax.tree.map(lambda leaf: jnp.asarray(leaf, Z.dtype), self)
+        by_distance = kernel._by_distance(right := kernel._features(Z))
+        slopes = dot(alpha.T, right.additive).T
+
+        def at(X: Array) -> Array:
+            left = kernel._features(X)
+            return dot(by_distance(*left[:3]), alpha) + dot(left.additive, slopes)
+
+        return at
+
+    def _by_distance(self, right: _Features) -> Callable[..., Array]:
+        """The smooth and the tree-like parts, from the first three features of other rows."""
+        to_smooth, to_second, to_tree = map(squared_distances_to, right[:3])
+
+        def parts(*left: Array) -> Array:
+            smooth, second, tree = to_smooth(left[0]), to_second(left[1]), to_tree(left[2])
+            each = jnp.exp(-smooth / 2), matern32(3 * smooth), matern12(second), matern32(second)
+            shares = jnp.exp(self.shares)
+            return sum(
+                (shares[i] * part for i, part in enumerate(each)), shares[4] * jnp.exp(-tree)
+            )
+
+        return parts
 
     def _mix(self, Z: Array) -> Array:
         if self.mixing is None:

@@ -1,12 +1,13 @@
 """Condition a kernel's rows on Gaussian observations: the one pass that every family is made of."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from ..._core import xp
-from ..._core.control import each
 from ..._core.linalg import divide, dot, eps
 from ..._core.tiles import map_tiles
 from ..._core.triangular import times_lower_transposed
@@ -30,6 +31,9 @@ class Conditioned(NamedTuple):
     sums: SketchedPosterior | None
 
 
+Solver = Callable[[Float[Array, "n t"]], Conditioned]
+
+
 class ExactRows(NamedTuple):
     centres: Float[Array, "n p"]
     gram: Float[Array, "n n"]
@@ -37,26 +41,32 @@ class ExactRows(NamedTuple):
     intercept: bool
 
     def terms(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Terms:
-        """Those of `condition`, with a derivative that costs less."""
+        """Those of `solver`, with a derivative that costs less."""
         centred = pose(self.centres, y, weights, self.kernel, self.intercept).y
         return exact_terms(self.gram, centred, weights, noise, self.intercept)
 
-    def condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
-        problem = pose(self.centres, y, weights, self.kernel, self.intercept)
+    def solver(self, weights: Array, noise: Array) -> Solver:
+        """One factorisation serves for any targets."""
         posterior = ExactPosterior.of(self.gram, weights, noise, self.intercept)
-        alpha, level, terms = posterior.solve(problem.y)
-        fitted, variance = level + dot(self.gram, alpha), posterior.left_out_variance()[:, None]
+        variance = posterior.left_out_variance()[:, None]
         own_noise, is_present = divide(noise, weights)[:, None], weights[:, None] > 0
-        error = dot(problem.share, xp.square(problem.y - fitted - own_noise * alpha))
-        return Conditioned(
-            alpha,
-            problem.level + level,
-            problem.level + xp.where(is_present, problem.y - alpha * variance, fitted),
-            xp.broadcast_to(variance - own_noise, y.shape),
-            terms,
-            error <= eps(y) ** (2 / 3) * problem.y_size**2,
-            None,
-        )
+
+        def solve(y: Float[Array, "n t"]) -> Conditioned:
+            problem = pose(self.centres, y, weights, self.kernel, self.intercept)
+            alpha, level, terms = posterior.solve(problem.y)
+            fitted = level + dot(self.gram, alpha)
+            error = dot(problem.share, xp.square(problem.y - fitted - own_noise * alpha))
+            return Conditioned(
+                alpha,
+                problem.level + level,
+                problem.level + xp.where(is_present, problem.y - alpha * variance, fitted),
+                xp.broadcast_to(variance - own_noise, y.shape),
+                terms,
+                error <= eps(y) ** (2 / 3) * problem.y_size**2,
+                None,
+            )
+
+        return solve
 
 
 class SketchedRows(NamedTuple):
@@ -81,7 +91,10 @@ class SketchedRows(NamedTuple):
         terms = sums.terms(noise, (weights > 0).sum(dtype=y.dtype), intercept)
         return sums, features.problem.level, terms
 
-    def condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
+    def solver(self, weights: Array, noise: Array) -> Solver:
+        return partial(self._condition, weights=weights, noise=noise)
+
+    def _condition(self, y: Float[Array, "n t"], weights: Array, noise: Array) -> Conditioned:
         features, intercept = self.features, self.features.problem.intercept
         sums, level, terms = self._sums(y, weights, noise)
         _, coefficients, W, level_variance = sums.at(noise, intercept)
@@ -117,20 +130,9 @@ def prepare(task: Task, kernel: Kernel) -> Rows:
     if task.sketch is None:
         return ExactRows(X, kernel.unchecked_gram(X, X), kernel, task.intercept)
     problem = pose(X, X[:, 0], None, kernel, task.intercept)
-    features = Features.drawn(problem, task.sketch, task.key, None, task.n)
+    features = Features.drawn(problem, task.sketch, task.key, None, task.n).held()
     whitener = features.whitener()
     identity = jnp.eye(len(whitener), dtype=X.dtype)
     drift = whitened_norm(features.gram, whitener) - identity
     correction = identity - drift / 2 + 3 / 8 * dot(drift, drift)  # (I + drift)^−½, by Taylor.
     return SketchedRows(features.centres, features.gram, features, whitener, correction)
-
-
-def condition_each(rows: Rows, y: Float[Array, "n t"], weights: Float[Array, "n t"]) -> Conditioned:
-    """For targets with weights of their own, and a noise of 1. Terms and sums lead with t."""
-
-    def of_one(column: tuple[Array, Array]) -> Conditioned:
-        return rows.condition(column[0][:, None], column[1], xp.ones_like(y[0, 0]))
-
-    found = each(of_one, (y.T, weights.T), in_turn=True)
-    alpha, intercept, mean, variance = (part[..., 0].T for part in found[:4])
-    return Conditioned(alpha, intercept, mean, variance, *found[4:])

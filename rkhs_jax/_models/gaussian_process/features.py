@@ -18,8 +18,11 @@ from ..._core.projections import Picked, Projection
 from ..._core.sharding import map_shards, sum_shards
 from ..._core.tiles import map_tiles, sum_tiles
 from ..._core.triangular import jittered_cholesky, lower_inverse, times_lower_transposed
+from ..._parts.kernels import Kernel
 from ..._parts.sketches import Sketch
 from .problem import Problem
+
+_MOST_HELD = 2**25  # Entries: a quarter of a gigabyte.
 
 
 class FeatureMoments(NamedTuple):
@@ -35,7 +38,8 @@ class Features(NamedTuple):
     mesh: Mesh | None
     centres: Float[Array, "centres p"]
     projection: Projection | None  # None if the centres are the sketch.
-    source: Float[Array, "n _"]  # X, or for a dense sketch K Sᵀ.
+    kernel: Kernel | None  # None if K Sᵀ is held, as that of a dense sketch always is.
+    source: Float[Array, "n _"]  # X, or else K Sᵀ.
     gram: Float[Array, "m m"]  # S K Sᵀ.
     shift: Float[Array, " m"]  # About the mean row of K Sᵀ, taken off first to save digits.
     lower: Float[Array, "m m"]  # L, with no derivative: any fixed basis gives the same fit.
@@ -61,7 +65,8 @@ class Features(NamedTuple):
             gram = (gram + gram.T) / 2
         shift = jax.lax.stop_gradient(rows.mean(0) * problem.intercept)
         jitter, lower = jittered_cholesky(jax.lax.stop_gradient(gram))
-        return cls(problem, mesh, centres, projection, source, gram, shift, lower, jitter)
+        pending = kernel if projection is None else None
+        return cls(problem, mesh, centres, projection, pending, source, gram, shift, lower, jitter)
 
     @classmethod
     def drawn(
@@ -83,9 +88,16 @@ class Features(NamedTuple):
 
     def tile(self, source: Float[Array, "rows _"]) -> Float[Array, "rows m"]:
         """These rows of K Sᵀ, less the shift."""
-        if self.projection is None:
-            return self.problem.kernel.unchecked_gram(source, self.centres) - self.shift
-        return source - self.shift
+        if self.kernel is None:
+            return source - self.shift
+        return self.kernel.unchecked_gram(source, self.centres) - self.shift
+
+    def held(self) -> "Features":
+        """With K Sᵀ worked out once for all passes, unless it is large."""
+        if self.kernel is None or len(self.source) * len(self.gram) > _MOST_HELD:
+            return self
+        source = map_tiles(self.tile, self.source, width=len(self.gram)) + self.shift
+        return self._replace(kernel=None, source=source)
 
     def sum(self, function: Callable[[Array, Array, Array], Any]) -> Any:
         """The sum of `function(share, tile, y)` over all tiles of all devices."""

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from ..._core.linalg import dot
 from ..._core.padding import padded_size, resized
 from ..._core.tiles import map_tiles
 from ..._core.types import AnyArray
@@ -15,6 +14,8 @@ from ..._parts.kernels import Kernel
 from .observations import Normal
 from .partition import Partition
 from .posterior import ExactPosterior, SketchedPosterior, posterior_covariance, posterior_variance
+
+_WIDTH = 4096  # At least, for a tile's size, so that a few rows do not cost as much as thousands.
 
 
 class TrainingRows(NamedTuple):
@@ -42,12 +43,17 @@ class Fitted(NamedTuple):
     sums: SketchedPosterior | None = None  # With a sketch. Each leads with an axis of k.
     left_out: Normal | None = None  # As `Conditioned` has it.
 
-    def mean(self, kernel: Kernel, X: Float[Array, "n p"]) -> Float[Array, "n t"]:
-        def on_tile(rows: Array) -> Array:
-            return dot(kernel.unchecked_gram(rows, centres), jnp.asarray(self.alpha))
+    def mean(
+        self, kernel: Kernel, X: Float[Array, "n p"], is_wanted: Bool[Array, " n"]
+    ) -> Float[Array, "n t"]:
+        """A tile with no wanted row is skipped."""
+        at = kernel._expansion(jnp.asarray(self.centres), alpha := jnp.asarray(self.alpha))
 
-        centres = jnp.asarray(self.centres)
-        return self.intercept + map_tiles(on_tile, X, width=len(centres))
+        def on_tile(rows: Array, is_wanted: Array) -> Array:
+            skipped = jnp.zeros((len(rows), alpha.shape[1]), alpha.dtype)
+            return jax.lax.cond(is_wanted.any(), lambda: at(rows), lambda: skipped)
+
+        return self.intercept + map_tiles(on_tile, X, is_wanted, width=max(len(alpha), _WIDTH))
 
     def covariance(
         self, kernel: Kernel, X: Float[Array, "n p"], intercept: bool, is_full: bool
@@ -82,15 +88,17 @@ class Patches(NamedTuple):
     share: Float[AnyArray, ""]
 
     def by_block(
-        self, function: Callable[[Fitted], Array], block: Int[Array, " n"], like: Array
+        self, function: Callable[[Fitted, Array], Array], block: Int[Array, " n"], like: Array
     ) -> Array:
-        """`function` of each row's own fit. For pairs of rows, those of two blocks get 0."""
+        """`function` of each row's fit, and of that fit's rows. A pair from two blocks gets 0."""
 
         @jax.checkpoint
         def add(total: Array, job: tuple[Array, Fitted]) -> tuple[Array, None]:
             inside = block == job[0]
             mask = (inside if like.ndim == 2 else inside[:, None] & inside)[..., None]
-            own = jax.lax.cond(inside.any(), function, lambda _: jnp.zeros_like(like), job[1])
+            own = jax.lax.cond(
+                inside.any(), lambda: function(job[1], inside), lambda: jnp.zeros_like(like)
+            )
             return total + jnp.where(mask, own, 0), None
 
         numbers = jnp.arange(len(self.fits.alpha), dtype=block.dtype)

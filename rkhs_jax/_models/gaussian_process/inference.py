@@ -3,6 +3,7 @@
 Numbers take one pass. The other families take one for each sweep of expectation propagation.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,18 +14,19 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ..._core import xp
-from ..._core.control import while_loop
+from ..._core.control import each, while_loop
 from ..._core.linalg import all_finite, eps
 from ..._core.programs import FEW_ROWS, compiled, driven, fetched, light, reachable
 from ..._parts.kernels import Kernel
 from ..targets import is_gaussian
-from .conditioning import Conditioned, ExactRows, Rows, condition_each, prepare
+from .conditioning import Conditioned, Rows, prepare
 from .likelihood import Terms
 from .observations import ByRow, Normal, Observations, Sites
-from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constants, sweep
+from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constants, recentred, sweep
 from .task import Task
 
 _TOL = 0.003  # In log evidence. It leaves a probability within about 0.001 of the fixed point's.
+_PASSES = 8  # Of `recentred`, for each factorisation of many rows. They halve the sweeps.
 
 
 class Inference(NamedTuple):
@@ -41,27 +43,34 @@ class Inference(NamedTuple):
 @driven
 def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
     """With no `scale`, the kernel gets the most likely one."""
-    program = partial(compiled, optimised=len(task.X) > FEW_ROWS)
+    rows = compiled(prepare, optimised=len(task.X) > FEW_ROWS)(task, kernel)
+    # LAPACK's own inverse of a factor takes less than half the time of XLA's.
+    program, is_finite = (
+        light if task.sketch is None else compiled,
+        all_finite(reachable(rows.gram)),
+    )
     if is_gaussian(task.family):
-        centres, found, is_finite = reachable(program(_in_one_pass)(task, kernel, noise))
+        found = reachable(program(_in_one_pass)(rows, task.y, task.weights, noise))
         likelihood = found.terms.restricted(task.weights, task.intercept)
         best = likelihood.misfit / likelihood.rows if scale is None else reachable(scale)
         evidence = likelihood.log_density(best).reshape(task.y.shape[1:])
-        return Inference(centres, found, task.weights[None], noise, best, evidence, is_finite)
-    model = _Latent.of(task, program(prepare)(task, kernel), noise, scale)
+        return Inference(rows.centres, found, task.weights[None], noise, best, evidence, is_finite)
+    model = _Latent.of(task, rows, noise, scale)
     if xp.is_traced(model):
         arrays, rest = eqx.partition(model, eqx.is_array)
         end = _fixed_point(rest, arrays, model.settled(model.first_sites()))
-        last, found = end, model.condition(end)
+        last, found = model.condition(end)
     else:  # The host keeps the last sweep's posterior, which a program must work out again.
-        last = end = model.start(model.first_sites())
-        found = model.condition(last)
-        while model.is_moving(end := model.sweep(last, found)):
-            last, found = end, model.condition(end)
-    last = last._replace(left_out=model.left_out(found, last.scale))
+        end = model.start(model.first_sites())
+        passes = _PASSES * (task.sketch is None and len(task.X) > FEW_ROWS)
+        while True:
+            last, found = fetched(program(_Latent.condition)(model, end, passes))
+            if not model.is_moving(
+                end := sweep(model.observations, model.weights, last, scale is None)
+            ):
+                break
     evidence = model.log_evidence(last, found.terms)
-    is_finite = all_finite(reachable(model.rows.gram))
-    posterior = model.rows.centres, found, model.site_weights(last).T, xp.ones_like(last.scale)
+    posterior = rows.centres, found, model.site_weights(last).T, xp.ones_like(last.scale)
     return Inference(*posterior, last.scale, evidence, is_finite, model.has_settled(end))
 
 
@@ -86,11 +95,9 @@ def log_marginal_likelihood(
     return value, jax.tree.map(partial(jnp.where, jnp.isfinite(value)), end.sites, sites)
 
 
-def _in_one_pass(task: Task, kernel: Kernel, noise: Array) -> tuple[Array, Conditioned, Array]:
-    rows = prepare(task, kernel)
-    found = rows.condition(task.y.reshape(len(task.y), -1), task.weights, noise)
-    found = found._replace(sums=jax.tree.map(lambda part: part[None], found.sums))
-    return rows.centres, found, all_finite(rows.gram)
+def _in_one_pass(rows: Rows, y: Array, weights: Array, noise: Array) -> Conditioned:
+    found = rows.solver(weights, noise)(y.reshape(len(y), -1))
+    return found._replace(sums=jax.tree.map(lambda part: part[None], found.sums))
 
 
 class _Latent(NamedTuple):
@@ -121,19 +128,39 @@ class _Latent(NamedTuple):
         precision = now.sites.precision * self.weights
         return now.scale * precision / (1 + self.noise * precision)
 
-    def condition(self, now: Propagation) -> Conditioned:
-        is_brief = isinstance(self.rows, ExactRows) and len(self.weights) <= 2 * FEW_ROWS
-        program = light(condition_each) if is_brief else compiled(condition_each)
-        return fetched(program(self.rows, now.sites.mean, self.site_weights(now)))
+    def condition(self, now: Propagation, passes: int = 0) -> tuple[Propagation, Conditioned]:
+        """`now` with its left-out values, and the posterior, whose terms and sums lead with k.
 
-    def left_out(self, found: Conditioned, scale: Array) -> Normal:
+        Before that, the sites' means move so many times.
+        """
+
+        def of_one(column: Any) -> tuple[Any, Conditioned]:
+            y, offset, sites, weights = jax.tree.map(lambda part: part[:, None], column)
+            seen = replace(self.observations, y=y, offset=offset)
+            solve = self.rows.solver(weights[:, 0], xp.ones_like(self.noise))
+
+            def moved(carry: tuple[Sites, Any]) -> tuple[Sites, Any]:
+                left_out = self._left_out(solve(carry[0].mean), now.scale)
+                return recentred(seen, self.weights, carry[0], left_out), carry[1] + 1
+
+            if passes:
+                sites = while_loop(lambda carry: carry[1] < passes, moved, (sites, 0))[0]
+            return sites, solve(sites.mean)
+
+        columns = self.observations.y, self.observations.offset, now.sites, self.site_weights(now)
+        sites, found = each(of_one, jax.tree.map(xp.transpose, columns), in_turn=True)
+        sites, first = jax.tree.map(lambda part: part[..., 0].T, (sites, found[:4]))
+        found = Conditioned(*first, *found[4:])
+        return now._replace(sites=sites, left_out=self._left_out(found, now.scale)), found
+
+    def _left_out(self, found: Conditioned, scale: Array) -> Normal:
         variance = scale * found.left_out_variance + self.noise
         return Normal(
             found.left_out_mean, xp.maximum(variance, eps(variance) ** 0.5 * self.observations.unit)
         )
 
-    def sweep(self, now: Propagation, found: Conditioned | None = None) -> Propagation:
-        now = now._replace(left_out=self.left_out(found or self.condition(now), now.scale))
+    def sweep(self, now: Propagation) -> Propagation:
+        now = self.condition(now)[0]
         return sweep(self.observations, self.weights, now, learns_scale=self.scale is None)
 
     def is_moving(self, now: Propagation) -> Bool[Array, ""]:

@@ -52,8 +52,9 @@ def weighted_covariance(
     K: Float[Array, "n n"], weights: Float[Array, " n"], noise: Array | float
 ) -> Float[Array, "n n"]:
     """W½ C W½. A row of weight 0 has 1 on the diagonal, and so stands apart from the others."""
-    root = sqrt(weights)
-    return root[:, None] * K * root + xp.diag(xp.where(weights > 0, noise, xp.ones_like(root)))
+    scaled = (root := sqrt(weights))[:, None] * K
+    scaled *= root  # On the host, new memory would cost more than the arithmetic.
+    return xp.with_added_diagonal(scaled, xp.where(weights > 0, noise, xp.ones_like(root)))
 
 
 def exact_terms(

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..._core import xp
-from ..._core.linalg import divide, dot, sqrt
+from ..._core.linalg import divide, dot, einsum, sqrt
 from ..._core.tiles import map_tiles
 from ..._core.triangular import cholesky, lower_inverse, times_lower_transposed, whitening
 from ..._parts.kernels import Kernel
@@ -38,7 +38,8 @@ class ExactPosterior(NamedTuple):
         intercept: bool,
     ) -> "ExactPosterior":
         W, log_det = whitening(weighted_covariance(K, weights, noise))
-        return cls(W := W * sqrt(weights), W.sum(1) * intercept, log_det)
+        W *= sqrt(weights)
+        return cls(W, W.sum(1) * intercept, log_det)
 
     def solve(self, y: Float[Array, "n t"]) -> tuple[Array, Float[Array, " t"], Terms]:
         """α and b, where the posterior mean is b + Σ α_i k(x, x_i), and the likelihood's terms."""
@@ -55,7 +56,7 @@ class ExactPosterior(NamedTuple):
         """
         W, constant, _ = self
         by_intercept = divide(xp.square(dot(constant, W)), dot(constant, constant))
-        return divide(1.0, xp.square(W).sum(0) - by_intercept)
+        return divide(1.0, einsum("ij,ij->j", W, W) - by_intercept)
 
     def factors(self, K: Float[Array, "rows n"]) -> Factors:
         white, constant = times_lower_transposed(K, self.whitener), self.constant

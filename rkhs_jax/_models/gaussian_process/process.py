@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from ..._core import xp
 from ..._core.checks import as_count, as_key, as_matrix
-from ..._core.device import require_memory, routes
+from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.frames import Names, in_fitted_order
 from ..._core.linalg import dot, eps, sqrt
@@ -24,6 +24,7 @@ from ..._core.programs import FEW_ROWS, compiled, derived, fetched, is_eager, pl
 from ..._core.report import Printable, Report
 from ..._core.status import Status
 from ..._core.threads import in_threads
+from ..._core.tiles import tile_rows
 from ..._core.triangular import cholesky
 from ..._parts.families import KnownFamily
 from ..._parts.kernels import Kernel
@@ -32,7 +33,7 @@ from .fitted import Fitted, Patches
 from .observations import Normal, expected_target
 from .posterior import FeaturePosterior, SketchedPosterior, posterior_variance
 
-_BATCH = 256, 4096  # Rows, on a CPU and elsewhere. With one length, no count of rows compiles anew.
+_BATCH = 256, 4096  # Rows, at least and at most. With one length, no count of rows compiles anew.
 
 
 class Link(Protocol):
@@ -151,33 +152,33 @@ class GaussianProcess(Printable, eqx.Module):
         """`function(process, rows, their patches)`, for results that need only the mean of f.
 
         A plain call runs one program on batches of neighbours, so that each meets few patches.
+        The rows that fill up a batch have a patch of −1.
         """
-        patch = None if self._patches is None else fetched(self._patches.partition).locate(X)
+        patch = xp.zeros_like(X[:, 0], np.int32)
+        if self._patches is not None:
+            patch = fetched(self._patches.partition).locate(X)
         process = jax.tree.map(_for_mean, self, is_leaf=lambda part: isinstance(part, Fitted))
         if not (len(X) and is_eager(process, X)):
             return function(process, jnp.asarray(X), patch)
         program = compiled(function, optimised=len(self._fitted.centres) > FEW_ROWS)
-        process, size = placed(process), _BATCH[routes(X).side_by_side]
-        if patch is None and len(X) > 4096 and len(self._fitted.centres) > 2048:
-            size = max(size, 1024)  # Each batch works out the centres' features again.
-        order = np.arange(len(X)) if patch is None else np.argsort(patch, kind="stable")
+        process, order = placed(process), np.argsort(patch, kind="stable")
+        size = int(np.clip(tile_rows(4 * X.shape[1]), *_BATCH))
 
         def batch(first: int) -> Any:
-            rows = order.take(np.arange(first, first + size), mode="clip")
-            return fetched(program(process, X[rows], None if patch is None else patch[rows]))
+            rows = order.take(places := np.arange(first, first + size), mode="clip")
+            return fetched(program(process, X[rows], np.where(places < len(X), patch[rows], -1)))
 
         parts = in_threads([partial(batch, first) for first in range(0, len(X), size)])
         return jax.tree.map(lambda *each: np.concatenate(each)[np.argsort(order)], *parts)
 
-    def _latent(
-        self, X: Float[Array, "n p"], patch: Int[Array, " n"] | None
-    ) -> Float[Array, "n t"]:
+    def _latent(self, X: Float[Array, "n p"], patch: Int[Array, " n"]) -> Float[Array, "n t"]:
         """The posterior means, with those of any functions that only the link uses."""
-        X = X.astype(self._fitted.centres.dtype)
-        mean = self._fitted.mean(self.kernel, X)
-        if self._patches is None or patch is None:
-            return mean
-        return mean + self._patches.by_block(lambda fit: fit.mean(self.kernel, X), patch, mean)
+
+        def of(fitted: Fitted, is_wanted: Array) -> Array:
+            return fitted.mean(self.kernel, X.astype(fitted.centres.dtype), is_wanted)
+
+        mean = of(self._fitted, patch >= 0)
+        return mean if self._patches is None else mean + self._patches.by_block(of, patch, mean)
 
     def _unlinked(self, X: Float[Any, "n p"]) -> Float[Array, "n t"]:
         """`_latent` at all the rows. Without the link, processes of one shape share a program."""
@@ -231,7 +232,7 @@ def _for_mean(part: Any) -> Any:
 def _covariances(process: GaussianProcess, X: Array, is_full: bool) -> Float[Array, "n ... t"]:
     """With patches, the same weighted mean of the covariances as of the means."""
 
-    def of(fitted: Fitted) -> Array:
+    def of(fitted: Fitted, _: object = None) -> Array:
         rows = X.astype(fitted.centres.dtype)
         return fitted.covariance(process.kernel, rows, process._has_intercept, is_full)
 

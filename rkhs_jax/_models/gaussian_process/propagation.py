@@ -45,9 +45,8 @@ def sweep(
     observations: Observations, weights: Weights, now: Propagation, learns_scale: bool
 ) -> Propagation:
     """Move every site toward the one that matches its cavity, given `now.left_out`."""
-    old, left_out = _weighted(now.sites, weights), now.left_out
-    (m, v), cavity = left_out, _cavity(left_out, now.sites, weights)
-    new = _matched(observations.given(left_out.times(old), weights), cavity)
+    old, (m, v) = _weighted(now.sites, weights), (left_out := now.left_out)
+    new, _ = _proposed(observations, weights, now.sites, left_out)
     alpha, leverage = _influence(old, left_out)
     new_alpha, new_leverage = _influence(_weighted(new, weights), left_out)
     change = (v * (new_alpha - alpha) ** 2 / (1 - leverage) + (new_leverage - leverage) ** 2).sum()
@@ -59,6 +58,20 @@ def sweep(
     kept, taken = (1 - step) * now.sites.precision, step * new.precision
     mixed = Sites(kept + taken, (kept * old.mean + taken * new.mean) / (kept + taken))
     return Propagation(mixed, now.scale * growth, left_out, change, step, now.sweeps + 1)
+
+
+def recentred(
+    observations: Observations, weights: Weights, sites: Sites, left_out: Normal
+) -> Sites:
+    """Sites of the same precision, which pull on their cavities as the matched ones would.
+
+    They need no new factorisation. Where the matched site is stiffer that would overshoot, so the
+    mean goes only part of the way.
+    """
+    new, (m, v) = _proposed(observations, weights, sites, left_out)
+    stiffer = (v + 1 / sites.precision) / (v + 1 / new.precision)
+    move = (m - sites.mean + stiffer * (new.mean - m)) / xp.maximum(stiffer, 1)
+    return Sites(sites.precision, sites.mean + move)
 
 
 def log_site_constants(observations: Observations, weights: Weights, end: Propagation) -> Array:
@@ -80,6 +93,14 @@ def _weighted(sites: Sites, weights: Weights) -> Sites:
 def _cavity(left_out: Normal, sites: Sites, weights: Weights) -> Normal:
     """That of one copy of a row, which its other copies inform."""
     return left_out.times(_weighted(sites, xp.maximum(weights - 1, 0)))
+
+
+def _proposed(
+    observations: Observations, weights: Weights, sites: Sites, left_out: Normal
+) -> tuple[Sites, Normal]:
+    """The sites that match the cavities, and those."""
+    cavity, posterior = _cavity(left_out, sites, weights), left_out.times(_weighted(sites, weights))
+    return _matched(observations.given(posterior, weights), cavity), cavity
 
 
 def _matched(observations: Observations, cavity: Normal) -> Sites:

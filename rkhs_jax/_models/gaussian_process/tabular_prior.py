@@ -9,9 +9,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..._core import xp
 from ..._core.dependence import random_effects
-from ..._core.linalg import log_sum_exp
+from ..._core.linalg import dot, log_sum_exp
 from ..._core.types import AnyArray
-from ..._parts.kernels import Kernel
+from ..._parts.kernels import Expansion, Kernel
 from ..._parts.tabular import Tabular
 from .parameters import Parameters
 
@@ -37,6 +37,12 @@ class Dependent(Kernel):
         left = X[:, :-2]
         K = self.inner.unchecked_gram(left, left if X is Z else Z[:, :-2])
         return sum(random_effects(X[:, -2:], Z[:, -2:], self.sizes.astype(K.dtype))[:2], K)
+
+    def _expansion(self, Z: Array, alpha: Array) -> Expansion:
+        inner, sizes = self.inner._expansion(Z[:, :-2], alpha), self.sizes.astype(alpha.dtype)
+        return lambda X: (
+            inner(X[:, :-2]) + dot(sum(random_effects(X[:, -2:], Z[:, -2:], sizes)[:2]), alpha)
+        )
 
 
 class TabularPrior(Parameters):

@@ -88,7 +88,7 @@ def _effects(
     count, rng = owners.max() + 1, np.random.default_rng(0)
     X = np.resize(X, (_ROWS, X.shape[1]))  # A short table's rows each meet several others.
     variables, importance = np.arange(count), np.zeros(count)
-    if count > _MOST_SWAPPED:  # The least important get the same change to first order.
+    if count > 2 * _MOST_SWAPPED:  # The least important get the same change to first order.
         squares = np.square(slopes(X)[:, : len(owners)]).reshape(*X.shape, -1).sum(2).mean(0)
         importance = np.sqrt(np.bincount(owners, squares * X.var(0)))
         variables = np.argsort(-importance)[:_MOST_SWAPPED]

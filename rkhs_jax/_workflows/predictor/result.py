@@ -203,7 +203,7 @@ class Predictor(report.OfTable):
         return Report(above, table, below)
 
 
-def _slopes(process: GaussianProcess, X: Array, patch: Array | None) -> Array:
+def _slopes(process: GaussianProcess, X: Array, patch: Array) -> Array:
     """Each prediction depends on its own row alone, so one derivative of their sum gives all."""
     link: Any = process._link
     slopes = jax.jacrev(lambda X: link(process._latent(X, patch).astype(X.dtype), X).sum(0))(X)
