@@ -99,7 +99,7 @@ def _candidates(X: Float[np.ndarray, "n p"], zeros: np.ndarray, numbers: np.ndar
     # Theil and Sen's slope, which is exact where most rows lie on the line.
     line = np.ma.median(np.ma.divide(rises, runs), 0).filled(0)
     spreads = tamed(X).std(0)[columns] + 1e-30
-    even, (size_u, size_v) = spreads[0] / spreads[1], (_size(each) for each in (u, v))
+    even, (size_u, size_v) = spreads[0] / spreads[1], _size(X - np.nan_to_num(zeros))[columns]
     slopes = np.array([0 * even, 0 * even, line, even, -even])
     weights = np.zeros((3, *slopes.shape))
     weights[1, 0], weights[2, 1] = 1 / (size_u * size_v), size_v / size_u

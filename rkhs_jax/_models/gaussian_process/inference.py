@@ -43,7 +43,7 @@ class Inference(NamedTuple):
 @driven
 def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
     """With no `scale`, the kernel gets the most likely one."""
-    rows = compiled(prepare, optimised=len(task.X) > FEW_ROWS)(task, kernel)
+    rows = compiled(prepare, optimised=len(task.X) > 2 * FEW_ROWS)(task, kernel)
     # LAPACK's own inverse of a factor takes less than half the time of XLA's.
     program, is_finite = (
         light if task.sketch is None else compiled,

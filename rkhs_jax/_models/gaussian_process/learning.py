@@ -28,7 +28,7 @@ from .model import as_noise
 from .observations import Sites
 from .parameters import EveryArray, Parameters
 from .propagation import first_sites
-from .task import BlocksLike, Task, as_task
+from .task import BlocksLike, Task, as_task, block_rows
 
 _PATIENCE = 6  # Steps, over which the gain is measured. A line search may waste a few.
 
@@ -109,7 +109,8 @@ def learn_kernel(
     # Blocks may overlap, and then one is a larger share of the rows than of the blocks.
     share = parts.weights.sum(1).mean() / task.weights.sum() if stochastic else 1 / len(parts.X)
     objective = _Objective(parameters, parts, xp.asarray(share, task.X.dtype), limits[1])
-    move, value, taken = _minimise(objective, optimizer, limits[0], stochastic)
+    turns = _Turns.of(task, blocks) if stochastic and blocks is not None else None
+    move, value, taken = _minimise(objective, optimizer, limits[0], turns)
     status = first_failure((task.valid, Status.BAD_INPUT), (value < np.inf, Status.NOT_FINITE))
     if not xp.is_traced(status) and status:
         warn(f"The kernel was not learned: {Status(int(status)).message}.")
@@ -157,15 +158,8 @@ class _Objective(NamedTuple):
     share: Float[Array, ""]  # Of the penalty, which each block bears.
     tol: Float[Array, ""]
 
-    def of_step(self, step: Int[Array, ""]) -> "_Objective":
-        place = (step % len(self.blocks.X))[None]
-        return self._replace(blocks=self.blocks.with_rows(lambda part: xp.take(part, place, 0)))
-
-    def first_sites(self) -> Sites | None:
-        def of_block(block: Task) -> Sites:
-            return first_sites(block.observations(), block.weights[:, None])
-
-        return None if is_gaussian(self.blocks.family) else self.blocks.map_blocks(of_block)
+    def on_blocks(self, places: Int[Array, " few"]) -> "_Objective":
+        return self._replace(blocks=self.blocks.with_rows(lambda part: xp.take(part, places, 0)))
 
     def with_gradient(self, move: PyTree, sites: Sites | None) -> Any:
         """Its value, its gradient, and the sites that the next call should start from."""
@@ -191,6 +185,24 @@ def _with_gradient(move: PyTree, objective: _Objective, sites: Sites | None) -> 
     return jax.value_and_grad(cost, has_aux=True)(move)
 
 
+class _Turns(NamedTuple):
+    """Blocks that are seen one at a time. A row brings its site from the last block that had it."""
+
+    rows: Int[Array, "blocks size"]
+    first_sites: Sites | None  # With one more at the end, for the rows numbered −1.
+
+    @classmethod
+    def of(cls, task: Task, blocks: BlocksLike) -> "_Turns":
+        sites = jax.tree.map(lambda part: xp.vstack([part, part[:1]]), _first_sites(task))
+        return cls(xp.asarray(block_rows(blocks, len(task.X))), sites)
+
+
+def _first_sites(task: Task) -> Sites | None:
+    if is_gaussian(task.family):
+        return None
+    return first_sites(task.observations(), task.weights[:, None])
+
+
 class _Ascent(NamedTuple):
     move: PyTree
     state: PyTree  # The optimiser's.
@@ -205,7 +217,7 @@ def _minimise(
     objective: _Objective,
     optimizer: optax.GradientTransformation | None,
     most: Array,
-    stochastic: bool,
+    turns: _Turns | None,
 ) -> tuple[PyTree, Array, Array]:
     """The best move, its value, and the count of steps."""
     evaluate = _Objective.with_gradient
@@ -224,25 +236,29 @@ def _minimise(
         return _Ascent(fetched(move), state, sites, best, recent, now.steps + 1)
 
     def advance_on_one(now: _Ascent) -> _Ascent:
-        one = objective.of_step(now.steps)
-        value, gradient, _ = fetched(evaluate(one, now.move, sites := one.first_sites()))
+        assert turns is not None
+        place = (now.steps % len(turns.rows))[None]
+        one, rows = objective.on_blocks(place), xp.take(turns.rows, place, 0)
+        sites = jax.tree.map(lambda part: xp.take(part, rows, 0), now.sites)
+        value, gradient, sites = fetched(evaluate(one, now.move, sites))
+        kept = jax.tree.map(lambda old, new: xp.with_rows(old, rows, new), now.sites, sites)
         is_finite = all_finite(value, *jax.tree.leaves(gradient))
         gradient = either(is_finite, gradient, now.move)  # Or else back toward the start.
         move, state = update(optimizer, one, sites, now.move, now.state, value, gradient)
         recent = xp.where(is_finite, xp.append(now.recent[1:], value / one.share), now.recent)
         last = recent.sum(where=recent < np.inf) / (recent < np.inf).sum(dtype=recent.dtype)
         best = either(is_finite, (now.move, last), now.best)
-        return _Ascent(fetched(move), state, None, best, recent, now.steps + 1)
+        return _Ascent(fetched(move), state, kept, best, recent, now.steps + 1)
 
     def is_gaining(now: _Ascent) -> Array:
-        is_early = stochastic | (now.steps < _PATIENCE)
+        is_early = (turns is not None) | (now.steps < _PATIENCE)
         return (now.steps < most) & (is_early | (xp.ptp(now.recent) > objective.tol))
 
     move, unknown = objective.parameters.zeros(), np.inf * xp.ones_like(objective.tol)
     state, recent = program(given[0].init)(move), xp.tile(unknown, _PATIENCE)
-    sites = None if stochastic else objective.first_sites()
+    sites = turns.first_sites if turns else objective.blocks.map_blocks(_first_sites)
     start = _Ascent(move, state, sites, (move, unknown), recent, 0 * most)
-    end = while_loop(is_gaining, advance_on_one if stochastic else advance, start)
+    end = while_loop(is_gaining, advance_on_one if turns else advance, start)
     return *end.best, end.steps
 
 

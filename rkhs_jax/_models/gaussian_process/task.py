@@ -72,7 +72,7 @@ class Task(NamedTuple):
             return self.padded(matrices).with_rows(lambda part: part[None])
         if self.sketch is not None:
             raise InputError("Give either blocks or a sketch, but not both.")
-        rows = _block_rows(blocks, len(self.X))
+        rows = block_rows(blocks, len(self.X))
         self._require_memory(rows.shape[1], matrices)
         task = self.with_rows(lambda part: part[np.where(rows < 0, rows[:, :1], rows)])
         return task._replace(weights=task.weights * (rows >= 0))
@@ -106,7 +106,7 @@ def _entry(tree: Any, index: int) -> Any:
     return jax.tree.map(lambda part: part[index], tree)
 
 
-def _block_rows(blocks: BlocksLike, n: int) -> Int[np.ndarray, "blocks size"]:
+def block_rows(blocks: BlocksLike, n: int) -> Int[np.ndarray, "blocks size"]:
     if np.ndim(blocks) == 2:
         require(blocks, lambda row: (row >= -1) & (row < n), f"blocks must index X's {n} rows")
         return np.asarray(blocks, int)

@@ -27,7 +27,7 @@ from ..._tables.table import Table
 from ..._tables.variables import Number
 from .data import INTERCEPT_VARIANCE, Dataset, Hyperparameters
 
-_BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
+BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
 _SHARED_BLOCKS, _SHARED_STEPS = 3, 9  # Enough for a few parameters.
 _STEPS_ON_ONE_BLOCK = 70  # At most, of L-BFGS. With more blocks, Adam on one a step gets further.
 _LEAST_GAIN = 1.5  # In log likelihood, for each block. Less is fitting noise.
@@ -59,7 +59,7 @@ class Learner:
         self.size = padded_size(len(random_blocks(np.arange(n))[0]))
         # A kernel's shape is learned within the clusters, so every row counts.
         self.is_short = replace(table, dependence=Dependence()).is_short
-        self.is_stochastic = n > _BLOCK
+        self.is_stochastic = n > BLOCK
         # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
         spreads, few = tamed(data.X).std(0), self.rows[:_PAIRING_ROWS]
         pairs = telling_pairs(table.X[few], _zeros(table), data.pulls(few), _groups(table, few))
@@ -80,7 +80,7 @@ class Learner:
         is_series = table.dependence.times is not None
         constant = INTERCEPT_VARIANCE * (not data.is_numbers or is_series)
         # A mixing matrix has many parameters, which a few subjects would only fit by chance.
-        terms = floor, has_noise, constant, min(table.units / _BLOCK, 1)
+        terms = floor, has_noise, constant, min(table.units / BLOCK, 1)
         fields: Any = *(np.array(each, float) for each in terms), _first_sizes(table)
         self.prior = TabularPrior(start, np.r_[of_pairs, owners], *fields)
         # Float32 takes half the time, and serves unless the columns or the noise need more digits.
@@ -90,16 +90,26 @@ class Learner:
             self.dtype = "float32"
 
     def learn(self) -> Learned:
-        """First the parameters that all the variables share, and then the rest."""
-        blocks, prior = random_blocks(self.rows, self.size)[:_SHARED_BLOCKS], self.prior
+        return self.finished(self.begun(self.rows), self.rows)
+
+    def begun(self, rows: np.ndarray) -> Learned:
+        """First the parameters that all the variables share, then the early rounds of the rest."""
+        blocks, prior = random_blocks(rows, self.size)[:_SHARED_BLOCKS], self.prior
         # On a short table the rough parts would win the first stage by fitting noise, and keep it.
         # So there they wait, at a twentieth of their usual share.
         waits, tol = prior.is_rough & self.is_short, _LEAST_GAIN * len(blocks)
         free = prior.is_shared & ~waits
-        shared = self._from(-1.2 * waits, blocks, free, steps=_SHARED_STEPS, tol=tol)
+        theta = shared = self._from(-1.2 * waits, blocks, free, steps=_SHARED_STEPS, tol=tol)
+        self._take_enough_digits(theta)
+        for place in range(len(_ROUNDS) - 1) if self.is_stochastic else ():
+            self._take_enough_digits(theta := self._by_adam(theta, rows, place))
+        return Learned(shared, theta)
+
+    def finished(self, begun: Learned, rows: np.ndarray) -> Learned:
         if self.is_stochastic:
-            return Learned(shared, self._by_adam(shared))
-        return Learned(shared, self._from(shared, blocks, steps=_STEPS_ON_ONE_BLOCK, tol=tol))
+            return begun._replace(full=self._by_adam(begun.full, rows, len(_ROUNDS) - 1))
+        options = {"steps": _STEPS_ON_ONE_BLOCK, "tol": _LEAST_GAIN}
+        return begun._replace(full=self._from(begun.full, [rows], **options))
 
     def hyperparameters(self, theta: Theta) -> Hyperparameters:
         kernel, noise, sizes = self._prior.at(theta)
@@ -139,30 +149,25 @@ class Learner:
         floor = self.prior.noise_floor + least_noise(self.dtype)
         return replace(self.prior, noise_floor=np.asarray(floor, self.dtype))
 
-    def _by_adam(self, theta: Theta) -> Theta:
-        """Each step has a new block: at first of random rows, and then of neighbours.
+    def _take_enough_digits(self, theta: Theta) -> None:
+        if self.prior.has_noise and self.hyperparameters(theta).noise < 4 * least_noise(self.dtype):
+            self.dtype = self._most_precise
+
+    def _by_adam(self, theta: Theta, rows: np.ndarray, place: int) -> Theta:
+        """A round. Each step has a new block: at first of random rows, then of neighbours.
 
         Those are sought among few rows or many, so that every scale counts.
         """
-        rng, n, size = np.random.default_rng(0), len(self.rows), self.size
-        for place, share in enumerate(_ROUNDS):
-            steps, blocks = int(share * np.clip(_PASSES * n // size, *_ADAM_STEPS)), []
-            while len(blocks) < steps:
-                some = rng.permutation(self.rows)[: size * rng.integers(1, max(n // size, 1) + 1)]
-                blocks += self.neighbours(theta, some) if place else random_blocks(some, size)
-            if self.prior.has_noise and self.hyperparameters(theta).noise < 4 * least_noise(
-                self.dtype
-            ):
-                self.dtype = self._most_precise
-            blocks = [blocks[each] for each in rng.permutation(len(blocks))[:steps]]
-            # A noisy gradient needs only rough sites.
-            options = {
-                "optimizer": _adam(steps),
-                "steps": steps,
-                "tol": 10 * _LEAST_GAIN * n / size,
-            }
-            theta = self._from(theta, blocks, stochastic=True, **options)
-        return theta
+        rng, n, size = np.random.default_rng(place), len(rows), self.size
+        steps, blocks = int(_ROUNDS[place] * np.clip(_PASSES * n // size, *_ADAM_STEPS)), []
+        while len(blocks) < steps:
+            some = rng.permutation(rows)[: size * rng.integers(1, max(n // size, 1) + 1)]
+            blocks += self.neighbours(theta, some) if place else random_blocks(some, size)
+        blocks = [blocks[each] for each in rng.permutation(len(blocks))[:steps]]
+        tol = 10 * _LEAST_GAIN * n / size  # A noisy gradient needs only rough sites.
+        return self._from(
+            theta, blocks, stochastic=True, optimizer=_adam(steps), steps=steps, tol=tol
+        )
 
     def _from(self, theta: Theta, blocks: Blocks, free: Any = True, **options: Any) -> Theta:
         data, prior = self.data, self._prior.starting_at(theta, free)
@@ -220,6 +225,6 @@ def _first_sizes(table: Table) -> np.ndarray | None:
     return np.array([0.15, 0.3, span**-0.5]) * dependence.terms
 
 
-def random_blocks(rows: np.ndarray, size: int = _BLOCK) -> Blocks:
+def random_blocks(rows: np.ndarray, size: int = BLOCK) -> Blocks:
     """They are random since the table comes shuffled."""
     return np.array_split(rows, -(-len(rows) // size))

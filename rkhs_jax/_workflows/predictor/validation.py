@@ -16,7 +16,7 @@ from ..._models.gaussian_process.observations import Normal
 from ..._tables.outcomes import AMOUNTS
 from ..._tables.table import Table
 from .data import Dataset, Hyperparameters
-from .learning import Learned, Learner, random_blocks
+from .learning import BLOCK, Blocks, Learned, Learner, random_blocks
 from .rows import TESTED_AMONG
 
 _TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, the first two seldom win.
@@ -30,10 +30,6 @@ class Validation:
     """One kernel from all the rows of a shuffled table, and one without each of the tests.
 
     A long table has only the first, which then serves for the tests too.
-
-    Attributes:
-        trust: The share of each variable's own parameters to keep, beside the shared ones.
-        errors: Of the tested rows, under kernels that did not see them.
     """
 
     def __init__(
@@ -47,19 +43,34 @@ class Validation:
         y, rows = (table.y - table.y.mean()) / (table.y.std() or 1), np.arange(len(table.y))
         self.table, self.data = table, Dataset.of(table, y[:, None], is_padded=False)
         self._is_long = table.units > TESTED_AMONG and not table.is_short
-        self.tests, rows = tests & (rows < TESTED_AMONG), rows[:TESTED_AMONG]
+        self.tests = tests & (rows < TESTED_AMONG)
         self.tested, every = np.nonzero(self.tests)[1], np.ones(len(y), bool)
         if self._is_long:
-            self.retrained = self._learn([support], [every]) * len(tests)
-            final = self.retrained[0]
+            final = self._learn([support], [every])[0]
+            self.retrained = [final] * len(tests)
+        elif (
+            len(y) > BLOCK
+            and len(tests) == 1
+            and support.any()
+            and np.array_equal(supports_without, [support])
+        ):
+            final, *self.retrained = self._forked(support, ~tests[0])
         else:
             final, *self.retrained = self._learn([support, *supports_without], [every, *~tests])
         self.final: Attempt = final
         self._known = [every] * len(tests) if self._is_long else list(~tests)
-        self.blocks = final[0].neighbours(final[1].full, rows) if final else random_blocks(rows)
         # A subject's other rows may judge the kernel, but they would flatter its error.
         self._apart = table.dependence.clusters is not None
-        self.trust, self.errors = self._at_best_trust(self.retrained)
+
+    @property
+    def trust(self) -> float:
+        """The share of each variable's own parameters to keep, beside the shared ones."""
+        return 1 if self._is_long else self._tested[0]
+
+    @property
+    def errors(self) -> Float[np.ndarray, " tested"]:
+        """Of the tested rows, under kernels that did not see them."""
+        return self._tested[1]
 
     @property
     def hyperparameters(self) -> Hyperparameters:
@@ -71,6 +82,8 @@ class Validation:
 
         It is that of absolute errors, or one hard row could decide it.
         """
+        if self._is_long:
+            return 1
         seen = self.data.losses(self.tested, self._seen)
         return max(1, float(np.sqrt(self.errors).mean() / max(np.sqrt(seen).mean(), 1e-30)))
 
@@ -87,6 +100,8 @@ class Validation:
         The tested rows show it. The others' is taken to be in proportion to their `pulls`, which
         are the slopes of their log likelihoods.
         """
+        if self._is_long:
+            return 0 * pulls
         seen = self._seen.mean
         lean = seen - self._left_out(self.retrained, self.trust).mean
         causes = np.stack([each - each.mean(0) for each in (pulls[self.tested], seen)], 2)
@@ -102,6 +117,15 @@ class Validation:
         return self._at_best_trust(self._learn(list(every), self._known))[1]
 
     @cached_property
+    def _blocks(self) -> Blocks:
+        rows, final = np.arange(len(self.table.y))[:TESTED_AMONG], self.final
+        return final[0].neighbours(final[1].full, rows) if final else random_blocks(rows)
+
+    @cached_property
+    def _tested(self) -> tuple[float, Float[np.ndarray, " tested"]]:
+        return self._at_best_trust(self.retrained)
+
+    @cached_property
     def _seen(self) -> Normal:
         return self._left_out([self.final] * len(self.tests), self.trust)
 
@@ -114,6 +138,16 @@ class Validation:
         with one_blas_thread():
             return in_threads([partial(learn, *job) for job in zip(supports, rows, strict=True)])
 
+    def _forked(self, support: Support, known: np.ndarray) -> list[Attempt]:
+        """With all the rows and with the known ones. The tested rows join for the last round."""
+        learner = Learner(self.table.keeping(support), known | True)
+        with one_blas_thread():
+            begun = learner.begun(some := np.flatnonzero(known))
+            ends = in_threads(
+                [partial(learner.finished, begun, rows) for rows in (learner.rows, some)]
+            )
+        return [(learner, learned) for learned in ends]
+
     def _left_out(self, attempts: list[Attempt], trust: float, apart: bool = True) -> Normal:
         """Of the tested rows, from one attempt for each test."""
 
@@ -121,7 +155,7 @@ class Validation:
             if attempt is None:
                 return np.zeros((2, test.sum(), self.data.family._width))
             return attempt[0].left_out(
-                attempt[1].at(trust), self.blocks, test, apart and self._apart
+                attempt[1].at(trust), self._blocks, test, apart and self._apart
             )
 
         with one_blas_thread():
