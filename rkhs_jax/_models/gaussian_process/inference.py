@@ -19,7 +19,7 @@ from ..._core.linalg import all_finite, eps
 from ..._core.programs import FEW_ROWS, compiled, driven, fetched, light, reachable
 from ..._parts.kernels import Kernel
 from ..targets import is_gaussian
-from .conditioning import Conditioned, Rows, prepare
+from .conditioning import Conditioned, Rows, SketchedRows, prepare
 from .likelihood import Terms
 from .observations import ByRow, Normal, Observations, Sites
 from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constants, recentred, sweep
@@ -44,11 +44,11 @@ class Inference(NamedTuple):
 def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
     """With no `scale`, the kernel gets the most likely one."""
     rows = compiled(prepare, optimised=len(task.X) > 2 * FEW_ROWS)(task, kernel)
-    # LAPACK's own inverse of a factor takes less than half the time of XLA's.
-    program, is_finite = (
-        light if task.sketch is None else compiled,
-        all_finite(reachable(rows.gram)),
-    )
+    is_finite = all_finite(reachable(rows.gram))
+    # LAPACK inverts a factor in under half XLA's time. What is held needs little but products.
+    program: Any = light
+    if isinstance(rows, SketchedRows):
+        program = partial(compiled, optimised=rows.features.kernel is not None)
     if is_gaussian(task.family):
         found = reachable(program(_in_one_pass)(rows, task.y, task.weights, noise))
         likelihood = found.terms.restricted(task.weights, task.intercept)

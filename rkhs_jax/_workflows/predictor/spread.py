@@ -144,8 +144,8 @@ def learn_spread(
     refits = [(others, test) for others, test in refits if test.any() and others.sum() > 1]
 
     predicted, (nearby, (_, variances)) = y - residuals, _left_out(data, y, model)
-    for others, test in refits:
-        variances[test] = _of_unit_scale(data, y, model, others).posterior_std(X[test]) ** 2
+    for others, test in refits:  # At all the rows, so that one program serves.
+        variances[test] = _of_unit_scale(data, y, model, others).posterior_std(X)[test] ** 2
     centre, residuals = _about_the_bulk(data, residuals, model, optimism)
     # The likeliest of a few floors, for where the noise is more than the kernel takes it to be.
     # Among their neighbours in time all rows are equally sure, so those cannot tell.
@@ -167,7 +167,7 @@ def learn_spread(
     def of_sizes(ridge: float) -> tuple[GaussianProcess, np.ndarray]:
         process, (logs, _) = _left_out(data, sizes, own := Hyperparameters(kernel_of_noise, ridge))
         for others, test in refits:
-            logs[test] = _of_unit_scale(data, sizes, own, others).posterior_mean(X[test])
+            logs[test] = _left_out(data, sizes, own, others)[1][0, test]
         return process, logs
 
     fits = in_threads([partial(of_sizes, ridge) for ridge in _RIDGES])
@@ -244,7 +244,7 @@ def learn_spread_in_time(
         past, test = _of_unit_scale(own, y, model, 1.0 * fitted[rows]), tested[rows]
         residuals = ahead[rows[test]]
         local = spread.local(X[test], y[test] - residuals)
-        sums += np.square([residuals, local, local * past.posterior_std(X[test])]).sum(1)
+        sums += np.square([residuals, local, local * past.posterior_std(X)[test]]).sum(1)
     seen, of_noise, of_drift = sums * [1, spread.floor, 1]
     gain = float(max(spread.gain, (seen - of_noise) / of_drift))
     return replace(spread, gain=gain), float((of_noise + gain * of_drift) / seen) ** 0.5
