@@ -30,7 +30,7 @@ def pad_rows(array: Array, rows: int, mode: str = "edge") -> Array:
 def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
     """`function(*arrays)`, a few rows at a time, when its work takes `width` entries a row."""
     n = len(arrays[0])
-    count = -(-n // tile_rows(width))
+    count = _tile_count(n, tile_rows(width))
     if count <= 1:
         return function(*arrays)
     # Without the checkpoint, grad would keep every tile.
@@ -41,7 +41,7 @@ def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
 
 def sum_tiles(function: Callable[..., Any], share: Array, *arrays: Array, width: int) -> Any:
     """The sum of `function(share, *arrays)` over tiles. Rows added as padding have share 0."""
-    count = -(-len(share) // max(tile_rows(width), _ROWS_PER_SUM))
+    count = _tile_count(len(share), max(tile_rows(width), _ROWS_PER_SUM))
     if count <= 1:
         return function(share, *arrays)
     tiles = _split(share, count, "constant"), *(_split(array, count) for array in arrays)
@@ -52,6 +52,12 @@ def sum_tiles(function: Callable[..., Any], share: Array, *arrays: Array, width:
 
     shapes = jax.eval_shape(on_tile, tuple(part[0] for part in tiles))
     return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), tiles)[0]
+
+
+def _tile_count(n: int, most_rows: int) -> int:
+    """If it can be, one that divides n, so that no array is copied to be padded."""
+    least = -(-n // most_rows)
+    return next((count for count in range(max(least, 1), 2 * least) if n % count == 0), least)
 
 
 def _split(array: Array, count: int, mode: str = "edge") -> Array:

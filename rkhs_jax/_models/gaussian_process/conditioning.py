@@ -131,6 +131,7 @@ def prepare(task: Task, kernel: Kernel) -> Rows:
         return ExactRows(X, kernel.unchecked_gram(X, X), kernel, task.intercept)
     problem = pose(X, X[:, 0], None, kernel, task.intercept)
     features = Features.drawn(problem, task.sketch, task.key, None, task.n).held()
+    features = features._replace(problem=problem._replace(X=X[:, :0]))  # Or it would be copied.
     whitener = features.whitener()
     identity = jnp.eye(len(whitener), dtype=X.dtype)
     drift = whitened_norm(features.gram, whitener) - identity

@@ -106,7 +106,8 @@ class Dataset:
         seed: int = 0,
     ) -> GaussianProcess:
         """On the host, and for rows with no padding. It leaves out a subject's own effect."""
-        kernel, own = model.kernel, self.on_rows(rows)
+        kernel, is_whole = model.kernel, np.array_equal(rows, np.arange(len(self.X)))
+        own = self if is_whole else self.on_rows(rows)
         if not self.is_numbers:
             kernel = model.amplitude * kernel + INTERCEPT_VARIANCE
         sizes = model.sizes * [model.amplitude, model.amplitude, 1]
