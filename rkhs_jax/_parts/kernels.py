@@ -16,7 +16,7 @@ from .._core.checks import as_count, as_float, as_matrix, as_parameter, is_trace
 from .._core.distances import squared_distances
 from .._core.errors import InputError
 from .._core.padding import padded_size, resized
-from .._core.programs import compiled, is_eager, placed
+from .._core.programs import FEW_ROWS, compiled, is_eager, placed
 from .._core.rounding import check_distances
 from .._core.tiles import map_tiles
 from .._core.types import AnyArray, KernelLike
@@ -54,8 +54,8 @@ class Kernel(eqx.Module):
         self.check_rows(X)
         self.check_rows(Z)
         if not (len(X) and len(Z) and is_eager(self, X, Z)):
-            return _gram(self, X, Z)
-        K = _gram(self, *(resized(A, padded_size(len(A)), mode="edge") for A in (X, Z)))
+            return compiled(_gram)(self, X, Z)
+        K = compiled(_gram)(self, *(resized(A, padded_size(len(A)), mode="edge") for A in (X, Z)))
         return placed(resized(K, len(X), len(Z)), like=K)
 
     def unchecked_gram(self, X: Float[Array, "n p"], Z: Float[Array, "m p"]) -> Float[Array, "n m"]:
@@ -79,9 +79,12 @@ class Kernel(eqx.Module):
     __array_ufunc__ = None  # Makes NumPy leave `np.float64(2) * k` to us.
 
 
-@compiled
-def _gram(kernel: Kernel, X: Array, Z: Array) -> Array:
-    return kernel.unchecked_gram(X, Z)
+def own_gram(kernel: Kernel, X: Float[Any, "n p"]) -> Float[Array, "n n"]:
+    return compiled(_gram, optimised=len(X) > 2 * FEW_ROWS)(kernel, X)
+
+
+def _gram(kernel: Kernel, X: Array, Z: Array | None = None) -> Array:
+    return kernel.unchecked_gram(X, X if Z is None else Z)
 
 
 class Stationary(Kernel):

@@ -95,7 +95,7 @@ def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
     rk.save(rk.regress(A[:1500], b[:1500]), tmp_path / "model")
     model, new, truth = rk.load(tmp_path / "model"), A[1500:], b[1500:]
     error = np.sqrt(np.mean((model.predict(new) - truth) ** 2))
-    assert model.choices["sketch"] == "Subsample(100), with 4 exact patches"
+    assert model.choices["sketch"] == "Pivoted(100), with 4 exact patches"
     assert error < 0.14
     assert model.held_out_rmse == pytest.approx(error, rel=0.1)
     rise = model.predict(new[:50] + np.array([1e-7, 0])) - model.predict(new[:50])

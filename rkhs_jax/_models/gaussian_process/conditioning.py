@@ -9,9 +9,10 @@ from jaxtyping import Array, Bool, Float
 
 from ..._core import xp
 from ..._core.linalg import divide, dot, eps
+from ..._core.programs import compiled
 from ..._core.tiles import map_tiles
 from ..._core.triangular import times_lower_transposed
-from ..._parts.kernels import Kernel
+from ..._parts.kernels import Kernel, own_gram
 from .features import FeatureMoments, Features, whitened_norm
 from .likelihood import Terms, exact_terms
 from .posterior import ExactPosterior, SketchedPosterior
@@ -126,9 +127,15 @@ Rows = ExactRows | SketchedRows
 
 def prepare(task: Task, kernel: Kernel) -> Rows:
     """The work that depends on neither the targets nor the weights."""
-    X = jnp.asarray(task.X)
     if task.sketch is None:
-        return ExactRows(X, kernel.unchecked_gram(X, X), kernel, task.intercept)
+        return ExactRows(task.X, own_gram(kernel, task.X), kernel, task.intercept)
+    return _sketched(task, kernel)
+
+
+@compiled
+def _sketched(task: Task, kernel: Kernel) -> SketchedRows:
+    assert task.sketch is not None
+    X = jnp.asarray(task.X)
     problem = pose(X, X[:, 0], None, kernel, task.intercept)
     features = Features.drawn(problem, task.sketch, task.key, None, task.n).held()
     features = features._replace(problem=problem._replace(X=X[:, :0]))  # Or it would be copied.

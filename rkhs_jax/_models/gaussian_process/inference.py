@@ -43,7 +43,7 @@ class Inference(NamedTuple):
 @driven
 def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Inference:
     """With no `scale`, the kernel gets the most likely one."""
-    rows = compiled(prepare, optimised=len(task.X) > 2 * FEW_ROWS)(task, kernel)
+    rows = prepare(task, kernel)
     is_finite = all_finite(reachable(rows.gram))
     # LAPACK inverts a factor in under half XLA's time. What is held needs little but products.
     program: Any = light

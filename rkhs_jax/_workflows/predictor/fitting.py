@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.linalg.lapack import dpstrf
 
 from ..._core.dependence import Mask
 from ..._core.errors import InputError, quietly
@@ -65,13 +66,13 @@ class Fitter:
             return cls(data, rows, sketch, sketches.describe(sketch), False, seed)
         if n <= EXACT_ROWS / data.family._width ** (1 / 3):  # Each class has a factor of its own.
             return cls(data, rows, None, None, False, seed)
-        # Each sweep passes over the table, so the families that need several get half the centres.
-        m = CENTRES if data.is_numbers else CENTRES // 2
-        m = min(m, max(3e8 / n, m / 4))  # Or a million rows would take minutes.
+        # Each sweep passes over the table, so the families that need several get fewer centres.
+        m = CENTRES if data.is_numbers else 0.4 * CENTRES
+        m = min(m, max(3e8 / n, m / 4, 200))  # Or a million rows would take minutes.
         if not is_learned:  # With no patches, as many as take about half a minute: n m² = 10¹².
             m = np.clip((1e12 / n) ** 0.5, m, 5 * CENTRES)
-        m = int(min(m, n / 2) // 100 * 100)
-        return cls(data, rows, sketches.Rows(rows.order[-m:]), f"Subsample({m})", is_learned, seed)
+        m, kind = int(min(m, n / 2) // 100 * 100), "Pivoted" if is_learned else "Subsample"
+        return cls(data, rows, sketches.Rows(rows.order[-m:]), f"{kind}({m})", is_learned, seed)
 
     @cached_property
     def scored(self) -> Int[np.ndarray, " scored"]:
@@ -92,7 +93,8 @@ class Fitter:
 
     def fit(self, model: Hyperparameters, loss: Loss) -> ScoredFit:
         """`loss` is that of some rows' scores, by which the patches get their share."""
-        overall = self._held_out(partial(self._overall, model))
+        sketch = self._pivoted(model.kernel) if self.is_patched else self.sketch
+        overall = self._held_out(partial(self._overall, model, sketch))
         if not self.is_patched:
             return overall
         assert isinstance(model.kernel, Tabular)
@@ -153,10 +155,22 @@ class Fitter:
             raise InputError("The fit failed: raise lam, check the kernel, or use float64.")
         return fit
 
-    def _overall(self, model: Hyperparameters, counts: Bool[np.ndarray, " n"]) -> ScoredFit:
+    def _pivoted(self, kernel: kernels.Kernel) -> sketches.Rows:
+        """As many centres, from a sample: each is the row that those before it explain least.
+
+        Random ones would miss the tails.
+        """
+        assert isinstance(self.sketch, sketches.Rows)
+        sample, m = self.rows.order[-SAMPLE_ROWS:], len(self.sketch.indices)
+        pivots = dpstrf(np.asarray(kernels.own_gram(kernel, self.data.X[sample]), float))[1] - 1
+        return sketches.Rows(sample[pivots[:m]])
+
+    def _overall(
+        self, model: Hyperparameters, sketch: SketchLike | None, counts: Bool[np.ndarray, " n"]
+    ) -> ScoredFit:
         # A sketch's row numbers are those of the whole table.
-        rows = np.flatnonzero(self._is_used | (self.sketch is not None))
-        process = self.data.fit(model, rows, counts[rows], self.sketch, self.seed)
+        rows = np.flatnonzero(self._is_used | (sketch is not None))
+        process = self.data.fit(model, rows, counts[rows], sketch, self.seed)
         return self._as_fit(process, rows, self.data.left_out(process), counts)
 
     def _in_patches(
