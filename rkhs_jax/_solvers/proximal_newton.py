@@ -253,7 +253,7 @@ def _newton(
         damping = damped(damping, length)
         if foresees and length == 1:
             room = loss.at_zero * (10 * eps(aim) if is_exact else 0.6 * aim)
-            local = cast(Any, loss).as_foreseen(local, change, eta, damping, room)
+            local = cast(Any, loss).as_foreseen(local, w, move, change, eta, damping, room)
         else:
             local = loss.near(eta, free, damping)
         runs_off = may_run_off if foresees else may_run_off & ~is_still(change, eta, loss.unit)

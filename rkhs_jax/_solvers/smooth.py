@@ -149,7 +149,8 @@ class SmoothProblem(Frozen):
 
     def _descend(self, start: Unknowns, lam: Array, max_steps: Count) -> tuple[Unknowns, Array]:
         # The step that shows a small decrement goes on to cut it by the square of the forcing.
-        response, tol = self.response, eps(lam) ** (0.75 if self.pilot is None else 0.5)
+        response = self.response
+        tol = eps(lam) ** 0.75 if self.pilot is None else max(eps(lam) ** 0.5, 1e-6)
         at_zero = response.at_start()
         size, unit = response.size(at_zero), response.unit(at_zero)
         patience = jnp.where(lam > 0, _PENALISED_PATIENCE, PATIENCE)
@@ -174,6 +175,8 @@ class SmoothProblem(Frozen):
             x = now.x + jnp.where(length > 0, length * move, 0)
             eta = now.eta + jnp.where(length > 0, length * change, 0)
             is_small = decrement <= tol
+            if self.pilot is not None:  # The next would be smaller by at least the same factor.
+                is_small |= (now.steps > 0) & (decrement**2 <= tol * now.decrement / 10)
             done = is_small & (self.pilot is not None or is_still(change, eta, unit))
             counts = now.steps + 1, jnp.where(is_small, now.idle + 1, 0)
             return _Descent(x, eta, after, decrement, damped(now.damping, length), *counts, done)
@@ -198,7 +201,7 @@ class SmoothProblem(Frozen):
         end = jax.lax.while_loop(unfinished, with_one_preconditioner, first)
         return end.x, first_failure(
             (all_finite(end.decrement, end.objective), Status.NOT_FINITE),
-            (end.decrement <= tol, Status.MAX_STEPS),
+            (end.idle > 0, Status.MAX_STEPS),
             (end.done | (lam > 0), Status.SEPARABLE),
         )
 

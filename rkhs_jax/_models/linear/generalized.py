@@ -109,14 +109,15 @@ class LinearLoss(Smooth):
     def near(self, eta: Array, free: Array, damping: Array) -> Local:
         return self._local(self.response.slopes(eta, damping))
 
-    def _local(self, slopes: Slopes) -> Local:
+    def _local(self, slopes: Slopes, gradient: Array | None = None) -> Local:
         (residual, W), total = slopes, slopes.gradient.sum(0)
         shift = xp.zeros_like(total)
         if self.intercept:
             W = Profiled.of(W)
             shift = -dot(W.inverse, total)
             residual = residual + W.whole.times(shift)
-        gradient = self.matrix.transposed_times(residual).ravel()
+        if gradient is None:
+            gradient = self.matrix.transposed_times(residual).ravel()
         return Local(gradient, slopes.pearson(), -dot(shift, total) / 2, _Rows(residual, shift, W))
 
     def model(self, local: Local, w: Array) -> Quadratic:
@@ -252,7 +253,14 @@ class HostLoss(LinearLoss):
         kept.update(W=W, pivoting=Pivoting(np.asarray(H)))
 
     def as_foreseen(
-        self, before: Local, change: Array, eta: Array, damping: Array, room: Array
+        self,
+        before: Local,
+        w: Array,
+        move: Array,
+        change: Array,
+        eta: Array,
+        damping: Array,
+        room: Array,
     ) -> Local:
         """`near`, but with the residual that the last step's model foresaw, if it is near enough.
 
@@ -269,10 +277,20 @@ class HostLoss(LinearLoss):
         if self.response.family._is_location or not is_near:
             return self._local(slopes)
         # χ² bounds the gap only while no row's residual moves by more than its curvature.
-        miss *= np.fmin(1, bend / abs(2 * miss)).min(1, keepdims=True)
-        local = self._local(slopes._replace(gradient=slopes.gradient + miss))
+        kept = np.fmin(1, bend / abs(2 * miss)).min(1, keepdims=True)
+        gradient, doubt = self._by_hessian(before, w, move, room * (kept.min() == 1))
+        local = self._local(slopes._replace(gradient=slopes.gradient + kept * miss), gradient)
         misfit = slopes._replace(gradient=local.details.residual - slopes.gradient).pearson()
-        return Local(local.gradient, slopes.pearson(), 0 * misfit, local.details, excess * misfit)
+        bound = excess * misfit + doubt
+        return Local(local.gradient, slopes.pearson(), 0 * misfit, local.details, bound)
+
+    def _by_hessian(self, before: Local, w: Array, move: Array, room: Array) -> tuple[Any, Any]:
+        """Its gradient with no pass over the rows, and what rounding may add to the gap."""
+        if not self.kept or 2 * len(w) > len(self.response.y):
+            return None, 0
+        H, growth = self.kept["pivoting"].H, self.kept["pivoting"].growth
+        doubt = 1e-5 * growth * (H.diagonal() @ move**2) ** 0.5 * (H.diagonal() ** 0.5 @ abs(w))
+        return (before.gradient + growth * (H @ move), doubt) if doubt < room / 4 else (None, 0)
 
     def _hessian(self, weighted: Weighted) -> DesignMatrix:
         if not self.kept:
