@@ -128,11 +128,13 @@ def softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x))) if xp.on_host(x) else jnp.logaddexp(0, x)  # pyright: ignore[reportReturnType]
 
 
-def sigmoid(x: Array) -> Array:
+def sigmoids(x: Array) -> tuple[Array, Array]:
+    """Of x and of −x, each with all its digits."""
     if not xp.on_host(x):
-        return jnp.exp(-softplus(-x))
-    with np.errstate(over="ignore"):
-        return 1 / (1 + xp.exp(-x))
+        return jnp.exp(-softplus(-x)), jnp.exp(-softplus(x))
+    with np.errstate(over="ignore", divide="ignore"):
+        odds = xp.exp(x)
+        return 1 / (1 + 1 / odds), 1 / (1 + odds)
 
 
 def log_sum_exp(x: Array, axis: int) -> Array:

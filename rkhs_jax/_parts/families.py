@@ -14,7 +14,7 @@ from .._core import xp
 from .._core.callables import as_pytree, unwrapped
 from .._core.checks import as_count, as_scalar, nearest
 from .._core.errors import InputError
-from .._core.linalg import dot, log_sum_exp, sigmoid, softmax, softplus
+from .._core.linalg import dot, log_sum_exp, sigmoids, softmax, softplus
 from .._core.text import quoted
 
 MAX_CLASSES = 1000
@@ -159,7 +159,7 @@ class Binomial(KnownFamily):
         return loss - rest * sign * eta + least
 
     def mean(self, eta: Array) -> Array:
-        return sigmoid(eta)
+        return sigmoids(eta)[0]
 
     def _allows(self, y: Any) -> Array:
         return (y >= 0) & (y <= 1)
@@ -169,12 +169,12 @@ class Binomial(KnownFamily):
 
     def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
         sign, rest = self._sides(y)
-        wrong = sigmoid(sign * eta)  # The chance of the other class, which keeps its digits.
-        return sign * (wrong - rest), wrong * sigmoid(-sign * eta)
+        wrong, right = sigmoids(sign * eta)  # The chances of the other class and of its own.
+        return sign * (wrong - rest), wrong * right
 
     def _sides(self, y: Array) -> tuple[Array, Array]:
         """1 where y is nearer to 0 and −1 where it is nearer to 1, and the other class's share."""
-        nearest = xp.round(y * 1.0)
+        nearest = xp.rint(y * 1.0)
         return 1 - 2 * nearest, abs(y - nearest)
 
 
@@ -322,12 +322,12 @@ class NegativeBinomial(Poisson):
 
     def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
         r = _like(self.size, eta)
-        p, q = sigmoid(eta - xp.log(r)), sigmoid(xp.log(r) - eta)
+        p, q = sigmoids(eta - xp.log(r))
         return r * p - y * q, (y + r) * p * q
 
     def _information(self, eta: Predictors) -> Array:
         r = _like(self.size, eta)
-        return r * sigmoid(eta - xp.log(r))
+        return r * sigmoids(eta - xp.log(r))[0]
 
 
 def _like(parameter: Array, values: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from .._core import xp
-from .._core.control import while_loop
+from .._core.control import either, while_loop
 from .._core.linalg import eps
 
 MAX_NEWTON_STEPS = 200  # Nearly separable classes gain about one unit of log odds in each.
@@ -25,12 +25,13 @@ def backtrack(
         lambda tried: (tried[0] / 2, objective(tried[0] / 2)),
         (2 * whole, np.inf * whole),
     )
-    return xp.where(after <= bar, length, 0), xp.where(after <= bar, after, before)
+    return either(after <= bar, (length, after), (0 * length, before))
 
 
 def damped(damping: Float[Array, ""], length: Float[Array, ""]) -> Float[Array, ""]:
     """Less after a whole step, and more after a short one, as Levenberg and Marquardt do."""
-    return xp.clip(xp.where(length == 1, damping / 10, damping / (length + 0.01)), eps(length), 1)
+    moved = damping / either(length == 1, 10, length + 0.01)
+    return xp.minimum(xp.maximum(moved, eps(length)), 1)
 
 
 def is_still(move: Array, eta: Array, unit: Float[Array, ""]) -> Bool[Array, ""]:

@@ -40,8 +40,8 @@ _DARING = 2
 # they cost less than a second solve would. But far from a solution most blocks want in and few will
 # stay, so it takes no more than it has already, or than the second number.
 _MARGIN, _FEWEST_NEWCOMERS = 0.95, 64
-_ROOM = 1.2  # It is larger by this, so that its Hessian serves more lams.
-_SHORTEST_STRIDE = 5  # A set of any size is changed before a block outside cuts a stride to less.
+_ROOM = 1.1  # It is larger by this, so that its Hessian serves more lams.
+_SHORTEST_STRIDE = 8  # A set of any size is changed before a block outside cuts a stride to less.
 
 
 class Solved(NamedTuple):

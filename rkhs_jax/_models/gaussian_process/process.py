@@ -154,7 +154,7 @@ class GaussianProcess(Printable, eqx.Module):
         A plain call runs one program on batches of neighbours, so that each meets few patches.
         The rows that fill up a batch have a patch of −1.
         """
-        patch = xp.zeros_like(X[:, 0], np.int32)
+        patch = np.zeros(len(X), np.int32)
         if self._patches is not None:
             patch = fetched(self._patches.partition).locate(X)
         process = jax.tree.map(_for_mean, self, is_leaf=lambda part: isinstance(part, Fitted))

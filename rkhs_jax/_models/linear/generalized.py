@@ -167,7 +167,7 @@ class HostLoss(LinearLoss):
 
     @property
     def longest_stride(self) -> int:
-        return 8 if self.working_sizes else 1
+        return 12 if self.working_sizes else 1
 
     @property
     def gains_by_threads(self) -> bool:
@@ -226,7 +226,7 @@ class HostLoss(LinearLoss):
     ) -> tuple[Array | None, int]:
         """Settle this step's Hessian. Then the model's minimiser, if pivoting finds it."""
         W, (n, k), pivots = local.details.W, self.response.offset.shape, isinstance(penalty, Net)
-        largest = np.clip(2.5 * n / k, _LARGEST_GRAM if pivots else 2 * SMALL, 2 * _LARGEST_GRAM)
+        largest = min(max(2.5 * n / k, _LARGEST_GRAM if pivots else 2 * SMALL), 2 * _LARGEST_GRAM)
         if not isinstance(self.matrix, Dense) or len(w) > largest:
             return None, 0
         self._keep_hessian(W, afresh=is_stalled)
