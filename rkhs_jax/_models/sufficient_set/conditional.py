@@ -4,13 +4,14 @@ The rows' covariance is the kernel's, within blocks of neighbours. Lines in the 
 effect that is added, are common to all the blocks, so a weak one has the power of the whole table.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import betainc
 
+from ..._core.threads import in_threads
 from ..gaussian_process.lengthscales import MAX_STEPS, NOISE_FLOOR, unit_gram, whitener
 from .design import Design
 from .effects import TESTED, Candidate, log_tail, ranked
@@ -62,7 +63,7 @@ class Conditional:
         self.design, self._linear = design, linear
         self.inside = design.columns(*fit.by_relevance(fit.scales))
         self.residuals, self._added = self.whiten(y), np.zeros((n, 0))
-        self._add(self._directions(np.c_[np.ones(n), design.X[:, self.inside]]))
+        self._add(_basis(self.unit_residuals(np.c_[np.ones(n), design.X[:, self.inside]])))
         # Add what the kernel misses in its own columns, or columns like them would get the credit.
         for _ in range(MAX_STEPS if len(self.inside) else 0):
             promising = [each for each in ranked(self.screen().within(), TESTED) if each.log_p < 0]
@@ -95,13 +96,6 @@ class Conditional:
         white = self.whiten(terms)
         return self.unexplained(white / np.maximum(np.linalg.norm(white, axis=0), 1e-300))
 
-    def _directions(self, terms: Terms) -> Terms:
-        """An orthonormal basis of what these terms add to the model."""
-        left = self.unit_residuals(terms)
-        values, vectors = np.linalg.eigh(left.T @ left)
-        kept = values > _COLLINEAR
-        return left @ (vectors[:, kept] / np.sqrt(values[kept]))
-
     def _add(self, directions: Terms) -> None:
         """The arrays are replaced, so a shallow copy of the model stays as it was."""
         self._added = np.c_[self._added, directions]
@@ -112,7 +106,10 @@ class Conditional:
 
     def test(self, candidate: Candidate) -> Test:
         """The F test, with at least the variance that shuffling the column would give its score."""
-        U, e = self._directions(self.design.terms(candidate.effect)), self.residuals
+        return self._test(candidate, self.unit_residuals(self.design.terms(candidate.effect)))
+
+    def _test(self, candidate: Candidate, unexplained: Terms) -> Test:
+        U, e = _basis(unexplained), self.residuals
         freedom, terms = len(e) - self._added.shape[1], U.shape[1]
         if not 0 < terms < freedom:
             return Test(-candidate.log_share, 0, candidate, U[:, :0])
@@ -138,12 +135,22 @@ class Conditional:
 
     def add_significant(self, candidates: list[Candidate], log_level: float) -> list[Candidate]:
         """Forward selection, in which each is tested given those before it. Returns those added."""
-        added = []
-        while candidates:
-            best, *others = sorted(map(self.test, candidates), key=lambda test: test.log_p)
-            if best.log_p >= log_level or not best.directions.size:
+        added, tests = [], in_threads([partial(self.test, each) for each in candidates])
+        while tests:
+            best, *others = sorted(tests, key=lambda test: test.log_p)
+            if best.log_p >= log_level or not (new := best.directions).size:
                 break
-            self._add(best.directions)
+            self._add(new)
             added.append(best.candidate)
-            candidates = [test.candidate for test in others if test.log_p < log_level]
+            rivals = (
+                (test.candidate, test.directions) for test in others if test.log_p < log_level
+            )
+            tests = [self._test(candidate, U - new @ (new.T @ U)) for candidate, U in rivals]
         return added
+
+
+def _basis(terms: Terms) -> Terms:
+    """An orthonormal one, of what is left of terms that had a length of 1."""
+    values, vectors = np.linalg.eigh(terms.T @ terms)
+    kept = values > _COLLINEAR
+    return terms @ (vectors[:, kept] / np.sqrt(values[kept]))
