@@ -5,8 +5,8 @@ A long table gets a sketch for its broad shape, averaged with exact fits to patc
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -93,10 +93,10 @@ class Fitter:
 
     def fit(self, model: Hyperparameters, loss: Loss) -> ScoredFit:
         """`loss` is that of some rows' scores, by which the patches get their share."""
-        sketch = self._pivoted(model.kernel) if self.is_patched else self.sketch
-        overall = self._held_out(partial(self._overall, model, sketch))
         if not self.is_patched:
-            return overall
+            return self._held_out(partial(self._overall, model, self.sketch))
+        of_sketch = partial(self._overall, model, self._pivoted(model.kernel))
+        overall = cache(partial(self._held_out, of_sketch))  # It is compiled beside the patches.
         assert isinstance(model.kernel, Tabular)
         data, order = self.data, self.rows.order
         clusters = data.dependence.on_rows(order).clusters
@@ -107,7 +107,7 @@ class Fitter:
         )
 
         def best_share(local: ScoredFit, rows: np.ndarray) -> float:
-            losses = [loss(rows, _mixed(overall, local, share)) for share in SHARES]
+            losses = [loss(rows, _mixed(overall(), local, share)) for share in SHARES]
             best = np.argmin(losses[1:]) + 1
             return SHARES[best] * (losses[best] < (1 - _WORTH_PATCHING) * losses[0])
 
@@ -116,12 +116,12 @@ class Fitter:
             local = in_patches(trial, self._is_used)
             # One patch in a tail may gain much, so both halves must.
             if not all(best_share(local, np.concatenate(trial[half::2])) for half in (0, 1)):
-                return overall
+                return overall()
         local = self._held_out(partial(in_patches, blocks))
         if not (share := best_share(local, self.scored)):
-            return overall
-        process = _averaged(overall.process, local.process, share)
-        return _mixed(overall, local, share)._replace(process=process)
+            return overall()
+        process = _averaged(overall().process, local.process, share)
+        return _mixed(overall(), local, share)._replace(process=process)
 
     def best_noise(self, kernel: kernels.Kernel) -> float:
         """For numbers: n times the lam with the least leave-one-out error."""
@@ -176,21 +176,22 @@ class Fitter:
     def _in_patches(
         self,
         model: Hyperparameters,
-        sketched: ScoredFit,
+        of_sketch: Callable[[], ScoredFit],
         partition: Partition,
         rows: list[np.ndarray],
         counts: Bool[np.ndarray, " n"],
     ) -> ScoredFit:
-        """The process is `sketched`'s, but with patches of these rows and their left-out values."""
+        """The process is the sketch's, but with patches of these rows and their left-out values."""
         # For numbers, the fit of the noise's spread then runs the same program.
         data, blocks = self.data, filled_up(rows, SAMPLE_ROWS * self.data.is_numbers)
-        is_real, overall = blocks >= 0, sketched.process
+        is_real = blocks >= 0
         # A refit may hold out all of a patch, whose rows then keep the sketch's scores.
         is_bare = (counts[blocks] & is_real).sum(1, keepdims=True) < MIN_ROWS
         weights = (counts[blocks] | is_bare) & is_real
         jobs = [partial(data.fit, model, *each) for each in zip(blocks, weights, strict=True)]
         with one_blas_thread():
-            processes = in_threads(jobs)
+            sketched, *processes = cast(Any, in_threads)([of_sketch, *jobs])
+        overall = sketched.process
         fits: Fitted = jax.tree.map(lambda *parts: np.stack(parts), *(p._fitted for p in processes))
         left_out = np.array(overall._fitted.left_out)
         left_out[:, blocks[is_real]] = np.array(fits.left_out)[:, is_real]
