@@ -26,7 +26,6 @@ from .propagation import MAX_SWEEPS, Propagation, first_sites, log_site_constant
 from .task import Task
 
 _TOL = 0.003  # In log evidence. It leaves a probability within about 0.001 of the fixed point's.
-_PASSES = 8  # Of `recentred`, for each factorisation of many rows. They halve the sweeps.
 
 
 class Inference(NamedTuple):
@@ -62,9 +61,9 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
         last, found = model.condition(end)
     else:  # The host keeps the last sweep's posterior, which a program must work out again.
         end = model.start(model.first_sites())
-        passes = _PASSES * (task.sketch is None and len(task.X) > FEW_ROWS)
+        recentres = task.sketch is None and len(task.X) > FEW_ROWS
         while True:
-            last, found = fetched(program(_Latent.condition)(model, end, passes))
+            last, found = fetched(program(_Latent.condition)(model, end, recentres))
             if not model.is_moving(
                 end := sweep(model.observations, model.weights, last, scale is None)
             ):
@@ -128,29 +127,27 @@ class _Latent(NamedTuple):
         precision = now.sites.precision * self.weights
         return now.scale * precision / (1 + self.noise * precision)
 
-    def condition(self, now: Propagation, passes: int = 0) -> tuple[Propagation, Conditioned]:
-        """`now` with its left-out values, and the posterior, whose terms and sums lead with k.
-
-        Before that, the sites' means move so many times.
-        """
+    def condition(
+        self, now: Propagation, recentres: bool = False
+    ) -> tuple[Propagation, Conditioned]:
+        """`now` with its left-out values, and the posterior, whose terms and sums lead with k."""
 
         def of_one(column: Any) -> tuple[Any, Conditioned]:
             y, offset, sites, weights = jax.tree.map(lambda part: part[:, None], column)
-            seen = replace(self.observations, y=y, offset=offset)
             solve = self.rows.solver(weights[:, 0], xp.ones_like(self.noise))
 
-            def moved(carry: tuple[Sites, Any]) -> tuple[Sites, Any]:
-                left_out = self._left_out(solve(carry[0].mean), now.scale)
-                return recentred(seen, self.weights, carry[0], left_out), carry[1] + 1
+            def left_out(mean: ByRow) -> Normal:
+                return self._left_out(solve(mean), now.scale)
 
-            if passes:
-                sites = while_loop(lambda carry: carry[1] < passes, moved, (sites, 0))[0]
+            if recentres:
+                seen = replace(self.observations, y=y, offset=offset)
+                sites = recentred(seen, self.weights, sites, left_out)
             return sites, solve(sites.mean)
 
         columns = self.observations.y, self.observations.offset, now.sites, self.site_weights(now)
         sites, found = each(of_one, jax.tree.map(xp.transpose, columns), in_turn=True)
         sites, first = jax.tree.map(lambda part: part[..., 0].T, (sites, found[:4]))
-        found = Conditioned(*first, *found[4:])
+        found = Conditioned._make((*first, *found[4:]))
         return now._replace(sites=sites, left_out=self._left_out(found, now.scale)), found
 
     def _left_out(self, found: Conditioned, scale: Array) -> Normal:

@@ -6,16 +6,19 @@ cavity times the site has the mean and variance of the cavity times the likeliho
 w has w copies of its site.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..._core import xp
+from ..._core.control import either, while_loop
 from ..._core.linalg import divide, eps
 from .observations import ByRow, Normal, Observations, Sites
 
 MAX_SWEEPS = 30  # Most fits take under 10.
+_PASSES = 8  # In `recentred`. Each costs a few products with a vector.
 _FIRST_STEP = 0.85  # All the sites move at once, and whole steps could oscillate.
 
 Weights = Float[Array, "n 1"]
@@ -61,17 +64,28 @@ def sweep(
 
 
 def recentred(
-    observations: Observations, weights: Weights, sites: Sites, left_out: Normal
+    observations: Observations,
+    weights: Weights,
+    sites: Sites,
+    left_out: Callable[[ByRow], Normal],
 ) -> Sites:
     """Sites of the same precision, which pull on their cavities as the matched ones would.
 
-    They need no new factorisation. Where the matched site is stiffer that would overshoot, so the
-    mean goes only part of the way.
+    `left_out` of their means needs no new factorisation, and this halves the sweeps that do. Where
+    a matched site is stiffer the pull would overshoot, so the mean goes only part of the way.
     """
-    new, (m, v) = _proposed(observations, weights, sites, left_out)
-    stiffer = (v + 1 / sites.precision) / (v + 1 / new.precision)
-    move = (m - sites.mean + stiffer * (new.mean - m)) / xp.maximum(stiffer, 1)
-    return Sites(sites.precision, sites.mean + move)
+
+    def advance(now: tuple[Any, ...]) -> tuple[Any, ...]:
+        best, mean, least, passes = now
+        new, (m, v) = _proposed(observations, weights, Sites(sites.precision, mean), left_out(mean))
+        stiffer = (v + 1 / sites.precision) / (v + 1 / new.precision)
+        move = (m - mean + stiffer * (new.mean - m)) / xp.maximum(stiffer, 1)
+        size = (weights * move**2 / (v + 1 / sites.precision)).sum()
+        undone = best, best, least, 0 * passes  # The last move made matters worse, so it ends.
+        return either(size < least, (mean, mean + move, size, passes - 1), undone)
+
+    start = sites.mean, sites.mean, np.inf + 0 * sites.mean[0, 0], np.int32(_PASSES)
+    return sites._replace(mean=while_loop(lambda now: now[3] > 0, advance, start)[1])
 
 
 def log_site_constants(observations: Observations, weights: Weights, end: Propagation) -> Array:

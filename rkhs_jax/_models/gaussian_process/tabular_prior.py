@@ -40,9 +40,12 @@ class Dependent(Kernel):
 
     def _expansion(self, Z: Array, alpha: Array) -> Expansion:
         inner, sizes = self.inner._expansion(Z[:, :-2], alpha), self.sizes.astype(alpha.dtype)
-        return lambda X: (
-            inner(X[:, :-2]) + dot(sum(random_effects(X[:, -2:], Z[:, -2:], sizes)[:2]), alpha)
-        )
+
+        def at(X: Array) -> Array:
+            of_subjects, of_drift, _ = random_effects(X[:, -2:], Z[:, -2:], sizes)
+            return inner(X[:, :-2]) + dot(of_subjects + of_drift, alpha)
+
+        return at
 
 
 class TabularPrior(Parameters):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg import lapack
 
 from ..._core.dependence import Mask
 from ..._core.errors import InputError, quietly
@@ -162,7 +162,12 @@ class Fitter:
         """
         assert isinstance(self.sketch, sketches.Rows)
         sample, m = self.rows.order[-SAMPLE_ROWS:], len(self.sketch.indices)
-        pivots = dpstrf(np.asarray(kernels.own_gram(kernel, self.data.X[sample]), float))[1] - 1
+        pivots = (
+            cast(Any, lapack).dpstrf(
+                np.asarray(kernels.own_gram(kernel, self.data.X[sample]), float)
+            )[1]
+            - 1
+        )
         return sketches.Rows(sample[pivots[:m]])
 
     def _overall(
