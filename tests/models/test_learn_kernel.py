@@ -152,3 +152,19 @@ def test_one_block_a_step_reaches_the_maximum_over_all_blocks():
     assert_allclose(traced, found.noise, rtol=1e-6)
     with pytest.raises(rk.InputError, match="optimizer"):
         learn(1.0, stochastic=True)
+
+
+@pytest.mark.slow
+def test_a_row_carries_its_site_from_block_to_block():
+    blocks = np.array([np.roll(np.r_[:60, -1], shift)[:31] for shift in (0, 20, 40)])
+
+    def learn(lengthscale, **options):
+        kernel, classes = 1.0 * K.Gaussian(lengthscale), 1.0 * (y + np.cos(9 * F) > 0)
+        given = {"family": "binomial", "intercept": False, "blocks": blocks}
+        return rk.learn_kernel(X, classes, kernel=kernel, **given, **options)
+
+    options = {"optimizer": optax.adam(optax.linear_schedule(0.1, 0, 300)), "stochastic": True}
+    whole, found = learn(1.0), learn(1.0, **options)
+    assert_allclose(jax.tree.leaves(found.kernel), jax.tree.leaves(whole.kernel), rtol=0.1)
+    traced = jax.jit(lambda start: learn(start, **options).kernel)(1.0)
+    assert_allclose(jax.tree.leaves(traced), jax.tree.leaves(found.kernel), rtol=1e-6)

@@ -247,6 +247,33 @@ def test_float32_is_nearly_float64(family):
     assert_allclose(found, expected, rtol=2e-3)
 
 
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "huber"])
+def test_reusing_a_factor_reaches_the_same_posterior_in_fewer_sweeps(family, monkeypatch):
+    rng, sweeps, sweep = np.random.default_rng(0), [], inference.sweep
+    A = rng.normal(size=(150, 2))
+    f = 2 * np.sin(2 * A[:, 0]) + A[:, 1]
+    target = {
+        "binomial": 1.0 * (f > 0),
+        "multinomial": np.digitize(f, [-1, 1]),
+        "poisson": rng.poisson(np.exp(f)),
+        "huber": f + rng.standard_cauchy(150),  # Its heavy rows far out would overshoot.
+    }[family]
+    options = {"family": family, "noise": 0, "sample_weight": rng.lognormal(0, 1.5, 150)}
+    monkeypatch.setattr(inference, "_TOL", 1e-7)
+    monkeypatch.setattr(inference, "sweep", lambda *given: sweeps.append(0) or sweep(*given))
+    plain, slowly = fit(A, target, **options), len(sweeps)
+    monkeypatch.setattr(inference, "FEW_ROWS", 100)
+    assert_allclose(fit(A, target, **options).predict(NEW), plain.predict(NEW), 2e-3, 2e-3)
+    assert len(sweeps) - slowly < 0.8 * slowly
+
+
+def test_the_mean_with_a_tabular_kernel_is_that_of_the_formula():
+    kernel, new = 3 * rk.kernels.Tabular(X) + 0.5, np.linspace([-3, 2], [3, -2], 5000)
+    alpha = np.linalg.solve(kernel.gram(X) + 0.1 * np.eye(30), y)
+    process = fit(kernel=kernel, noise=0.1, intercept=False)
+    assert_allclose(process.predict(new), kernel.gram(new, X) @ alpha, atol=1e-9)
+
+
 def test_an_indefinite_kernel_is_not_ok():
     with pytest.warns(rk.FitWarning, match="not positive semidefinite"):
         assert fit(kernel=-1 * KERNEL).status == rk.Status.INDEFINITE

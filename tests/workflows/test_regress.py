@@ -85,6 +85,18 @@ def test_a_given_kernel_sketch_and_lam_are_held_fixed():
 
 
 @pytest.mark.slow
+def test_a_long_tables_centres_reach_its_tails(monkeypatch):
+    monkeypatch.setattr(fitting, "EXACT_ROWS", 200)
+    monkeypatch.setattr(fitting, "CENTRES", 100)
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(400, 2))
+    model = rk.regress(A, np.sin(2 * A).sum(1) + 0.1 * rng.normal(size=400))
+    centres, rows = model.process._fitted.centres, model.transform(A)
+    assert (rows[:, 0].argmax() == np.abs(rows[:, None] - centres).sum(2).argmin(0)).any()
+    assert np.abs(centres).mean() > 1.2 * np.abs(rows).mean()
+
+
+@pytest.mark.slow
 def test_a_long_table_is_fitted_by_a_sketch_and_patches(monkeypatch, tmp_path):
     monkeypatch.setattr(fitting, "EXACT_ROWS", 400)
     monkeypatch.setattr(fitting, "SAMPLE_ROWS", 384)

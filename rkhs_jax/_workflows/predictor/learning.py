@@ -27,7 +27,7 @@ from ..._tables.table import Table
 from ..._tables.variables import Number
 from .data import INTERCEPT_VARIANCE, Dataset, Hyperparameters
 
-BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
+_BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
 _SHARED_BLOCKS, _SHARED_STEPS = 3, 9  # Enough for a few parameters.
 _STEPS_ON_ONE_BLOCK = 70  # At most, of L-BFGS. With more blocks, Adam on one a step gets further.
 _LEAST_GAIN = 1.5  # In log likelihood, for each block. Less is fitting noise.
@@ -59,7 +59,7 @@ class Learner:
         self.size = padded_size(len(random_blocks(np.arange(n))[0]))
         # A kernel's shape is learned within the clusters, so every row counts.
         self.is_short = replace(table, dependence=Dependence()).is_short
-        self.is_stochastic = n > BLOCK
+        self.is_stochastic = n > _BLOCK
         # The columns have a variance of 1 over all rows, whose wild cells a sample may lack.
         spreads, few = tamed(data.X).std(0), self.rows[:_PAIRING_ROWS]
         pairs = telling_pairs(table.X[few], _zeros(table), data.pulls(few), _groups(table, few))
@@ -80,7 +80,7 @@ class Learner:
         is_series = table.dependence.times is not None
         constant = INTERCEPT_VARIANCE * (not data.is_numbers or is_series)
         # A mixing matrix has many parameters, which a few subjects would only fit by chance.
-        terms = floor, has_noise, constant, min(table.units / BLOCK, 1)
+        terms = floor, has_noise, constant, min(table.units / _BLOCK, 1)
         fields: Any = *(np.array(each, float) for each in terms), _first_sizes(table)
         self.prior = TabularPrior(start, np.r_[of_pairs, owners], *fields)
         # Float32 takes half the time, and serves unless the columns or the noise need more digits.
@@ -225,6 +225,6 @@ def _first_sizes(table: Table) -> np.ndarray | None:
     return np.array([0.15, 0.3, span**-0.5]) * dependence.terms
 
 
-def random_blocks(rows: np.ndarray, size: int = BLOCK) -> Blocks:
+def random_blocks(rows: np.ndarray, size: int = _BLOCK) -> Blocks:
     """They are random since the table comes shuffled."""
     return np.array_split(rows, -(-len(rows) // size))

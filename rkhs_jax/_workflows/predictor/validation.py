@@ -16,7 +16,7 @@ from ..._models.gaussian_process.observations import Normal
 from ..._tables.outcomes import AMOUNTS
 from ..._tables.table import Table
 from .data import Dataset, Hyperparameters
-from .learning import BLOCK, Blocks, Learned, Learner, random_blocks
+from .learning import Blocks, Learned, Learner, random_blocks
 from .rows import TESTED_AMONG
 
 _TRUSTS = np.array([0, 0.35, 0.7, 1])  # With rows to spare, the first two seldom win.
@@ -48,12 +48,7 @@ class Validation:
         if self._is_long:
             final = self._learn([support], [every])[0]
             self.retrained = [final] * len(tests)
-        elif (
-            len(y) > BLOCK
-            and len(tests) == 1
-            and support.any()
-            and np.array_equal(supports_without, [support])
-        ):
+        elif support.any() and np.array_equal(supports_without, [support]):
             final, *self.retrained = self._forked(support, ~tests[0])
         else:
             final, *self.retrained = self._learn([support, *supports_without], [every, *~tests])

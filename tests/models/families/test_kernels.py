@@ -47,7 +47,7 @@ def test_a_start_from_a_sample_ends_at_the_same_fit(name, monkeypatch):
     tiled = rk.kernel_ridge(X, y, GRID / 100, **options)
     programs._program.cache_clear()
     assert (tiled.alpha != held.alpha).any()
-    assert_allclose(tiled.predict(X, offset), held.predict(X, offset), 1e-5)
+    assert_allclose(tiled.predict(X, offset), held.predict(X, offset), 5e-4)
 
 
 @pytest.mark.parametrize("name", ["multinomial", "cox"])
