@@ -44,9 +44,8 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
     """With no `scale`, the kernel gets the most likely one."""
     rows = prepare(task, kernel)
     is_finite = all_finite(reachable(rows.gram))
-    # LAPACK inverts a factor in under half XLA's time. What is held needs little but products.
-    program: Any = light
-    if isinstance(rows, SketchedRows):
+    program: Any = light  # LAPACK inverts a factor in under half XLA's time.
+    if isinstance(rows, SketchedRows):  # Features that are held need little but products.
         program = partial(compiled, optimised=rows.features.kernel is not None)
     if is_gaussian(task.family):
         found = reachable(program(_in_one_pass)(rows, task.y, task.weights, noise))
@@ -64,9 +63,8 @@ def infer(task: Task, kernel: Kernel, noise: Array, scale: Array | None) -> Infe
         recentres = task.sketch is None and len(task.X) > FEW_ROWS
         while True:
             last, found = fetched(program(_Latent.condition)(model, end, recentres))
-            if not model.is_moving(
-                end := sweep(model.observations, model.weights, last, scale is None)
-            ):
+            end = sweep(model.observations, model.weights, last, scale is None)
+            if not model.is_moving(end):
                 break
     evidence = model.log_evidence(last, found.terms)
     posterior = rows.centres, found, model.site_weights(last).T, xp.ones_like(last.scale)

@@ -48,7 +48,7 @@ class Validation:
         if self._is_long:
             final = self._learn([support], [every])[0]
             self.retrained = [final] * len(tests)
-        elif support.any() and np.array_equal(supports_without, [support]):
+        elif support.any() and not tests.all() and np.array_equal(supports_without, [support]):
             final, *self.retrained = self._forked(support, ~tests[0])
         else:
             final, *self.retrained = self._learn([support, *supports_without], [every, *~tests])
