@@ -90,7 +90,8 @@ def in_threads(
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(min(cores or 1, _MAX_THREADS), _NAME)
 
 
 def over_columns(work: Callable[[int], Result], columns: int, rows: int) -> list[Result]:

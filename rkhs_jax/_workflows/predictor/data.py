@@ -97,6 +97,12 @@ class Dataset:
         """Of rows of `labelled`."""
         return np.delete(X, np.s_[self.width : self.X.shape[1]], 1)
 
+    def whole_kernel(self, model: Hyperparameters) -> Kernel:
+        """But for any random effects."""
+        return (
+            model.kernel if self.is_numbers else model.amplitude * model.kernel + INTERCEPT_VARIANCE
+        )
+
     def fit(
         self,
         model: Hyperparameters,
@@ -106,10 +112,8 @@ class Dataset:
         seed: int = 0,
     ) -> GaussianProcess:
         """On the host, and for rows with no padding. It leaves out a subject's own effect."""
-        kernel, is_whole = model.kernel, np.array_equal(rows, np.arange(len(self.X)))
+        kernel, is_whole = self.whole_kernel(model), np.array_equal(rows, np.arange(len(self.X)))
         own = self if is_whole else self.on_rows(rows)
-        if not self.is_numbers:
-            kernel = model.amplitude * kernel + INTERCEPT_VARIANCE
         sizes = model.sizes * [model.amplitude, model.amplitude, 1]
         with quietly():
             process = gaussian_process(

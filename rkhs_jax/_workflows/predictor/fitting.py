@@ -15,6 +15,7 @@ from scipy.linalg import lapack
 
 from ..._core.dependence import Mask
 from ..._core.errors import InputError, quietly
+from ..._core.padding import padded_size
 from ..._core.status import Status
 from ..._core.threads import in_threads, one_blas_thread
 from ..._core.types import SketchLike
@@ -95,13 +96,15 @@ class Fitter:
         """`loss` is that of some rows' scores, by which the patches get their share."""
         if not self.is_patched:
             return self._held_out(partial(self._overall, model, self.sketch))
-        of_sketch = partial(self._overall, model, self._pivoted(model.kernel))
-        overall = cache(partial(self._held_out, of_sketch))  # It is compiled beside the patches.
         assert isinstance(model.kernel, Tabular)
         data, order = self.data, self.rows.order
         clusters = data.dependence.on_rows(order).clusters
         partition, blocks = Partition.of(model.kernel, data.X[order], clusters, SAMPLE_ROWS)
         blocks = [order[block] for block in blocks]
+        # A sample of a patch's size shares its program.
+        size = padded_size(SAMPLE_ROWS if data.is_numbers else max(map(len, blocks)))
+        of_sketch = partial(self._overall, model, self._pivoted(model, order[-size:]))
+        overall = cache(partial(self._held_out, of_sketch))  # It is compiled beside the patches.
         in_patches = partial(
             self._in_patches, model._replace(learns_scale=False), overall, partition
         )
@@ -155,20 +158,15 @@ class Fitter:
             raise InputError("The fit failed: raise lam, check the kernel, or use float64.")
         return fit
 
-    def _pivoted(self, kernel: kernels.Kernel) -> sketches.Rows:
+    def _pivoted(self, model: Hyperparameters, sample: np.ndarray) -> sketches.Rows:
         """As many centres, from a sample: each is the row that those before it explain least.
 
         Random ones would miss the tails.
         """
         assert isinstance(self.sketch, sketches.Rows)
-        sample, m = self.rows.order[-SAMPLE_ROWS:], len(self.sketch.indices)
-        pivots = (
-            cast(Any, lapack).dpstrf(
-                np.asarray(kernels.own_gram(kernel, self.data.X[sample]), float)
-            )[1]
-            - 1
-        )
-        return sketches.Rows(sample[pivots[:m]])
+        gram = kernels.own_gram(self.data.whole_kernel(model), self.data.X[sample])
+        pivots = cast(Any, lapack).dpstrf(np.asarray(gram, float))[1] - 1
+        return sketches.Rows(sample[pivots[: len(self.sketch.indices)]])
 
     def _overall(
         self, model: Hyperparameters, sketch: SketchLike | None, counts: Bool[np.ndarray, " n"]

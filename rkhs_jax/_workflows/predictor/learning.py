@@ -28,6 +28,7 @@ from ..._tables.variables import Number
 from .data import INTERCEPT_VARIANCE, Dataset, Hyperparameters
 
 _BLOCK = 416  # Larger blocks gain little, and cost three times as much for each row.
+_SWEPT_BLOCK = 352  # For the families that factorise it several times in a step.
 _SHARED_BLOCKS, _SHARED_STEPS = 3, 9  # Enough for a few parameters.
 _STEPS_ON_ONE_BLOCK = 70  # At most, of L-BFGS. With more blocks, Adam on one a step gets further.
 _LEAST_GAIN = 1.5  # In log likelihood, for each block. Less is fitting noise.
@@ -57,6 +58,8 @@ class Learner:
         self.data = data = Dataset.of(table, np.c_[y, y], is_padded=True)
         self.rows = np.flatnonzero(known)
         self.size = padded_size(len(random_blocks(np.arange(n))[0]))
+        if n > _BLOCK and not data.is_numbers:
+            self.size = min(self.size, _SWEPT_BLOCK)
         # A kernel's shape is learned within the clusters, so every row counts.
         self.is_short = replace(table, dependence=Dependence()).is_short
         self.is_stochastic = n > _BLOCK
@@ -159,7 +162,7 @@ class Learner:
         Those are sought among few rows or many, so that every scale counts.
         """
         rng, n, size = np.random.default_rng(place), len(rows), self.size
-        steps, blocks = int(_ROUNDS[place] * np.clip(_PASSES * n // size, *_ADAM_STEPS)), []
+        steps, blocks = int(_ROUNDS[place] * np.clip(_PASSES * n // _BLOCK, *_ADAM_STEPS)), []
         while len(blocks) < steps:
             some = rng.permutation(rows)[: size * rng.integers(1, max(n // size, 1) + 1)]
             blocks += self.neighbours(theta, some) if place else random_blocks(some, size)

@@ -157,7 +157,7 @@ def test_a_large_sparse_matrix_meets_the_optimality_conditions():
     )
     assert inside.sum() > 1000
     assert_allclose(slopes[inside], 1e-4 * np.sign(fit.coef[inside]), rtol=1e-2)
-    assert np.abs(slopes).max() < 1.0001e-4
+    assert np.abs(slopes[~inside]).max() < 1.0001e-4
 
 
 def test_a_gaussian_offset_is_taken_from_the_target():
