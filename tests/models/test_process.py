@@ -274,6 +274,16 @@ def test_the_mean_with_a_tabular_kernel_is_that_of_the_formula():
     assert_allclose(process.predict(new), kernel.gram(new, X) @ alpha, atol=1e-9)
 
 
+def test_changing_the_rows_afterwards_leaves_the_fit_as_it_was():
+    # JAX shares the memory of an aligned array, and 16 rows need no padding.
+    memory = np.empty(16 * 2 + 8)
+    rows = memory[-memory.ctypes.data % 64 // 8 :][: 16 * 2].reshape(16, 2)
+    rows[:] = X[:16]
+    process = fit(rows, y[:16])
+    rows[:] = 0
+    assert_allclose(process.predict(NEW), fit(X[:16], y[:16]).predict(NEW))
+
+
 def test_an_indefinite_kernel_is_not_ok():
     with pytest.warns(rk.FitWarning, match="not positive semidefinite"):
         assert fit(kernel=-1 * KERNEL).status == rk.Status.INDEFINITE

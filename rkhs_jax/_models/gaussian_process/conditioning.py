@@ -128,7 +128,8 @@ Rows = ExactRows | SketchedRows
 def prepare(task: Task, kernel: Kernel) -> Rows:
     """The work that depends on neither the targets nor the weights."""
     if task.sketch is None:
-        return ExactRows(task.X, own_gram(kernel, task.X), kernel, task.intercept)
+        centres = task.X.copy()  # The caller may change its own.
+        return ExactRows(centres, own_gram(kernel, centres), kernel, task.intercept)
     return _sketched(task, kernel)
 
 
