@@ -31,8 +31,9 @@ def squared_distances_to(Z: Float[Array, "m p"]) -> Callable[[Array], Float[Arra
         if p <= FEW_COLUMNS and not xp.on_host(X, Z):
             terms = [jnp.square(X[:, None, j] - Z[None, :, j]) for j in range(p)]
             return sum(terms[1:], terms[0])
-        products = own_products(moved) if X is Z and not xp.on_host(X) else dot(X - centre, moved.T)
-        norms = xp.square(X - centre).sum(1)[:, None] + own_norms
+        is_own, left = X is Z and not xp.on_host(X), X - centre
+        products = own_products(moved) if is_own else dot(left, moved.T)
+        norms = xp.square(left).sum(1)[:, None] + own_norms
         found = norms - 2 * products
         return xp.where(found <= (4 + p**0.5 / 2) * eps(products) * norms, 0, found)
 
