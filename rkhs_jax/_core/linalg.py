@@ -109,9 +109,9 @@ def all_finite(*arrays: Array) -> Bool[Array, ""]:
 
 def divide(top: Array | float, bottom: Array) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
-    zero = bottom == 0
-    if isinstance(zero, np.ndarray | np.bool_) and not zero.any():
+    if xp.on_host(bottom) and np.count_nonzero(bottom) == np.size(bottom):
         return top / bottom
+    zero = bottom == 0
     return xp.where(zero, 0, top / xp.where(zero, 1, bottom))
 
 

@@ -151,7 +151,8 @@ class Binomial(KnownFamily):
     _has_ratios: ClassVar[bool] = True
 
     def loss(self, eta: Array, y: Array) -> Array:
-        sign, rest = self._sides(y)
+        nearest = xp.rint(y * 1.0)
+        sign, rest = 1 - 2 * nearest, abs(y - nearest)  # `rest` is the other class's share.
         loss = softplus(sign * eta)
         if xp.on_host(rest) and not rest.any():
             return loss
@@ -168,14 +169,8 @@ class Binomial(KnownFamily):
         return xp.log(dot(share, y) / dot(share, 1 - y)) - dot(share, offset)
 
     def _derivatives(self, eta: Predictors, y: Targets) -> tuple[Array, Array]:
-        sign, rest = self._sides(y)
-        wrong, right = sigmoids(sign * eta)  # The chances of the other class and of its own.
-        return sign * (wrong - rest), wrong * right
-
-    def _sides(self, y: Array) -> tuple[Array, Array]:
-        """1 where y is nearer to 0 and −1 where it is nearer to 1, and the other class's share."""
-        nearest = xp.rint(y * 1.0)
-        return 1 - 2 * nearest, abs(y - nearest)
+        p, q = sigmoids(eta)
+        return (1 - y) * p - y * q, p * q  # p − y would lose the digits of a sure row.
 
 
 class Multinomial(KnownFamily):

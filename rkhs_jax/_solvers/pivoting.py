@@ -27,37 +27,41 @@ class Pivoting:
         self.added: Any = None  # To the factor's diagonal, if there is a factor.
         names = "potrf", "trtrs", "gesv"
         self.potrf, self.trtrs, self.gesv = get_lapack_funcs(names, (H,))
-        self.trsv: Any = get_blas_funcs("trsv", (H,))
+        self.trsv, self.symv = get_blas_funcs(("trsv", "symv"), (H,))
+
+    def times(self, v: Vector) -> Vector:
+        """H v, from one triangle."""
+        return self.symv(1.0, self.H.T, v, lower=True)
 
     def minimise(
         self, w: Vector, gradient: Vector, thresholds: Vector, ridge: Vector, most: int
     ) -> tuple[Vector | None, int]:
         """Each solve lowers the objective. None if rounding defeats that; and their number."""
-        H, w = self.H, w.copy()
+        w = w.copy()
         gradient, thresholds, ridge = (part / self.growth for part in (gradient, thresholds, ridge))
         if self.added is None or (ridge != self.ridge).any():
             self.ridge, self.added = ridge, None
-        signs = np.where(w != 0, np.sign(w), -np.sign(gradient) * (abs(gradient) > thresholds))
+        signs = np.sign(np.where(w, w, -gradient * (abs(gradient) > thresholds)))
         for solves in range(1, min(most, _MOST_PIVOTS) + 1):
             slope = gradient + ridge * w + thresholds * signs
             move = self._solve(signs != 0, -slope)
             if not slope @ move <= 0:
                 return None, solves
-            leaving = np.flatnonzero((w + move) * signs * thresholds < 0)
+            (leaving,) = ((w + move) * signs * thresholds < 0).nonzero()
             stopped = move.copy()
             stopped[leaving] = -w[leaving]
-            change = H @ stopped
+            change = self.times(stopped)
             if is_whole := not len(leaving) or stopped @ (2 * slope + change + ridge * stopped) < 0:
                 w += stopped
             else:  # Go only as far as the first to reach zero.
                 lengths = -w[leaving] / move[leaving]
-                leaving, change = leaving[lengths == lengths.min()], H @ (lengths.min() * move)
-                w += lengths.min() * move
+                leaving, move = leaving[lengths == lengths.min()], lengths.min() * move
+                w, change = w + move, self.times(move)
             gradient += change
-            entering = np.flatnonzero((abs(gradient) > thresholds) & (signs == 0) & is_whole)
+            (entering,) = ((abs(gradient) > thresholds) & (signs == 0) & is_whole).nonzero()
             if not (len(leaving) or len(entering)):
-                left = abs((slope + change + ridge * stopped) * signs).max()
-                if self.is_fresh or left <= eps(w) ** 0.5 * abs(slope * signs).max():
+                left = (slope + change + ridge * stopped) * signs
+                if self.is_fresh or left @ left <= eps(w) * (slope * slope) @ abs(signs):
                     return w, solves
                 self.added = None  # Borders on a nearly singular factor lose their digits.
             signs[entering], signs[leaving], w[leaving] = -np.sign(gradient[entering]), 0, 0
@@ -79,10 +83,10 @@ class Pivoting:
         A newcomer borders the factored system with its column of H, and a leaver with the
         constraint that it is 0.
         """
-        x, self.is_fresh = np.zeros_like(b), True
-        if not chosen.any():
+        x, self.is_fresh = np.zeros(len(b), b.dtype), True
+        if not np.count_nonzero(chosen):
             return x
-        changed = None if self.added is None else np.flatnonzero(chosen != self.is_base)
+        changed = None if self.added is None else (chosen != self.is_base).nonzero()[0]
         if changed is None or len(changed) > _WIDEST_BORDER * len(self.base):
             self._factorise(chosen)
             changed = self.base[:0]
@@ -96,7 +100,8 @@ class Pivoting:
                 self.borders[new] = self.trtrs(lower, columns.T, lower=True)[0].T
                 self.is_known[new] = True
             border, is_in = self.borders[changed], chosen[changed]
-            corner = self.H[changed].take(changed, 1) + np.diag(np.asarray(self.added)[changed])
+            corner = self.H[changed[:, None], changed]
+            corner.flat[:: len(changed) + 1] += self.added[changed]
             schur = corner * (is_in[:, None] & is_in) - border @ border.T
             x[changed] = self.gesv(schur, b[changed] * is_in - border @ half)[2]
             half -= x[changed] @ border

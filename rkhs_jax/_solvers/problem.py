@@ -38,9 +38,9 @@ class Loss(Frozen):
         """The loss's part of the gap, if the dual point is the residual times `shrink`."""
 
     @property
-    @abc.abstractmethod
     def workspace(self) -> int:
         """About how many entries of memory one lam needs."""
+        return self.slope.size
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
@@ -182,9 +182,6 @@ class Piecewise(Penalty):
 
     def values(self, stack: Float[Array, "stack blocks"], lam: Array) -> Float[Array, " stack"]:
         return each(lambda w: self.value(w, lam), stack)
-
-    def without_crossing(self, w: Array, moved: Array) -> Array:
-        return xp.where((w != 0) & (self.steps_to_zero(w, moved - w) > 1), moved, 0)
 
 
 def _unpenalised_gap(loss: Loss, w: Array, gradient: Array, free: Array) -> Float[Array, ""]:

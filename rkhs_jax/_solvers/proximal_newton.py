@@ -6,7 +6,7 @@ the penalty leaves out, such as an intercept, are eliminated from it.
 
 import abc
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -48,8 +48,6 @@ class Smooth(Loss):
 
     unit: Float[Array, ""]  # A change in a predictor that its row would feel.
     first_free: Float[Array, "..."]  # Where the free unknowns start.
-    pearson: Array | float = field(default=np.inf, kw_only=True)  # As in `Local`, if it is known.
-    misfit: Array | float = field(default=0.0, kw_only=True)
 
     @abc.abstractmethod
     def predictors(self, w: Array, free: Array) -> Array: ...
@@ -75,9 +73,18 @@ class Smooth(Loss):
         return replace(curvature, at_zero=at_zero, slope=product - local.gradient)
 
     def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Array:
-        """The first bound holds by convexity, and the second since no KL divergence exceeds χ²."""
-        by_chi = (1 - shrink) * self.pearson + 2 * (self.misfit * self.pearson) ** 0.5
-        return self.misfit + (1 - shrink) * xp.fmin(self.at_zero, by_chi)
+        return (1 - shrink) * self.at_zero  # By convexity.
+
+
+class _Nearby(Loss):
+    """A `Smooth` loss near a point, where it is also known that no KL divergence exceeds χ²."""
+
+    local: Local
+
+    def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Array:
+        pearson, misfit = self.local.pearson, self.local.misfit
+        by_chi = (1 - shrink) * pearson + 2 * (misfit * pearson) ** 0.5
+        return misfit + (1 - shrink) * xp.fmin(self.at_zero, by_chi)
 
 
 class Estimate(NamedTuple):
@@ -186,10 +193,12 @@ class NewtonSolver(Solver):
         is_small = self.loss.is_small if self.on_host else self.loss.slope.size <= SMALL
         # Where a step is cheap, go on to the solution: a small gap leaves loose coefficients.
         aim = xp.minimum(tol, eps(tol) ** 0.75) if hold or is_small else tol
+        if self.on_host:
+            return _newton(self.loss, self.penalty, lam, start, self.settings, aim, hold, ceiling)
         settings = replace(self.settings, driver="sequential" if alone else "parallel")
         start = start._replace(previous=None)  # Or a program would copy it in.
-        arguments = self.loss, self.penalty, lam, start, settings, aim, hold, ceiling
-        return _newton(*arguments) if self.on_host else fetched(_newton_program(*arguments))
+        program = compiled(_newton)
+        return fetched(program(self.loss, self.penalty, lam, start, settings, aim, hold, ceiling))
 
 
 class _Round(NamedTuple):
@@ -223,8 +232,8 @@ def _newton(
     is_exact = foresees and aim < settings.tol
 
     def gap_at(w: Array, local: Local) -> Array:
-        gap = divide(local.free_gain, loss.at_zero).clip(0) ** 0.5
-        there = replace(loss, pearson=local.pearson, misfit=local.misfit)
+        gap = xp.maximum(divide(local.free_gain, loss.at_zero), 0) ** 0.5
+        there = _Nearby(loss.at_zero, loss.slope, loss.scale, local)
         return gap if hold else gap + penalty.gap(there, w, local.gradient, lam)
 
     def advance(now: _Round) -> _Round:
@@ -283,9 +292,6 @@ def _newton(
     if not (loss.suits_numpy and eta.dtype == np.float64):  # In float32 the rounding would add up.
         end = end._replace(eta=free[:0])
     return end if loss.suits_numpy else end._replace(local=Local(end.local.gradient))
-
-
-_newton_program = compiled(_newton)
 
 
 def _minimiser(

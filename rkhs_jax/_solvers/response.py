@@ -33,8 +33,10 @@ class Slopes(NamedTuple):
     gradient: Float[Array, "n k"]
     curvature: RowCurvature
 
-    def pearson(self) -> Float[Array, ""]:
-        return (self.gradient * divide(self.gradient, self.curvature.diagonal)).sum()
+    def pearson(self, residual: Float[Array, "n k"] | None = None) -> Float[Array, ""]:
+        """Σ residual² / curvature, by default of the gradient."""
+        residual = self.gradient if residual is None else residual
+        return (residual * divide(residual, self.curvature.diagonal)).sum()
 
 
 class Response(Frozen):
@@ -78,7 +80,7 @@ class Response(Frozen):
         """Where the loss is straight or concave, `damping` times a secant stands for its bend."""
         eta, share = self._whole(eta), self.share[:, None]
         slope, bend = self.family._derivatives(eta, self.y)
-        if not (xp.on_host(bend) and (bend > 0).all()):
+        if not (xp.on_host(bend) and bend.min() > 0):
             secant = abs(divide(slope, eta - self.y[:, :1]))
             bend = xp.where(bend > 0, bend, damping * secant)
         return Slopes(share * slope, Independent(share * bend))
@@ -114,6 +116,8 @@ class Response(Frozen):
         return w
 
     def _whole(self, eta: Array) -> Array:
+        if xp.on_host(self.share) and self.share.min() > 0:
+            return eta + self.offset
         return xp.where(self.share[:, None] > 0, eta + self.offset, 0)
 
 

@@ -107,18 +107,19 @@ class LinearLoss(Smooth):
         return self.response.value(eta)
 
     def near(self, eta: Array, free: Array, damping: Array) -> Local:
-        return self._local(self.response.slopes(eta, damping))
+        slopes = self.response.slopes(eta, damping)
+        return self._local(slopes, slopes.pearson())
 
-    def _local(self, slopes: Slopes, gradient: Array | None = None) -> Local:
+    def _local(self, slopes: Slopes, pearson: Array, gradient: Array | None = None) -> Local:
         (residual, W), total = slopes, slopes.gradient.sum(0)
-        shift = xp.zeros_like(total)
+        shift = self.first_free  # Zeros.
         if self.intercept:
             W = Profiled.of(W)
             shift = -dot(W.inverse, total)
             residual = residual + W.whole.times(shift)
         if gradient is None:
             gradient = self.matrix.transposed_times(residual).ravel()
-        return Local(gradient, slopes.pearson(), -dot(shift, total) / 2, _Rows(residual, shift, W))
+        return Local(gradient, pearson, -dot(shift, total) / 2, _Rows(residual, shift, W))
 
     def model(self, local: Local, w: Array) -> Quadratic:
         matrix = self._hessian(Weighted(self.matrix, local.details.W))
@@ -201,18 +202,19 @@ class HostLoss(LinearLoss):
         """In all the blocks, given what a part found. One pass over the columns serves them all."""
         if len(found[0].gradient) == len(self.slope):
             return np.array([local.gradient for local in found])
-        residuals: Any = np.vstack([local.details.residual.T for local in found]).T
-        rough, sizes = self._rough, np.einsum("nk,nk->k", residuals, residuals) ** 0.5
-        products = rough.transposed_times(divide(residuals, sizes).astype(rough.root.dtype))
+        residuals: Any = np.vstack([local.details.residual.T for local in found])
+        rough, sizes = self._rough, np.linalg.norm(residuals, axis=1, keepdims=True)
+        units = divide(residuals, sizes).astype(rough.root.dtype)
+        products = rough.transposed_times(units.T).T.copy()
         if rough is not self.matrix:  # A block that rounding leaves in doubt will want in.
             products += np.copysign(self._doubt, products)
-        by_lam = (products * sizes).reshape(len(products), len(found), -1).swapaxes(0, 1)
+        by_lam = (products * sizes).reshape(len(found), -1, products.shape[1]).swapaxes(1, 2)
         return by_lam.reshape(len(found), -1)
 
     @cached_property
-    def _doubt(self) -> Float[Array, "p 1"]:
+    def _doubt(self) -> Float[Array, " p"]:
         """Well above the rounding of each rough column's product with a unit vector."""
-        return 2e-6 * self._rough.squares_times(self._rough.root[:, None]) ** 0.5
+        return 2e-6 * np.vecdot(self._rough.columns, self._rough.columns) ** 0.5
 
     @cached_property
     def _rough(self) -> Any:
@@ -273,24 +275,27 @@ class HostLoss(LinearLoss):
         if isinstance(W, AmongRisks):  # Its diagonal overstates it, as the risks draw apart.
             spread = change - divide((bend * change).sum(), bend.sum())
             excess = max(1, divide((W.diagonal * spread**2).sum(), (change * response).sum()))
-        is_near = excess * (miss * divide(miss, bend)).sum() < room
-        if self.response.family._is_location or not is_near:
-            return self._local(slopes)
+        pearson = slopes.pearson()
+        if self.response.family._is_location or not excess * slopes.pearson(miss) < room:
+            return self._local(slopes, pearson)
         # χ² bounds the gap only while no row's residual moves by more than its curvature.
         kept = np.fmin(1, bend / abs(2 * miss)).min(1, keepdims=True)
         gradient, doubt = self._by_hessian(before, w, move, room * (kept.min() == 1))
-        local = self._local(slopes._replace(gradient=slopes.gradient + kept * miss), gradient)
-        misfit = slopes._replace(gradient=local.details.residual - slopes.gradient).pearson()
-        bound = excess * misfit + doubt
-        return Local(local.gradient, slopes.pearson(), 0 * misfit, local.details, bound)
+        foreseen = Slopes(slopes.gradient + kept * miss, slopes.curvature)
+        gradient, _, _, rows, _ = self._local(foreseen, pearson, gradient)
+        misfit = slopes.pearson(rows.residual - slopes.gradient)
+        return Local(gradient, pearson, 0 * misfit, rows, excess * misfit + doubt)
 
     def _by_hessian(self, before: Local, w: Array, move: Array, room: Array) -> tuple[Any, Any]:
         """Its gradient with no pass over the rows, and what rounding may add to the gap."""
-        if not self.kept or 2 * len(w) > len(self.response.y):
+        if not self.kept or len(w) > 2 * len(self.response.y):
             return None, 0
-        H, growth = self.kept["pivoting"].H, self.kept["pivoting"].growth
-        doubt = 1e-5 * growth * (H.diagonal() @ move**2) ** 0.5 * (H.diagonal() ** 0.5 @ abs(w))
-        return (before.gradient + growth * (H @ move), doubt) if doubt < room / 4 else (None, 0)
+        kept = self.kept["pivoting"]
+        diagonal = kept.growth * kept.H.diagonal()
+        doubt = 1e-5 * (diagonal @ move**2) ** 0.5 * (diagonal**0.5 @ abs(w))
+        if not doubt < room / 2:
+            return None, 0
+        return before.gradient + kept.growth * kept.times(move), doubt
 
     def _hessian(self, weighted: Weighted) -> DesignMatrix:
         if not self.kept:

@@ -62,7 +62,8 @@ class Dense(DesignMatrix):
         """On the host this is done in place."""
         rows, is_even = self.columns.T, xp.on_host(self.root) and np.ptp(self.root) == 0
         rows -= xp.outer(self.root[:1] if is_even else self.root, shift)
-        rows *= factor
+        if not (xp.on_host(factor) and (factor == 1).all()):
+            rows *= factor
         return Dense(rows.T, self.root)
 
     def gram_times(self, w: Array) -> Array:

@@ -26,6 +26,9 @@ class Coordinatewise(Piecewise):
     def dual_norms(self, gradient: Array) -> Array:
         return abs(gradient)
 
+    def without_crossing(self, w: Array, moved: Array) -> Array:
+        return xp.where(w * moved > 0, moved, 0)
+
     def steps_to_zero(self, w: Array, move: Array) -> Array:
         return xp.where(w * move < 0, -w / move, jnp.inf)
 
@@ -134,6 +137,9 @@ class Grouped(Piecewise):
         radial = (self.group[:, None] == self.group) * xp.outer(direction, direction)
         across = xp.diag(xp.ones_like(w)) - radial
         return thresholds * direction, divide(thresholds, norms)[:, None] * across
+
+    def without_crossing(self, w: Array, moved: Array) -> Array:
+        return xp.where((w != 0) & (self.steps_to_zero(w, moved - w) > 1), moved, 0)
 
     def steps_to_zero(self, w: Array, move: Array) -> Array:
         inward = -self._totals(w * move)
