@@ -32,9 +32,9 @@ gpu_device_info {
 reckoned, require_memory = [], device.require_memory
 
 
-def noting(entries, like, *words):
-    reckoned.append(entries * like.dtype.itemsize)
-    require_memory(entries, like, *words)
+def noting(entries, like, job, remedy, table=0):
+    reckoned.append((entries + device.COPIES * table) * like.dtype.itemsize)
+    require_memory(entries, like, job, remedy, table)
 
 
 # Before the models import it.
@@ -44,6 +44,7 @@ import rkhs_jax as rk  # noqa: E402
 
 KEY, GRID, FIVE = jax.random.key(0), np.geomspace(1, 1e-3, 50), rk.families.Multinomial(5)
 KERNEL, ROWS = rk.kernels.Gaussian(1.0), (20_000, 1_000_000)
+TABULAR = rk.kernels.Tabular(np.random.default_rng(0).normal(size=(500, 60)))
 
 
 def by_columns(model, rows=(2000, *ROWS), **options):
@@ -68,8 +69,12 @@ def kernel_ridge(X, y, lam=0.1, **options):
     return rk.kernel_ridge(X, y, lam, **options)
 
 
+def centres(m):
+    return {"sketch": rk.sketches.Subsample(m), "key": KEY}
+
+
 def small_sketch(m, **options):
-    return partial(kernel_ridge, sketch=rk.sketches.Subsample(m), key=KEY, **options)
+    return partial(kernel_ridge, **centres(m), **options)
 
 
 JOBS = {
@@ -107,6 +112,21 @@ JOBS = {
     "gaussian_process, dense": by_sketch(rk.gaussian_process, ROWS[1:], rk.sketches.Gaussian),
     "learn_kernel": by_rows(rk.learn_kernel, kernel=KERNEL),
     "learn_kernel, sketch": by_sketch(rk.learn_kernel, ROWS[1:], kernel=KERNEL),
+    "wide, sketch of 500": by_columns(small_sketch(500), ROWS[1:]),
+    "wide, logistic sketch of 500": by_columns(small_sketch(500, family="binomial"), ROWS[1:]),
+    "wide, sketch in folds": by_columns(tuned(rk.kernel_ridge), ROWS[1:], **centres(500)),
+    "wide, 200 parts": by_columns(kernel_ridge, ROWS[1:], parts=200, key=KEY),
+    "wide, exact process": by_columns(rk.gaussian_process, (10_000,)),
+    "wide, gradient_learning": by_columns(rk.gradient_learning, ROWS, neighbors=20, **centres(50)),
+    "wide, exact": by_columns(kernel_ridge, (10_000,)),
+    "wide, process on 500": by_columns(rk.gaussian_process, ROWS[1:], **centres(500)),
+    "wide, learning on 500": by_columns(rk.learn_kernel, ROWS[1:], kernel=KERNEL, **centres(500)),
+    "tabular, process": by_rows(rk.gaussian_process, 60, kernel=TABULAR),
+    "tabular, process on 30": by_rows(rk.gaussian_process, 60, kernel=TABULAR, **centres(30)),
+    "tabular, process on a sketch": [
+        lambda m: (10**6, 60, partial(rk.gaussian_process, kernel=TABULAR, **centres(m)))
+    ],
+    "tabular, learning": by_rows(rk.learn_kernel, 60, kernel=TABULAR),
     "gradient_learning": by_rows(rk.gradient_learning),
     "gradient_learning, sketch": by_rows(
         rk.gradient_learning, sketch=rk.sketches.Subsample(50), neighbors=20, key=KEY

@@ -132,6 +132,22 @@ def test_parts_that_run_side_by_side_share_a_16_gb_card(as_on_a_gpu, monkeypatch
     assert 1e9 < memory.temp_size_in_bytes < 6e9
 
 
+@pytest.mark.parametrize("model", [rk.kernel_ridge, rk.gaussian_process, rk.learn_kernel])
+def test_a_kernel_models_table_counts_toward_its_memory(model, monkeypatch):
+    monkeypatch.setattr(device, "_capacity", lambda _: 12e9)
+    options = {"sketch": rk.sketches.Subsample(50), "key": jax.random.key(0)}
+    fit = partial(model, kernel=rk.kernels.Gaussian(1.0), **options)
+    with pytest.raises(rk.InputError, match=r"GB of memory.*fewer rows"):
+        jax.eval_shape(fit, *(jax.ShapeDtypeStruct(s, float) for s in [(10**6, 1400), (10**6,)]))
+
+
+def test_a_tabular_kernel_makes_the_steps_of_a_tile_at_a_time():
+    kernel = rk.kernels.Tabular(rows := np.random.default_rng(0).normal(size=(200, 60)))
+    gram, long = jax.jit(lambda X, Z: kernel.gram(X, Z)), jax.ShapeDtypeStruct((10**6, 60), float)
+    memory = gram.lower(long, rows[:5]).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < 1e9  # All the rows' steps would take 6 GB.
+
+
 @pytest.mark.slow
 def test_gradients_select_the_true_columns(as_on_a_gpu):
     as_on_a_gpu()

@@ -17,6 +17,7 @@ from .types import AnyArray
 from .xp import on_host
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+COPIES = 3  # A job holds its table as it was given, padded, and rearranged.
 jobs_abreast = ContextVar("jobs_abreast", default=1)  # So many share the memory with this one.
 
 
@@ -67,10 +68,14 @@ def _capacity(device: Any) -> float:
     return min(physical, int(limit)) if limit.isdigit() else physical
 
 
-def require_memory(entries: float, like: AnyArray, job: str, remedy: str) -> None:
-    """Refuse a job that cannot fit, before it starts. `like` gives the dtype and the device."""
-    needed, memory = entries * like.dtype.itemsize, capacity(like)
+def require_memory(entries: float, like: AnyArray, job: str, remedy: str, table: int = 0) -> None:
+    """Refuse a job that cannot fit, before it starts. `like` gives the dtype and the device.
+
+    `entries` are the job's own, and `table` is how many its X has.
+    """
+    needed, memory = (entries + COPIES * table) * like.dtype.itemsize, capacity(like)
     if needed > memory:
+        remedy = "Use float32, or fewer rows." if COPIES * table > entries else remedy
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
             f"and this device has {memory / 1e9:,.1f} GB. {remedy}"

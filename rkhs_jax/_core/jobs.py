@@ -16,8 +16,9 @@ _SHARE_OF_MEMORY = 1 / 3  # The rest is for the data, the results and what XLA a
 
 
 def batch_size(entries_each: float, like: AnyArray) -> int:
-    """How many jobs of this size fit in what the batches around them have left."""
-    budget = _SHARE_OF_MEMORY * device.capacity(like) / device.jobs_abreast.get()
+    """How many jobs of this size fit in what the table `like`, and outer batches, have left."""
+    memory, held = device.capacity(like), device.COPIES * like.size * like.dtype.itemsize
+    budget = min(_SHARE_OF_MEMORY * memory, memory - held) / device.jobs_abreast.get()
     return max(1, int(min(budget / (entries_each * like.dtype.itemsize), 2**20)))
 
 

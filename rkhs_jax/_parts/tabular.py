@@ -182,7 +182,10 @@ class Tabular(Kernel):
             additive = own_products(left[3]) if is_own else dot(left[3], right.additive.T)
             return additive + by_distance(*left[:3])
 
-        return map_tiles(on_tile, *(right if X is Z else kernel._features(X)), width=len(Z))
+        if X is Z:
+            return map_tiles(on_tile, *right, width=len(Z))
+        width = max(len(Z), len(self.tree))  # A row's steps may outnumber its values of the kernel.
+        return map_tiles(lambda rows: on_tile(*kernel._features(rows)), X, width=width)
 
     def _expansion(self, Z: Array, alpha: Array) -> Expansion:
         """The additive part is a line in its features, which halves the work."""

@@ -18,6 +18,7 @@ from ..._core.jobs import jobs_at_once, map_jobs
 from ..._core.linalg import all_finite
 from ..._core.padding import padded_size, resized
 from ..._core.programs import is_eager, reachable
+from ..._core.tiles import tile_entries
 from ..._core.types import KernelLike, Labels, SketchLike
 from ..._parts import kernels, sketches
 from ..._parts.families import Cox, FamilyLike, KnownFamily, as_family
@@ -95,11 +96,12 @@ class Task(NamedTuple):
     def _require_memory(self, rows: int, matrices: int) -> None:
         if self.sketch is None:
             job, remedy = f"An exact fit to {rows:,} rows", "Use a sketch, or smaller blocks."
-            return require_memory(matrices * rows**2, self.X, job, remedy)
+            return require_memory(matrices * rows**2, self.X, job, remedy, self.X.size)
         m, centres = self.sketch.shape_for(self.key, self.X)
         entries = (9 + 2 * self.family._width) * m**2 + 6 * rows * m * (centres > m)
         job = f"A sketch of {m:,} by {len(self.X):,}"
-        require_memory(entries, self.X, job, f"Use rk.sketches.Subsample({m // 2}).")
+        remedy = f"Use rk.sketches.Subsample({m // 2})."
+        require_memory(entries + tile_entries(rows, m), self.X, job, remedy, self.X.size)
 
 
 def _entry(tree: Any, index: int) -> Any:

@@ -166,7 +166,7 @@ def as_task(
             workspace += 2 * min(size * m, HELD_ENTRIES) + 20 * size * family._width
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
-    require_memory(workspace, X, job, remedy)
+    require_memory(workspace, X, job, remedy, X.size // (mesh.local_mesh.size if mesh else 1))
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)

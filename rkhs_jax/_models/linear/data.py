@@ -75,7 +75,7 @@ def as_linear_data(
     job = f"A linear model on {n:,} rows by {p:,} columns"
     # A family's steps hold one more copy, and a few dozen numbers for each row and class.
     of_steps = 0 if is_gaussian(family) else features.size + 40 * n * family._width
-    require_memory(3 * features.size + of_steps, X, job, "Use float32, or fewer rows.")
+    require_memory(of_steps, X, job, "Use float32, or fewer rows.", features.size)
     flags = as_flag(intercept, "intercept"), as_flag(standardize, "standardize")
     return Data(features, y, sample_weight, *flags, family), Inputs(basis, X.shape[1], (n, p), home)
 
