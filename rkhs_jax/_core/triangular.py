@@ -101,7 +101,7 @@ def lower_inverse(L: Float[Array, "n n"]) -> Float[Array, "n n"]:
 
 
 def whitening(A: Float[Array, "n n"]) -> tuple[Float[Array, "n n"], Float[Array, ""]]:
-    """The inverse of A's Cholesky factor, and log det A, which is NaN unless A is definite.
+    """The inverse of A's Cholesky factor, and log det A. Both are NaN unless A is definite.
 
     On the host it takes A's place.
     """
@@ -112,7 +112,9 @@ def whitening(A: Float[Array, "n n"]) -> tuple[Float[Array, "n n"], Float[Array,
 
     factorise, invert = cast(Any, get_lapack_funcs(("potrf", "trtri"), (A,)))
     lower, failed = factorise(A.T, lower=True, overwrite_a=True)
-    log_det: Any = np.float64(np.nan) if failed else 2 * np.log(np.diag(lower)).sum()
+    if failed:
+        lower.fill(np.nan)
+    log_det = 2 * np.log(np.diag(lower)).sum()
     return invert(lower, lower=True, overwrite_c=True)[0], log_det
 
 

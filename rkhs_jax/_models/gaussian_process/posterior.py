@@ -38,7 +38,7 @@ class ExactPosterior(NamedTuple):
         intercept: bool,
     ) -> "ExactPosterior":
         W, log_det = whitening(weighted_covariance(K, weights, noise))
-        W *= sqrt(weights) + 0 * log_det  # NaN, if the host's factorisation failed.
+        W *= sqrt(weights)
         return cls(W, W.sum(1) * intercept, log_det)
 
     def solve(self, y: Float[Array, "n t"]) -> tuple[Array, Float[Array, " t"], Terms]:
