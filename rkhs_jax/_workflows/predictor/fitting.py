@@ -54,7 +54,7 @@ class Fitter:
     rows: UsableRows
     sketch: SketchLike | None
     sketch_name: str | None
-    is_patched: bool
+    is_patched: bool  # Then `sketch` says only how many centres to choose.
     seed: int
 
     @classmethod
@@ -72,8 +72,10 @@ class Fitter:
         m = min(m, max(3e8 / n, m / 4, 200))  # Or a million rows would take minutes.
         if not is_learned:  # With no patches, as many as take about half a minute: n m² = 10¹².
             m = np.clip((1e12 / n) ** 0.5, m, 5 * CENTRES)
-        m, kind = int(min(m, n / 2) // 100 * 100), "Pivoted" if is_learned else "Subsample"
-        return cls(data, rows, sketches.Rows(rows.order[-m:]), f"{kind}({m})", is_learned, seed)
+        m = int(min(m, n / 2) // 100 * 100)
+        if is_learned:
+            return cls(data, rows, sketches.Pivoted(m), f"Pivoted({m})", True, seed)
+        return cls(data, rows, sketches.Rows(rows.order[-m:]), f"Subsample({m})", False, seed)
 
     @cached_property
     def scored(self) -> Int[np.ndarray, " scored"]:
@@ -159,14 +161,14 @@ class Fitter:
         return fit
 
     def _pivoted(self, model: Hyperparameters, sample: np.ndarray) -> sketches.Rows:
-        """As many centres, from a sample: each is the row that those before it explain least.
+        """The centres, from a sample: each is the row that those before it explain least.
 
         Random ones would miss the tails.
         """
-        assert isinstance(self.sketch, sketches.Rows)
+        assert isinstance(self.sketch, sketches.Pivoted)
         gram = kernels.own_gram(self.data.whole_kernel(model), self.data.X[sample])
         pivots = cast(Any, lapack).dpstrf(np.asarray(gram, float))[1] - 1
-        return sketches.Rows(sample[pivots[: len(self.sketch.indices)]])
+        return sketches.Rows(sample[pivots[: self.sketch.m]])
 
     def _overall(
         self, model: Hyperparameters, sketch: SketchLike | None, counts: Bool[np.ndarray, " n"]
