@@ -101,7 +101,7 @@ class Pivoting:
                 self.is_known[new] = True
             border, is_in = self.borders[changed], chosen[changed]
             corner = self.H[changed[:, None], changed]
-            corner.flat[:: len(changed) + 1] += np.take(self.added, changed)
+            corner.flat[:: len(changed) + 1] += np.asarray(self.added)[changed]
             schur = corner * (is_in[:, None] & is_in) - border @ border.T
             x[changed] = self.gesv(schur, b[changed] * is_in - border @ half)[2]
             half -= x[changed] @ border
