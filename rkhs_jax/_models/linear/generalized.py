@@ -112,7 +112,7 @@ class LinearLoss(Smooth):
 
     def _local(self, slopes: Slopes, pearson: Array, gradient: Array | None = None) -> Local:
         (residual, W), total = slopes, slopes.gradient.sum(0)
-        shift = self.first_free  # Zeros.
+        shift = xp.zeros_like(total)
         if self.intercept:
             W = Profiled.of(W)
             shift = -dot(W.inverse, total)
@@ -214,7 +214,7 @@ class HostLoss(LinearLoss):
     @cached_property
     def _doubt(self) -> Float[Array, " p"]:
         """Well above the rounding of each rough column's product with a unit vector."""
-        return 2e-6 * np.vecdot(self._rough.columns, self._rough.columns) ** 0.5
+        return 2e-6 * self._rough.squares_times(self._rough.root) ** 0.5
 
     @cached_property
     def _rough(self) -> Any:
