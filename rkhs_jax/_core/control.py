@@ -43,8 +43,8 @@ def each(function: Callable[[Any], Tree], items: PyTree, in_turn: bool = False) 
     """`function` of each entry along the first axis, with its results stacked."""
     if xp.is_traced(items):
         return jax.lax.map(function, items) if in_turn else jax.vmap(function)(items)
-    count = len(jax.tree.leaves(items)[0])
-    return stacked([function(jax.tree.map(lambda a, i=i: a[i], items)) for i in range(count)])
+    leaves, structure = jax.tree.flatten(items)
+    return stacked([function(structure.unflatten(parts)) for parts in zip(*leaves, strict=True)])
 
 
 def stacked(trees: Sequence[Tree]) -> Tree:

@@ -77,7 +77,7 @@ def net_shrink(size: Array, lam: Array, l1_ratio: Array) -> Array:
 
 
 def net_cost(size: Array, lam: Array, l1_ratio: Array) -> Array:
-    return lam * size * (l1_ratio + (1 - l1_ratio) * size / 2)
+    return lam * size * (l1_ratio + (1 - l1_ratio) / 2 * size)
 
 
 class L1(ElasticNet):

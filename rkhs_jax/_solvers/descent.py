@@ -25,6 +25,7 @@ from .problem import SMALL, Penalty, Piecewise, Quadratic, per_block
 
 _SHORTEST_BURST = 10  # FISTA needs about this many steps to find which coefficients are zero.
 _HOST_SIZE = 200  # In NumPy, a Newton step on so many coefficients costs one of FISTA's.
+_UNJUDGED = 4  # In NumPy a gap costs half a step, so a long burst works out one in so many.
 _BRIEF_SIZE = 10_000  # A GPU's steps on more are long enough that none should be wasted.
 _LENGTHS = (1, 0.5, 0.25, 0.1, 0.03)  # A backtracking search, tried all at once.
 
@@ -111,7 +112,8 @@ class AtLam(NamedTuple):
             # At lam_max the start is the solution, and rounding should not move it from zero.
             w = xp.where((lam >= limits.lam_max) & (now.steps == 0), now.point.w, w)
             point = Point(w, curvature(w) - loss.slope)
-            gap = penalty.gap(loss, *point, lam)
+            is_due = has_newton or not on_host or now.steps % _UNJUDGED == 0
+            gap = penalty.gap(loss, *point, lam) if is_due else now.gap
             first_gap = xp.where(xp.isinf(first_gap), gap, first_gap)
             return Descent(point, gap, now.steps + 1, state.step), state, first_gap
 

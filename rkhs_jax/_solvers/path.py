@@ -67,7 +67,7 @@ class Position(NamedTuple):
         Solutions move smoothly with lam, a LASSO's in straight lines, so extend the last move.
         """
         reach = divide(lams[1] - lams[2], lams[0] - lams[1])
-        guess = beyond(self.guess, self.previous, xp.where(extrapolate & (reach < 2), reach, 0))
+        guess = beyond(self.guess, self.previous, either(extrapolate & (reach < 2), reach, 0))
         return Position(guess, self.guess, 0 * self.steps, self.pace)
 
     def among(self, blocks: Int[Array, " size"]) -> "Position":
@@ -143,6 +143,10 @@ def solve_path(solver: Solver, lam: grid.Lam, *, may_be_free: bool) -> SolvedPat
     For several targets on one grid, the loss's `at_zero` and `slope` lead with an axis of them.
     """
     loss, (penalty, settings, lam) = solver.loss, fetched((solver.penalty, solver.settings, lam))
+    # Arithmetic on NumPy's scalars is ten times as quick as on its arrays with no axes.
+    penalty, settings = jax.tree.map(
+        lambda a: a[()] if isinstance(a, np.ndarray) else a, (penalty, settings)
+    )
     solver, is_free = replace(solver, penalty=penalty, settings=settings), penalty.weights == 0
 
     def by_target(function: Callable[[Solver], Any], origins: Origin | None = None) -> Any:
@@ -327,9 +331,8 @@ class _Walk:
         blocks, stride = self.solver.on_set(self._working_set(now, priority, size))
         outside = xp.with_rows(np.ones(len(priority), bool), blocks, False)
         ahead, daring = (_SHORTEST_STRIDE, 1) if size == ANY_SIZE else (1, _DARING)
-
-        def next_entry(gradient: Array) -> Float[Array, ""]:
-            return xp.where(outside, self.solver.penalty.entry_points(gradient), 0).max()
+        penalty = self.solver.penalty
+        others = replace(penalty, weights=xp.where(outside, penalty.weights, np.inf))
 
         def take_stride(carry: tuple[_Progress, Array, Any]) -> tuple[_Progress, Array, Any]:
             (before, entry, _), lams = carry, self._window(carry[0])
@@ -338,7 +341,8 @@ class _Walk:
             points, found, pace = stride(lams, count, before.position)
             # Solutions stand up to the first one that a block outside would change.
             places = np.arange(len(found.w), dtype=np.int32)
-            excess = each(next_entry, points.gradient) / lams[1 + places]
+            entries = each(lambda gradient: others.entry_points(gradient).max(), points.gradient)
+            excess = entries / lams[1 + places]
             is_last = (excess > 1) | (places == xp.minimum(count, len(places)) - 1)
             last = xp.argmax(is_last).astype(np.int32)
             previous = either(last > 0, row(points, last - (last > 0)), before.position.previous)

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from .._core.linalg import eps
+from .fista import Point
 
 _MOST_PIVOTS = 40  # From a near start it takes two or three. From a far one, FISTA is quicker.
 _WIDEST_BORDER = 0.2  # Beside the factor. A wider one costs more in each solve than a new factor.
@@ -23,7 +24,7 @@ class Pivoting:
     def __init__(self, H: Float[np.ndarray, "q q"]) -> None:
         from scipy.linalg import get_blas_funcs, get_lapack_funcs  # Slow to import.
 
-        self.H, self.growth = H, 1.0
+        self.H, self.growth, self.norms = H, 1.0, np.sqrt(H.diagonal())
         self.added: Any = None  # To the factor's diagonal, if there is a factor.
         names = "potrf", "trtrs", "gesv"
         self.potrf, self.trtrs, self.gesv = get_lapack_funcs(names, (H,))
@@ -35,7 +36,7 @@ class Pivoting:
 
     def minimise(
         self, w: Vector, gradient: Vector, thresholds: Vector, ridge: Vector, most: int
-    ) -> tuple[Vector | None, int]:
+    ) -> tuple[Point | None, int]:
         """Each solve lowers the objective. None if rounding defeats that; and their number."""
         w = w.copy()
         gradient, thresholds, ridge = (part / self.growth for part in (gradient, thresholds, ridge))
@@ -62,7 +63,7 @@ class Pivoting:
             if not (len(leaving) or len(entering)):
                 left = (slope + change + ridge * stopped) * signs
                 if self.is_fresh or left @ left <= eps(w) * (slope * slope) @ abs(signs):
-                    return w, solves
+                    return Point(w, self.growth * gradient), solves
                 self.added = None  # Borders on a nearly singular factor lose their digits.
             signs[entering], signs[leaving], w[leaving] = -np.sign(gradient[entering]), 0, 0
         return None, min(most, _MOST_PIVOTS)

@@ -26,8 +26,8 @@ def per_block(values: Array, w: Float[Array, "blocks ..."]) -> Array:
     return values.reshape(len(values), *[1] * (w.ndim - 1))
 
 
-class Loss(Frozen):
-    """What the duality gap and the walk along a path need to know."""
+class Bounded(Frozen):
+    """What the duality gap needs to know of a loss."""
 
     at_zero: Float[Array, ""]  # The loss at w = 0, to which the gap is relative.
     slope: Float[Array, "blocks ..."]  # Minus its gradient there.
@@ -37,10 +37,14 @@ class Loss(Frozen):
     def shrinkage_cost(self, shrink: Array, w: Array, gradient: Array) -> Float[Array, ""]:
         """The loss's part of the gap, if the dual point is the residual times `shrink`."""
 
+
+class Loss(Bounded):
+    """What the walk along a path needs to know too."""
+
     @property
+    @abc.abstractmethod
     def workspace(self) -> int:
         """About how many entries of memory one lam needs."""
-        return self.slope.size
 
     @property
     def working_sizes(self) -> tuple[int, ...]:
@@ -143,10 +147,13 @@ class Penalty(Frozen):
         return xp.where(xp.isinf(self.weights), jnp.inf, lam * self.weights)
 
     def entry_points(self, gradient: Array) -> Float[Array, " blocks"]:
-        """The lam below which each block would leave zero, were the gradient to stay as it is."""
-        return xp.where(self.weights == 0, jnp.inf, self.dual_norms(gradient) / self.weights)
+        """The lam below which each block would leave zero, were the gradient to stay as it is.
 
-    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
+        It is infinite at a weight of 0, even for a gradient of 0.
+        """
+        return (self.dual_norms(gradient) + (self.weights == 0)) / self.weights
+
+    def gap(self, loss: Bounded, w: Array, gradient: Array, lam: Array) -> Float[Array, ""]:
         """The duality gap over the loss at zero.
 
         The dual point is the residual, scaled until it is feasible. No scaling makes it so for the
@@ -184,7 +191,7 @@ class Piecewise(Penalty):
         return each(lambda w: self.value(w, lam), stack)
 
 
-def _unpenalised_gap(loss: Loss, w: Array, gradient: Array, free: Array) -> Float[Array, ""]:
+def _unpenalised_gap(loss: Bounded, w: Array, gradient: Array, free: Array) -> Float[Array, ""]:
     free, scale = per_block(free, w), per_block(loss.scale, w)
     gradient_norm = xp.sqrt(xp.sum(xp.where(free, gradient**2 / scale, 0)))
     distance = xp.sqrt(xp.sum(xp.where(free, scale * w**2, 0))) + xp.sqrt(2 * loss.at_zero)

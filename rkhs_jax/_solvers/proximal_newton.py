@@ -21,7 +21,7 @@ from .descent import AtLam, Descent, Limits, Settings
 from .fista import Point
 from .line_search import MAX_NEWTON_STEPS, PATIENCE, backtrack, damped, is_still
 from .path import Origin, Position, SetStride, Solved, Solver, row, solve_in_turn
-from .problem import SMALL, Loss, Penalty, Quadratic
+from .problem import SMALL, Bounded, Loss, Penalty, Quadratic
 from .stride import QuadraticSolver
 
 _FORCING = 0.02  # Each step's own problem is solved to this share of the gap.
@@ -76,7 +76,7 @@ class Smooth(Loss):
         return (1 - shrink) * self.at_zero  # By convexity.
 
 
-class _Nearby(Loss):
+class _Nearby(Bounded):
     """A `Smooth` loss near a point, where it is also known that no KL divergence exceeds χ²."""
 
     local: Local
@@ -132,9 +132,8 @@ class NewtonSolver(Solver):
         point, pace, is_origin = at.guess, at.pace, lams[1] >= lam_max
         if xp.is_traced(is_origin) or not is_origin:  # Under vmap a `cond` would copy X for each.
             found = self._newton(lams[1], start, alone=alone)
-            point, solved, pace = either(
-                is_origin, (point, solved, pace), (found.point, *found[:2])
-            )
+            reached = found.point, found.solved, found.pace
+            point, solved, pace = either(is_origin, (point, solved, pace), reached)
         end = self.moved_on(Position(point, start.previous, solved.steps, pace), lams)
         return end, row(solved, np.newaxis)
 
@@ -238,7 +237,7 @@ def _newton(
 
     def advance(now: _Round) -> _Round:
         (w, before, gap, steps, free, _), (damping, step), local, eta = now.reached
-        target, used = w if hold else None, 0
+        target, used = Point(w, local.gradient) if hold else None, 0
         if on_host:
             is_stalled = now.rounds > 1 and not gap < now.last_gap / 2
             left = settings.max_steps - steps
@@ -248,7 +247,7 @@ def _newton(
             inner = Settings(tol, settings.max_steps - steps - used, settings.driver)
             target, more, step = _minimiser(loss, penalty, lam, now.reached, inner)
             used += more
-        move = target - w
+        move = target.w - w
         free_move, change = loss.completed(local, move)
 
         def objective(t: Array) -> Array:
@@ -257,12 +256,12 @@ def _newton(
 
         length, after = backtrack(objective, before + local.misfit, loss.at_zero)
         after = objective(length) if ceiling is not None and not length else after
-        w = xp.where(length == 1, target, w + length * move)  # Its zeros must stay exact.
+        w = either(length == 1, target.w, w + length * move)  # Its zeros must stay exact.
         free, eta = free + length * free_move, eta + length * change
         damping = damped(damping, length)
         if foresees and length == 1:
             room = loss.at_zero * (10 * eps(aim) if is_exact else 0.6 * aim)
-            local = cast(Any, loss).as_foreseen(local, w, move, change, eta, damping, room)
+            local = cast(Any, loss).as_foreseen(local, target, move, change, eta, damping, room)
         else:
             local = loss.near(eta, free, damping)
         runs_off = may_run_off if foresees else may_run_off & ~is_still(change, eta, loss.unit)
@@ -283,10 +282,8 @@ def _newton(
     if ceiling is not None and foresees and not is_exact:
         gap, value = 2 * aim, ceiling + aim * loss.at_zero
     else:
-        gap, value = (
-            gap_at(w, local),
-            loss.value(eta, free) + (0 if hold else penalty.value(w, lam)),
-        )
+        gap = gap_at(w, local)
+        value = loss.value(eta, free) + (0 if hold else penalty.value(w, lam))
     first = _Reached(Solved(w, value, gap, start.steps, free, may_run_off), start.pace, local, eta)
     end = while_loop(unfinished, advance, _Round(first, 3 * gap, none, none)).reached
     if not (loss.suits_numpy and eta.dtype == np.float64):  # In float32 the rounding would add up.
@@ -296,7 +293,7 @@ def _newton(
 
 def _minimiser(
     loss: Smooth, penalty: Penalty, lam: Array, at: _Reached, settings: Settings
-) -> tuple[Array, Array, Array]:
+) -> tuple[Point, Array, Array]:
     """Of the quadratic model plus the penalty, with the steps taken and FISTA's last step size."""
     point, step = Point(at.solved.w, at.local.gradient), at.pace[1]
     model = loss.model(at.local, point.w)
@@ -309,7 +306,7 @@ def _minimiser(
         inner = QuadraticSolver(model, penalty, Settings(tol, budget, settings.driver))
         inner = replace(inner, origin=Origin(*inner.starting_at(point), above))
         found = solve_in_turn(inner, lam[None])
-        return found.w[0], found.steps[0], step
+        return inner.point(row(found, 0)), found.steps[0], step
     start = Descent(point, np.inf * step, 0 * budget, step)
     end = AtLam(model, penalty, lam, Limits(above, tol, budget), alone).descend(start)
-    return end.point.w, end.steps, end.step
+    return end.point, end.steps, end.step

@@ -15,6 +15,7 @@ from ..._core.frozen import static
 from ..._core.jobs import batch_size
 from ..._core.linalg import divide, dot
 from ..._solvers.curvature import Profiled, RowCurvature
+from ..._solvers.fista import Point
 from ..._solvers.pivoting import Pivoting
 from ..._solvers.problem import ANY_SIZE, SMALL, Penalty, Quadratic
 from ..._solvers.proximal_newton import Local, Smooth
@@ -110,15 +111,14 @@ class LinearLoss(Smooth):
         slopes = self.response.slopes(eta, damping)
         return self._local(slopes, slopes.pearson())
 
-    def _local(self, slopes: Slopes, pearson: Array, gradient: Array | None = None) -> Local:
+    def _local(self, slopes: Slopes, pearson: Array) -> Local:
         (residual, W), total = slopes, slopes.gradient.sum(0)
         shift = xp.zeros_like(total)
         if self.intercept:
             W = Profiled.of(W)
             shift = -dot(W.inverse, total)
             residual = residual + W.whole.times(shift)
-        if gradient is None:
-            gradient = self.matrix.transposed_times(residual).ravel()
+        gradient = self.matrix.transposed_times(residual).ravel()
         return Local(gradient, pearson, -dot(shift, total) / 2, _Rows(residual, shift, W))
 
     def model(self, local: Local, w: Array) -> Quadratic:
@@ -214,7 +214,7 @@ class HostLoss(LinearLoss):
     @cached_property
     def _doubt(self) -> Float[Array, " p"]:
         """Well above the rounding of each rough column's product with a unit vector."""
-        return 2e-6 * self._rough.squares_times(self._rough.root) ** 0.5
+        return 2e-6 * np.sqrt(np.vecdot(self._rough.columns, self._rough.columns))
 
     @cached_property
     def _rough(self) -> Any:
@@ -225,7 +225,7 @@ class HostLoss(LinearLoss):
 
     def pivoted(
         self, local: Local, w: Array, penalty: Penalty, lam: Array, most: int, is_stalled: bool
-    ) -> tuple[Array | None, int]:
+    ) -> tuple[Point | None, int]:
         """Settle this step's Hessian. Then the model's minimiser, if pivoting finds it."""
         W, (n, k), pivots = local.details.W, self.response.offset.shape, isinstance(penalty, Net)
         largest = min(max(2.5 * n / k, _LARGEST_GRAM if pivots else 2 * SMALL), 2 * _LARGEST_GRAM)
@@ -257,7 +257,7 @@ class HostLoss(LinearLoss):
     def as_foreseen(
         self,
         before: Local,
-        w: Array,
+        end: Point,
         move: Array,
         change: Array,
         eta: Array,
@@ -266,36 +266,36 @@ class HostLoss(LinearLoss):
     ) -> Local:
         """`near`, but with the residual that the last step's model foresaw, if it is near enough.
 
-        That is a better dual point than the true one: the model's minimiser makes it feasible.
+        That is a better dual point than the true one: the model's minimiser, `end`, makes it
+        feasible.
         """
-        (residual, _, W), slopes = before.details, self.response.slopes(eta, damping)
+        (residual, shift, W), slopes = before.details, self.response.slopes(eta, damping)
         W, growth = (self.kept["W"], self.kept["pivoting"].growth) if self.kept else (W, 1)
         response, bend, excess = W.times(change), slopes.curvature.diagonal, 1
-        miss = residual + growth * response - slopes.gradient
+        miss = (foreseen := residual + growth * response) - slopes.gradient
         if isinstance(W, AmongRisks):  # Its diagonal overstates it, as the risks draw apart.
             spread = change - divide((bend * change).sum(), bend.sum())
             excess = max(1, divide((W.diagonal * spread**2).sum(), (change * response).sum()))
-        pearson = slopes.pearson()
-        if self.response.family._is_location or not excess * slopes.pearson(miss) < room:
+        pearson, misfit = slopes.pearson(), excess * slopes.pearson(miss)
+        if self.response.family._is_location or not misfit < room:
             return self._local(slopes, pearson)
         # χ² bounds the gap only while no row's residual moves by more than its curvature.
-        kept = np.fmin(1, bend / abs(2 * miss)).min(1, keepdims=True)
-        gradient, doubt = self._by_hessian(before, w, move, room * (kept.min() == 1))
-        foreseen = Slopes(slopes.gradient + kept * miss, slopes.curvature)
-        gradient, _, _, rows, _ = self._local(foreseen, pearson, gradient)
-        misfit = slopes.pearson(rows.residual - slopes.gradient)
-        return Local(gradient, pearson, 0 * misfit, rows, excess * misfit + doubt)
+        doubt = self._doubt_of_model(end.w, move)
+        if doubt < room / 2 and (abs(miss + miss) <= bend).all():  # Its gradient saves a pass.
+            W = Profiled.of(slopes.curvature) if self.intercept else slopes.curvature
+            rows = _Rows(foreseen, 0 * shift, W)
+            return Local(end.gradient, pearson, 0 * misfit, rows, misfit + doubt)
+        miss *= np.fmin(1, bend / abs(2 * miss)).min(1, keepdims=True)
+        local = self._local(Slopes(slopes.gradient + miss, slopes.curvature), pearson)
+        misfit = excess * slopes.pearson(local.details.residual - slopes.gradient)
+        return local._replace(free_gain=0 * misfit, misfit=misfit)
 
-    def _by_hessian(self, before: Local, w: Array, move: Array, room: Array) -> tuple[Any, Any]:
-        """Its gradient with no pass over the rows, and what rounding may add to the gap."""
-        if not self.kept or len(w) > 2 * len(self.response.y):
-            return None, 0
+    def _doubt_of_model(self, w: Array, move: Array) -> Any:
+        """What the kept Hessian's rounding may add to the gap."""
+        if not self.kept:
+            return np.inf
         kept = self.kept["pivoting"]
-        diagonal = kept.growth * kept.H.diagonal()
-        doubt = 1e-5 * (diagonal @ move**2) ** 0.5 * (diagonal**0.5 @ abs(w))
-        if not doubt < room / 2:
-            return None, 0
-        return before.gradient + kept.growth * kept.times(move), doubt
+        return 1e-5 * kept.growth * np.linalg.norm(kept.norms * move) * (kept.norms @ abs(w))
 
     def _hessian(self, weighted: Weighted) -> DesignMatrix:
         if not self.kept:

@@ -16,7 +16,7 @@ from ..._core.linalg import divide, sqrt
 from ..._core.programs import compiled, reachable
 from ..._core.types import AnyArray, PenaltyLike
 from ..._parts import bases, penalties
-from ..._solvers.problem import Loss, Penalty, Piecewise, Quadratic
+from ..._solvers.problem import Bounded, Penalty, Piecewise, Quadratic
 from .data import Inputs
 
 _POWER_STEPS = 20  # They only set a first step size, which the solver adapts.
@@ -87,7 +87,7 @@ class Folded(Coordinatewise):
     def derivatives(self, w: Array, lam: Array) -> tuple[Array, Array]:
         return jax.jvp(jax.grad(lambda w: self.value(w, lam)), (w,), (jnp.ones_like(w),))
 
-    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Array:
+    def gap(self, loss: Bounded, w: Array, gradient: Array, lam: Array) -> Array:
         """The worst miss of an optimality condition, as a correlation with the target."""
         inside = gradient + jax.grad(self.value)(w, lam)
         miss = jnp.where(w == 0, jnp.abs(gradient) - self.thresholds(lam), jnp.abs(inside))
@@ -167,7 +167,7 @@ class CustomPenalty(Penalty):
     def step_scales(self, diagonal: Array) -> Array:
         return super().step_scales(xp.full_like(diagonal, diagonal.mean()))
 
-    def gap(self, loss: Loss, w: Array, gradient: Array, lam: Array) -> Array:
+    def gap(self, loss: Bounded, w: Array, gradient: Array, lam: Array) -> Array:
         """How far a proximal step moves w, beside how far the first one could."""
         move = self.prox(w - self.probe * gradient, lam, self.probe) - w
         first = jnp.abs(loss.slope).max()

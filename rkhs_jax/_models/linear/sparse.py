@@ -215,7 +215,9 @@ def _fit(
     path = solve_path(solver, lam, may_be_free=may_be_free)
     valid, fields = units.valid & given.is_valid() & grid.is_valid(path.lam), path.fields()
     w = path.solved.w if gaussian else path.solved.w.reshape(*path.lam.shape, -1, k)
-    w = xp.where(valid[..., None, None], w[..., : len(units.scale), :], np.nan)
+    w = w[..., : len(units.scale), :]
+    units = units._replace(valid=valid[..., None, None])
+    posed = posed and posed._replace(units=units)
     if posed is None:
         fields |= {name: like_target(fields[name], y) for name in ("objective", "gap", "steps")}
         fields |= units.restore(w, y)

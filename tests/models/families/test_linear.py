@@ -237,7 +237,9 @@ def test_pivoting_meets_the_optimality_conditions_at_each_lam(seed, n, ridge):
     pivoting = Pivoting(A.T @ A / 2)
     pivoting.growth = 2
     for lam in abs(b @ A).max() * np.geomspace(1, 0.05, 30):
-        w, _ = pivoting.minimise(w, (A @ w - b) @ A, np.full(40, lam), np.full(40, ridge), 100)
+        sizes = np.full(40, lam), np.full(40, ridge)
+        (w, gradient), _ = pivoting.minimise(w, (A @ w - b) @ A, *sizes, 100)
+        assert_allclose(gradient, (A @ w - b) @ A, atol=1e-9 * lam)
         slope = (b - A @ w) @ A - ridge * w
         assert_allclose(slope[w != 0], lam * np.sign(w[w != 0]), 1e-6)
         assert abs(slope).max() <= lam * (1 + 1e-6)
