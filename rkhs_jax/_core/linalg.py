@@ -109,6 +109,8 @@ def all_finite(*arrays: Array) -> Bool[Array, ""]:
 
 def divide(top: Array | float, bottom: Array) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
+    if isinstance(bottom, float) and bottom:  # NumPy's float64 is one.
+        return top / bottom
     if xp.on_host(bottom) and np.count_nonzero(bottom) == np.size(bottom):
         return top / bottom
     zero = bottom == 0

@@ -19,7 +19,9 @@ def backtrack(
     objective: Callable[[Array], Array], before: Float[Array, ""], size: Float[Array, ""]
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The first of 1, 1/2, 1/4, ... where the objective is no worse, or else 0; and its value."""
-    bar, whole = before + 30 * eps(before) * (abs(before) + size), xp.ones_like(before)
+    bar, whole = before + 30 * eps(before) * (abs(before) + size), xp.ones_like(before)[()]
+    if xp.on_host(bar) and (after := objective(whole)) <= bar:  # As it nearly always is.
+        return whole, after
     length, after = while_loop(
         lambda tried: ~(tried[1] <= bar) & (tried[0] > _SHORTEST),
         lambda tried: (tried[0] / 2, objective(tried[0] / 2)),

@@ -98,7 +98,7 @@ class LinearFit(SmootherFit):
 
     @property
     def _typical_predictor(self) -> Float[Array, "*grid"]:
-        """About the mean over the training rows."""
+        """For Cox: about the mean over the training rows."""
         return self._level
 
     @from_float64

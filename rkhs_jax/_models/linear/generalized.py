@@ -294,8 +294,8 @@ class HostLoss(LinearLoss):
         """What the kept Hessian's rounding may add to the gap."""
         if not self.kept:
             return np.inf
-        kept = self.kept["pivoting"]
-        return 1e-5 * kept.growth * np.linalg.norm(kept.norms * move) * (kept.norms @ abs(w))
+        norms, growth = self.kept["pivoting"].norms, self.kept["pivoting"].growth
+        return 1e-5 * growth * ((scaled := norms * move) @ scaled) ** 0.5 * (norms @ abs(w))
 
     def _hessian(self, weighted: Weighted) -> DesignMatrix:
         if not self.kept:

@@ -26,6 +26,9 @@ class Coordinatewise(Piecewise):
     def dual_norms(self, gradient: Array) -> Array:
         return abs(gradient)
 
+    def without_crossing(self, w: Array, moved: Array) -> Array:
+        return xp.where(w * moved > 0, moved, 0)
+
     def steps_to_zero(self, w: Array, move: Array) -> Array:
         return xp.where(w * move < 0, -w / move, jnp.inf)
 

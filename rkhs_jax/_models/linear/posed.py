@@ -40,7 +40,7 @@ class Posed(NamedTuple):
         """The fields that every linear fit has."""
         family, units = self.response.family, self.units
         if is_cox := isinstance(family, Cox):
-            mean = units.origin + units.mean_offset  # A sparse matrix's origin is no typical row.
+            mean = units.origin + units.mean_offset  # The origin may be no typical row.
             units, b = units._replace(origin=mean, mean_offset=0 * mean), dot(mean / units.scale, w)
         like: Any = np.empty((0, family._width)[: 1 + (family._width > 1)])
         fields: dict[str, Any] = units._replace(y_mean=b).restore(w, like) | {"family": family}

@@ -51,11 +51,13 @@ def moments(data: Data, least_squares: bool = True) -> Moments:
     """
     X, given, share = data.features, data.sample_weight, weights.shares(data.sample_weight, data.y)
     Y = data.y.reshape(len(X), -1) if least_squares else data.y[:, :0]
-    first, y_origin = xp.stop_gradient(X[xp.argmax(share)]), weights.near_mean(Y, given)
+    origin = first = xp.stop_gradient(X[xp.argmax(share)])
+    y_origin, by_columns = weights.near_mean(Y, given), xp.on_host(X) and not least_squares
     # Less a row of its own, a constant column is exactly 0.
-    X = _by_columns(X, first) if xp.on_host(X) and not least_squares else X - first
-    origin = first + xp.stop_gradient(dot(share, X))
-    X -= origin - first
+    X = _by_columns(X, first) if by_columns else X - first
+    if not (by_columns and X.dtype == np.float64):  # There that row is near enough to the means.
+        origin = first + xp.stop_gradient(dot(share, X))
+        X -= origin - first
     x, y, yy, yx = means(X, Y - y_origin, share)
     root, valid = xp.ones_like(share), all_finite(x, y) & weights.are_valid(given)
     if least_squares:
