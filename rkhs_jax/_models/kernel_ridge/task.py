@@ -56,11 +56,13 @@ class KernelTask(NamedTuple):
     def padded(self) -> "KernelTask":
         """With rows of weight 0, if the call is eager and nothing else is tied to their number."""
         n, size = len(self.X), self.parts * padded_size(-(-len(self.X) // self.parts))
+        if self.mesh is not None and self.parts == 1:  # Or each device would get all the rows.
+            size += -size % self.mesh.size
         sketch = self.sketch and self.sketch.padded(size)
         if not is_eager(self):
             return self
         task = self._replace(kernel=self.kernel or default_kernel(self.X, self.sample_weight))
-        if self.mesh is not None or (self.sketch and not sketch):
+        if self.sketch and not sketch:
             return task
         X, y = (resized(array, size, mode="edge") for array in (self.X, self.y))
         given = padded_weights(self.sample_weight, self.y, size)
@@ -166,7 +168,11 @@ def as_task(
             workspace += 2 * min(size * m, HELD_ENTRIES) + 20 * size * family._width
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
-    require_memory(workspace, X, job, remedy, X.size // (mesh.local_mesh.size if mesh else 1))
+    table = X.size
+    if mesh is not None and parts == 1 and type(sketch) in (sketches.Subsample, sketches.Rows):
+        is_even = n % mesh.size == 0 or is_eager(X, y, lams, kernel, sample_weight, key)
+        table //= mesh.local_mesh.size if is_even else 1  # Only then are the rows divided.
+    require_memory(workspace, X, job, remedy, table)
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)

@@ -42,13 +42,18 @@ def classes_alone():
     return rk.kernel_ridge(X, y > np.median(y), LAMS, **options).predict(NEW)
 
 
-def test_four_devices_give_the_predictions_of_one(tmp_path):
+def test_four_devices_give_the_predictions_of_one_in_the_memory_reckoned(tmp_path):
     (found,) = predictions(tmp_path, devices=4, processes=1)
     assert_allclose(found["rows"], alone(sketch=rk.sketches.Subsample(12)), atol=1e-9)
     assert_allclose(found["cg"], found["rows"], atol=1e-7)
     assert_allclose(found["classes"], classes_alone(), atol=1e-8)
     assert_allclose(found["dense"], alone(sketch=rk.sketches.Gaussian(12)), atol=1e-9)
     assert_allclose(found["parts"], alone(parts=5), atol=1e-9)
+    (rows, reckoned_rows), (parts, reckoned_parts) = (
+        found["memory of rows"],
+        found["memory of parts"],
+    )
+    assert rows < reckoned_rows < 1 < parts < reckoned_parts
 
 
 @pytest.mark.slow

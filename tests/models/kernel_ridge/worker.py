@@ -1,7 +1,9 @@
 """Run by test_mesh.py in processes of its own, since devices are fixed when JAX starts."""
 
 import sys
+from unittest import mock
 
+import equinox as eqx
 import jax
 import numpy as np
 
@@ -13,6 +15,8 @@ if address:
     jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address)
 
 import rkhs_jax as rk  # noqa: E402
+from rkhs_jax._core.device import COPIES  # noqa: E402
+from rkhs_jax._models.kernel_ridge import model, task  # noqa: E402
 from tests.models.kernel_ridge.data import KEY, LAMS, NEW, X, y  # noqa: E402
 
 CASES = {
@@ -30,4 +34,22 @@ fits = {
 }
 options = {"family": "binomial", "key": KEY, "mesh": mesh} | CASES["rows"]
 fits["classes"] = rk.kernel_ridge(X[mine], y[mine] > np.median(y), LAMS, **options)
-np.savez(out, **{name: fit.predict(NEW) for name, fit in fits.items()})
+found = {name: fit.predict(NEW) for name, fit in fits.items()}
+
+
+def held_and_reckoned(rows, **options):
+    """A device's memory for a wide table, over the table's: as compiled, and as checked."""
+    wide = np.random.default_rng(0).normal(size=(rows, 400))
+    with mock.patch.object(task, "require_memory") as check:
+        posed = task.as_task(wide, wide[:, 0], 0.1, key=KEY, mesh=mesh, **options).padded()
+    arrays, rest = eqx.partition(posed, eqx.is_array)
+    program = jax.jit(lambda arrays: model._fit(eqx.combine(arrays, rest), False).alpha)
+    used = program.lower(arrays).compile().memory_analysis()
+    held = (used.argument_size_in_bytes + used.temp_size_in_bytes) / wide.nbytes
+    return held, (check.call_args.args[0] + COPIES * check.call_args.args[-1]) / wide.size
+
+
+if not address:
+    found["memory of rows"] = held_and_reckoned(4001, **CASES["rows"])
+    found["memory of parts"] = held_and_reckoned(4001, parts=100)
+np.savez(out, **found)
