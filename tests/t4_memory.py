@@ -32,9 +32,10 @@ gpu_device_info {
 reckoned, require_memory = [], device.require_memory
 
 
-def noting(entries, like, job, remedy, table=0):
-    reckoned.append((entries + device.COPIES * table) * like.dtype.itemsize)
-    require_memory(entries, like, job, remedy, table)
+def noting(entries, like, job, remedy="", table=0, results=0):
+    copies = device.COPIES * table + device._RESULT_COPIES * results
+    reckoned.append((entries + copies) * like.dtype.itemsize)
+    require_memory(entries, like, job, remedy, table, results)
 
 
 # Before the models import it.
@@ -44,6 +45,7 @@ import rkhs_jax as rk  # noqa: E402
 
 KEY, GRID, FIVE = jax.random.key(0), np.geomspace(1, 1e-3, 50), rk.families.Multinomial(5)
 KERNEL, ROWS = rk.kernels.Gaussian(1.0), (20_000, 1_000_000)
+LONG_GRID = np.geomspace(1, 1e-3, 2000)
 TABULAR = rk.kernels.Tabular(np.random.default_rng(0).normal(size=(500, 60)))
 
 
@@ -65,6 +67,10 @@ def tuned(model, tuner=rk.cross_validate):
     return lambda X, y, **options: tuner(model, X, y, **options)
 
 
+def of_targets(model, count):
+    return lambda X, y, **options: model(X, y[:, None] ** np.arange(count), **options)
+
+
 def kernel_ridge(X, y, lam=0.1, **options):
     return rk.kernel_ridge(X, y, lam, **options)
 
@@ -83,6 +89,7 @@ JOBS = {
     "glm, 5 classes": by_columns(rk.glm, ROWS, family=FIVE),
     "ridge": by_columns(rk.ridge),
     "ridge, leaving one out": by_columns(tuned(rk.ridge, rk.leave_one_out), ROWS),
+    "ridge, in folds": by_columns(tuned(rk.ridge), ROWS[1:]),
     "ridge, logistic": by_columns(rk.ridge, ROWS, family="binomial"),
     "lasso": by_columns(rk.lasso),
     "lasso, logistic": by_columns(rk.lasso, family="binomial"),
@@ -127,6 +134,16 @@ JOBS = {
         lambda m: (10**6, 60, partial(rk.gaussian_process, kernel=TABULAR, **centres(m)))
     ],
     "tabular, learning": by_rows(rk.learn_kernel, 60, kernel=TABULAR),
+    "targets, 300 by least_squares": by_columns(of_targets(rk.least_squares, 300), ROWS[1:]),
+    "targets, 100 by ridge": by_columns(of_targets(rk.ridge, 100), (2000, ROWS[1])),
+    "targets, 100 by lasso": by_columns(of_targets(rk.lasso, 100), (2000,)),
+    "targets, 1,000 exact": by_rows(of_targets(rk.kernel_ridge, 1000)),
+    "targets, 20 in 100 parts": by_rows(of_targets(rk.kernel_ridge, 20), parts=100, key=KEY),
+    "targets, 20 in folds": by_rows(of_targets(tuned(rk.kernel_ridge), 20), **centres(100)),
+    "targets, 100 by a process": by_sketch(of_targets(rk.gaussian_process, 100), ROWS[1:]),
+    "long grid, ridge": by_columns(rk.ridge, ROWS[1:], lam=LONG_GRID),
+    "long grid, lasso": by_columns(rk.lasso, (200,), lam=LONG_GRID),
+    "gradient_learning, logistic": by_rows(rk.gradient_learning, family="binomial"),
     "gradient_learning": by_rows(rk.gradient_learning),
     "gradient_learning, sketch": by_rows(
         rk.gradient_learning, sketch=rk.sketches.Subsample(50), neighbors=20, key=KEY

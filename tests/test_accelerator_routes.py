@@ -141,6 +141,28 @@ def test_a_kernel_models_table_counts_toward_its_memory(model, monkeypatch):
         jax.eval_shape(fit, *(jax.ShapeDtypeStruct(s, float) for s in [(10**6, 1400), (10**6,)]))
 
 
+@pytest.mark.parametrize(
+    ("model", "n", "p", "targets"),
+    [
+        (rk.ridge, 500, 100_000, 100),
+        (rk.lasso, 500, 100_000, 100),
+        (rk.kernel_ridge, 5000, 8, 5000),
+        (partial(rk.cross_validate, rk.ridge), 500_000, 8, 30),
+    ],
+)
+def test_the_results_of_all_lams_and_targets_count_toward_memory(model, n, p, targets, monkeypatch):
+    monkeypatch.setattr(device, "_capacity", lambda _: 12e9)
+    shapes = [jax.ShapeDtypeStruct(shape, float) for shape in [(n, p), (n, targets)]]
+    with pytest.raises(rk.InputError, match=r"GB of memory.*fewer lams or targets"):
+        jax.eval_shape(model, *shapes)
+
+
+def test_a_ridge_grid_on_a_tall_table_holds_no_residuals_for_each_lam():
+    shapes = [jax.ShapeDtypeStruct(shape, float) for shape in [(20_000, 10), (20_000, 10)]]
+    used = jax.jit(rk.ridge).lower(*shapes).compile().memory_analysis()
+    assert used.temp_size_in_bytes < 10 * used.argument_size_in_bytes
+
+
 def test_a_tabular_kernel_makes_the_steps_of_a_tile_at_a_time():
     kernel = rk.kernels.Tabular(rows := np.random.default_rng(0).normal(size=(200, 60)))
     gram, long = jax.jit(lambda X, Z: kernel.gram(X, Z)), jax.ShapeDtypeStruct((10**6, 60), float)

@@ -18,6 +18,8 @@ from .xp import on_host
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 COPIES = 3  # A job holds its table as it was given, padded, and rearranged.
+_RESULT_COPIES = 4  # They are solved for, checked, put in order, and brought to the user's units.
+SMALLER, _IN_PARTS = "Use float32, or fewer rows.", "Fit fewer lams or targets at a time."
 jobs_abreast = ContextVar("jobs_abreast", default=1)  # So many share the memory with this one.
 
 
@@ -68,15 +70,23 @@ def _capacity(device: Any) -> float:
     return min(physical, int(limit)) if limit.isdigit() else physical
 
 
-def require_memory(entries: float, like: AnyArray, job: str, remedy: str, table: int = 0) -> None:
+def require_memory(
+    entries: float,
+    like: AnyArray,
+    job: str,
+    remedy: str = SMALLER,
+    table: int = 0,
+    results: int = 0,
+) -> None:
     """Refuse a job that cannot fit, before it starts. `like` gives the dtype and the device.
 
-    `entries` are the job's own, and `table` is how many its X has.
+    `entries` are the job's own, `table` is how many its data have, and `results` how many it
+    returns for all its lams and targets.
     """
-    needed, memory = (entries + COPIES * table) * like.dtype.itemsize, capacity(like)
+    needs = (entries, remedy), (COPIES * table, SMALLER), (_RESULT_COPIES * results, _IN_PARTS)
+    needed, memory = sum(size for size, _ in needs) * like.dtype.itemsize, capacity(like)
     if needed > memory:
-        remedy = "Use float32, or fewer rows." if COPIES * table > entries else remedy
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"and this device has {memory / 1e9:,.1f} GB. {remedy}"
+            f"and this device has {memory / 1e9:,.1f} GB. {max(needs)[1]}"
         )

@@ -109,9 +109,8 @@ def all_finite(*arrays: Array) -> Bool[Array, ""]:
 
 def divide(top: Array | float, bottom: Array) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0, with finite derivatives there."""
-    if isinstance(bottom, float) and bottom:  # NumPy's float64 is one.
-        return top / bottom
-    if xp.on_host(bottom) and np.count_nonzero(bottom) == np.size(bottom):
+    is_plain = type(bottom) is np.float64 and bool(bottom)  # The commonest case, and the quickest.
+    if is_plain or (xp.on_host(bottom) and np.count_nonzero(bottom) == np.size(bottom)):
         return top / bottom
     zero = bottom == 0
     return xp.where(zero, 0, top / xp.where(zero, 1, bottom))

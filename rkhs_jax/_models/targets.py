@@ -17,6 +17,11 @@ from .._solvers.response import Observed
 _FAR_LOG_HAZARD = 20  # float32 ends at 87, which leaves room for the rows' own spread.
 
 
+def predictors_per_row(family: KnownFamily, y: Array) -> int:
+    """One for each target or class. y is as from `as_target`."""
+    return y.size // len(y) if is_gaussian(family) and y.ndim == 2 else family._width
+
+
 def is_gaussian(family: object) -> bool:
     return type(family) is families.Gaussian
 

@@ -67,7 +67,8 @@ class Position(NamedTuple):
         Solutions move smoothly with lam, a LASSO's in straight lines, so extend the last move.
         """
         reach = divide(lams[1] - lams[2], lams[0] - lams[1])
-        guess = beyond(self.guess, self.previous, either(extrapolate & (reach < 2), reach, 0))
+        reach = either(extrapolate & (reach < 2), reach, 0 * lams[1])
+        guess = beyond(self.guess, self.previous, reach)
         return Position(guess, self.guess, 0 * self.steps, self.pace)
 
     def among(self, blocks: Int[Array, " size"]) -> "Position":

@@ -63,7 +63,7 @@ class Pivoting:
             if not (len(leaving) or len(entering)):
                 left = (slope + change + ridge * stopped) * signs
                 if self.is_fresh or left @ left <= eps(w) * (slope * slope) @ abs(signs):
-                    return Point(w, self.growth * gradient), solves
+                    return Point._make((w, self.growth * gradient)), solves
                 self.added = None  # Borders on a nearly singular factor lose their digits.
             signs[entering], signs[leaving], w[leaving] = -np.sign(gradient[entering]), 0, 0
         return None, min(most, _MOST_PIVOTS)

@@ -114,8 +114,11 @@ class RidgeSystem(NamedTuple):
         return w - solve(self._slope(w, lam)), solve, trusted
 
     def _slope(self, w: Array, lam: Lam) -> Float[Array, "*grid p t"]:
-        residuals = xp.tensordot(w, self.A, (-2, 1)) - self.b.T
         penalised = w if self.M is None else dot(self.M, w)
+        if w.ndim == 3 and len(w) * w.shape[2] > w.shape[1] < len(self.A):
+            # The residuals of all the lams and targets would be larger than A.
+            return dot(cross_product(self.A), w) - dot(self.A.T, self.b) + lam * penalised
+        residuals = xp.tensordot(w, self.A, (-2, 1)) - self.b.T
         return xp.tensordot(residuals, self.A, 1).mT + lam * penalised
 
     def _solves(self, w: Array, lam: Lam) -> Bool[Array, "*grid"]:

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from .._core import xp
 from .._core.checks import is_traced
 from .._core.control import cond, stacked
+from .._core.device import require_memory
 from .._core.draws import split_in_three
 from .._core.errors import quietly
 from .._core.frames import warn_if_misaligned
@@ -121,6 +122,9 @@ def _tune(
     whole = trial.summary(lam) if splits.fitted is None and not is_traced(splits) else None
     keywords = trial.keywords(for_path, trial.sample_weight)
     path = trial.model(whole, trial.y, lam, **keywords) if whole else trial.fit(lam, for_path)
+    predictions = len(splits.tested) * len(path.lam) * trial.predictors_per_row
+    job = f"Cross-validation with {predictions:,} predictions"
+    require_memory(2 * trial.X.size, trial.y, job, results=predictions)
     truth = trial.truth(path, score)
     family = truth.family
     if is_count(folds) and (labels := labels_of(family, truth.target)) is not None:

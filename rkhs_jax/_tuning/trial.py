@@ -102,6 +102,11 @@ class Trial(eqx.Module):
         return Truth(family, Measure.of(score, family), y, target, offset, self.sample_weight)
 
     @property
+    def predictors_per_row(self) -> int:
+        """At least as many as a fit has."""
+        return max(self.y.size // len(self.y), getattr(self.options.get("family"), "_width", 1))
+
+    @property
     def side_by_side(self) -> bool:
         return routes(self.y).side_by_side and not is_sparse(self.X)
 
@@ -130,8 +135,9 @@ class Trial(eqx.Module):
     ) -> Tree:
         """`use(fit, tested rows)` for each subset: side by side on an accelerator, else in turn."""
         n, p = self.X.shape
-        at_once = jobs_at_once(self.shortcuts.workspace(n, p, self.options), self.y)
-        at_once = at_once if self.side_by_side else 1
+        by_lam = 4 * grid.size(lam) * (n + p) * self.predictors_per_row
+        workspace = self.shortcuts.workspace(n, p, self.options) + by_lam
+        at_once = jobs_at_once(workspace, self.y) if self.side_by_side else 1
         if not is_eager(self, lam):
             return map_jobs(lambda i: _refit(self, use, lam, subset(i)), jnp.arange(count), at_once)
         size, results, done = even_batch(count, at_once), [], 0

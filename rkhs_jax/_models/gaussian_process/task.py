@@ -96,12 +96,13 @@ class Task(NamedTuple):
     def _require_memory(self, rows: int, matrices: int) -> None:
         if self.sketch is None:
             job, remedy = f"An exact fit to {rows:,} rows", "Use a sketch, or smaller blocks."
-            return require_memory(matrices * rows**2, self.X, job, remedy, self.X.size)
-        m, centres = self.sketch.shape_for(self.key, self.X)
-        entries = (9 + 2 * self.family._width) * m**2 + 6 * rows * m * (centres > m)
-        job = f"A sketch of {m:,} by {len(self.X):,}"
-        remedy = f"Use rk.sketches.Subsample({m // 2})."
-        require_memory(entries + tile_entries(rows, m), self.X, job, remedy, self.X.size)
+            entries = matrices * rows**2
+        else:
+            m, centres = self.sketch.shape_for(self.key, self.X)
+            entries = (9 + 2 * self.family._width) * m**2 + 6 * rows * m * (centres > m)
+            entries, job = entries + tile_entries(rows, m), f"A sketch of {m:,} by {len(self.X):,}"
+            remedy = f"Use rk.sketches.Subsample({m // 2})."
+        require_memory(entries, self.X, job, remedy, self.X.size, 2 * self.y.size)
 
 
 def _entry(tree: Any, index: int) -> Any:

@@ -157,10 +157,21 @@ class GradientTask(NamedTuple):
     stretch: Stretch | None = None
 
     def with_refits(self, refits: int) -> "GradientTask":
-        if refits := as_count(refits, "refits", least=0, most=_MAX_REFITS):
-            job = f"A metric on {(p := self.X.shape[1]):,} columns"
+        return self._replace(refits=as_count(refits, "refits", least=0, most=_MAX_REFITS))
+
+    def require_memory(self, lams: int) -> None:
+        (n, p), others = self.X.shape, self.neighbors or len(self.X)
+        if self.refits:
+            job = f"A metric on {p:,} columns"
             require_memory(4 * p * p, self.X, job, "Select columns first, or leave refits out.")
-        return self._replace(refits=refits)
+        m = n if self.sketch is None else self.sketch.shape_for(self.key, self.X)[0]
+        of_pairs, hessians = 3 if self.ridge is None else 9, 2 * min(p, HESSIAN_COLUMNS) ** 2
+        remedies = ["sketch=rk.sketches.Subsample(50)"] * (self.sketch is None)
+        remedies += ["neighbors=20"] * (self.neighbors is None)
+        remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
+        entries = n * (of_pairs * others + 5 * m + 8 * p + hessians)
+        job = f"Gradient learning on {n:,} rows by {p:,} columns"
+        require_memory(entries, self.X, job, remedy, results=lams * p * m)
 
     def of_family(self, family: FamilyLike, ridge: ArrayLike) -> "GradientTask":
         if is_gaussian(family := as_family(family)):
@@ -211,14 +222,6 @@ def as_task(
         raise InputError(f"neighbors is {neighbors} but X has {n} rows; choose at most {n - 1}.")
     if penalty_weights is not None:
         penalty_weights = as_weights(penalty_weights, "penalty_weights", p, "column", X.dtype)
-
-    m = n if sketch is None else sketch.shape_for(key, X)[0]
-    hessians = 2 * min(p, HESSIAN_COLUMNS) ** 2
-    entries = n * (3 * (neighbors or n) + 5 * m + 8 * p + hessians)
-    remedies = ["sketch=rk.sketches.Subsample(50)"] * (sketch is None)
-    remedies += ["neighbors=20"] * (neighbors is None)
-    remedy = f"Use {' and '.join(remedies) or 'fewer rows, or a smaller sketch'}."
-    require_memory(entries, X, f"Gradient learning on {n:,} rows by {p:,} columns", remedy)
     return GradientTask(X, y, kernel, sketch, key, bandwidth, neighbors, penalty_weights, norm, n)
 
 
@@ -247,6 +250,7 @@ def _pose(task: GradientTask) -> tuple[GradientBasis, Any, Array]:
 def _fit(
     task: GradientTask, lam: grid.Lam, settings: Settings, pilot: grid.Fractions | None
 ) -> GradientFit:
+    task.require_memory(grid.size(lam))
     task, refits = task.with_defaults()._replace(refits=0), task.refits
     kernel, loose = task.kernel, grid.Fractions(np.asarray(_PILOT_FRACTION, task.X.dtype))
     assert kernel is not None

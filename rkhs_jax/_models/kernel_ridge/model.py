@@ -107,7 +107,7 @@ def kernel_ridge(
     if is_shared and not leaves_out:
         fit = _fit(cluster.as_shared_task(X, y, lam, **options), leaves_out)
         return reported(jax.tree.map(lambda part: part.addressable_data(0), fit))
-    task = as_task(X, y, lam, **options)
+    task = as_task(X, y, lam, leaves_out=leaves_out, **options)
     if leaves_out and (task.parts > 1 or is_shared):
         raise InputError("With parts, or over several processes, use rk.cross_validate.")
     if leaves_out and is_gaussian(task.family):

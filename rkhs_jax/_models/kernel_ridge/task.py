@@ -27,7 +27,7 @@ from ..._solvers.descent import Settings, as_settings
 from ..._solvers.response import Response
 from ..gaussian_process.features import Features
 from ..gaussian_process.problem import Problem
-from ..targets import as_target, is_gaussian
+from ..targets import as_target, is_gaussian, predictors_per_row
 from .generalized import HELD_ENTRIES
 
 _GRID_SIZE = 50  # Five to a decade.
@@ -119,6 +119,7 @@ def as_task(
     offset: ArrayLike | None = None,
     strata: Labels | None = None,
     total_rows: int | None = None,
+    leaves_out: bool = False,
 ) -> KernelTask:
     """`total_rows` counts the rows of every process, where X holds only this one's."""
     mesh = as_mesh(mesh)
@@ -153,7 +154,7 @@ def as_task(
         if solver == "cg":
             raise InputError('solver="cg" needs a sketch, such as rk.sketches.Subsample(m).')
         iterative, is_one_solve = False, is_gaussian(family) and not (lams is None or lams.ndim)
-        workspace = (3 if is_one_solve else 5) * padded_size(size) ** 2
+        workspace, centres = (3 if is_one_solve else 5) * padded_size(size) ** 2, size
         job = f"Exact kernel ridge on {size:,} rows"
         remedy = "Use sketch=rk.sketches.Subsample(1000) with a key, or parts=."
     else:
@@ -168,11 +169,12 @@ def as_task(
             workspace += 2 * min(size * m, HELD_ENTRIES) + 20 * size * family._width
         job = f"A sketch of {m:,} by {size:,}"
         remedy = f"Use rk.sketches.Subsample({m if centres > m else m // 2})."
-    table = X.size
+    table, each = X.size + y.size * is_gaussian(family), solves * predictors_per_row(family, y)
     if mesh is not None and parts == 1 and type(sketch) in (sketches.Subsample, sketches.Rows):
         is_even = n % mesh.size == 0 or is_eager(X, y, lams, kernel, sample_weight, key)
         table //= mesh.local_mesh.size if is_even else 1  # Only then are the rows divided.
-    require_memory(workspace, X, job, remedy, table)
+    require_memory(workspace, X, job, remedy, table, each * (parts * centres + 2 * n * leaves_out))
+    workspace += 2 * each * centres
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from ..._core import weights
 from ..._core.callables import as_pytree, unwrapped
 from ..._core.checks import as_data, as_flag, as_float, on_device
-from ..._core.device import require_memory
+from ..._core.device import COPIES, SMALLER, require_memory
 from ..._core.errors import InputError
 from ..._core.padding import padded_size, padded_weights, resized
 from ..._core.programs import light
@@ -19,7 +19,7 @@ from ..._parts import bases
 from ..._parts.families import GAUSSIAN, KnownFamily
 from ..._solvers.problem import SMALL
 from ..shortcuts import Shortcuts, Summary
-from ..targets import as_target, is_gaussian
+from ..targets import as_target, is_gaussian, predictors_per_row
 
 _COLUMNS_PER_LAM = 100  # Forming AᵀA costs what one lam's products with A do, for this many.
 
@@ -31,6 +31,16 @@ class Data(NamedTuple):
     intercept: bool
     standardize: bool
     family: KnownFamily = GAUSSIAN
+
+    def require_memory(self, lams: int, entries: float = 0, remedy: str = SMALLER) -> None:
+        """`entries` are those that the model holds at its peak, if that is above the table's."""
+        (n, p), size = self.features.shape, self.features.size
+        # A family's steps hold one more copy, and a few dozen numbers for each row and class.
+        of_steps = 0 if is_gaussian(self.family) else size + 40 * n * self.family._width
+        job, own = f"A linear model on {n:,} rows by {p:,} columns", entries - COPIES * size
+        table = size + self.y.size * is_gaussian(self.family)
+        results = lams * p * predictors_per_row(self.family, self.y)
+        require_memory(max(of_steps, own), self.features, job, remedy, table, results)
 
     def padded(self, columns: bool = True) -> "Data":
         """With rows of weight 0, and columns of zeros."""
@@ -71,13 +81,9 @@ def as_linear_data(
     if basis is not None:
         basis = _fitted(unwrapped(basis), X, sample_weight)
     features = expanded(basis, X)
-    n, p = features.shape
-    job = f"A linear model on {n:,} rows by {p:,} columns"
-    # A family's steps hold one more copy, and a few dozen numbers for each row and class.
-    of_steps = 0 if is_gaussian(family) else features.size + 40 * n * family._width
-    require_memory(of_steps, X, job, "Use float32, or fewer rows.", features.size)
     flags = as_flag(intercept, "intercept"), as_flag(standardize, "standardize")
-    return Data(features, y, sample_weight, *flags, family), Inputs(basis, X.shape[1], (n, p), home)
+    data = Data(features, y, sample_weight, *flags, family)
+    return data, Inputs(basis, X.shape[1], (len(y), features.shape[1]), home)
 
 
 def _fitted(basis: BasisLike, X: Float[Array, "n p"], sample_weight: weights.Weights) -> BasisLike:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from ..._core.device import require_memory
+from ..._core.checks import is_sparse
 from ..._core.linalg import above_rounding, divide, dot, eigh, einsum, eps, sqrt
 from ..._core.padding import resized
 from ..._core.programs import compiled, fetched, is_eager
@@ -72,12 +72,10 @@ def glm(
     options = sample_weight, intercept, standardize, basis, family, offset, strata
     data, inputs = as_linear_data(X, y, *options, pack=True)
     (n, p), k, kind = inputs.shape, data.family._width, as_robust(robust, clusters, data)
-    job = f"An unpenalised fit of {p * k:,} coefficients"
     entries = 5 * data.features.size + 6 * (min(n, p) * k) ** 2 + 4 * p * min(n, p)
-    require_memory(entries, data.y, job, "Use rk.ridge.")
+    data.require_memory(1, max(entries, 5 * p**2 * is_sparse(data.features)), "Use rk.ridge.")
     known, gram, labels = known_moments(data), None, as_clusters(clusters, n)
     if known:
-        require_memory(5 * p**2, data.y, job, "Use rk.ridge.")
         X = data.features
         if isinstance(data.family, Cox) and not is_traced(data):
             X = _as_seen(X, Response.of(data.family, data.y, fetched(data.sample_weight), True))

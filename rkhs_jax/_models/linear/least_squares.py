@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from ..._core.checks import as_float, is_sparse
-from ..._core.device import require_memory
 from ..._core.linalg import all_finite, cross_product, dot, sqrt
 from ..._core.programs import compiled, is_eager
 from ..._core.status import Status, first_failure
@@ -61,8 +60,7 @@ def least_squares(
         return _by_newton(X, y, options)
     data, inputs = as_linear_data(X, y, sample_weight, intercept, standardize, basis)
     n, p = inputs.shape
-    job = f"Least squares on {n:,} rows by {p:,} columns"
-    require_memory(7 * n * p + 2 * min(n, p) ** 2, data.y, job, "Use rk.ridge.")
+    data.require_memory(1, 7 * n * p + 2 * min(n, p) ** 2, "Use rk.ridge.")
     return on_raw_inputs(_fit(data.padded() if is_eager(data) else data), inputs)
 
 

@@ -11,7 +11,6 @@ from jaxtyping import Array, ArrayLike, Float
 from ..._core import grid, xp
 from ..._core.checks import as_count, as_flag, as_float, is_sparse, is_traced, require
 from ..._core.control import without_derivative
-from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.grid import LamLike
 from ..._core.linalg import all_finite, cross_product, divide, dot
@@ -87,14 +86,15 @@ def ridge(
         if len(M) != p:
             raise InputError(f"penalty_matrix must be {p} by {p}; got {M.shape}.")
     lams, leaves_out = grid.as_lam(lam, dtype), as_flag(leave_one_out, "leave_one_out")
+    count, side = _GRID_SIZE if lam is None else np.size(lams), min(n, p) if M is None else p
     if is_sparse(data.features):
         if leaves_out:
             raise InputError("With a sparse X, use rk.cross_validate.")
+        data.require_memory(count)
         return on_raw_inputs(_fit_sparse(data, lams, M), inputs)
-    job, side = f"Ridge on {n:,} rows by {p:,} columns", min(n, p) if M is None else p
-    by_lam = data.y.size * (_GRID_SIZE if lam is None else np.size(lams))
-    entries = (4 + leaves_out) * n * p + 6 * side**2 + 6 * by_lam * leaves_out
-    require_memory(entries, data.features, job, "Use float32, or fewer rows.")
+    by_lam = count * data.y.size  # Residuals, which are not formed if they would outweigh X.
+    of_rows = n * p + 6 * by_lam if leaves_out else min(by_lam, n * p)
+    data.require_memory(count, 4 * n * p + 6 * side**2 + of_rows)
     padded = data.padded(columns=M is None) if is_eager(data, lams, M) else data
     if is_gaussian(data.family):
         is_brief = np.ndim(lams) == 1 and M is None and not leaves_out and n * p <= _BRIEF_GRID

@@ -109,6 +109,7 @@ def penalized(
         raise InputError("Give lam: this penalty has no lam_max(gradient) to start a grid at.")
     settings = as_settings(tol, max_steps, driver, dtype)
     known, lams = None, grid.size(lam)
+    data.require_memory(lams)
     if not is_gaussian(data.family):
         known = known_moments(data)
     elif is_sparse(X):

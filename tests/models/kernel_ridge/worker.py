@@ -46,7 +46,8 @@ def held_and_reckoned(rows, **options):
     program = jax.jit(lambda arrays: model._fit(eqx.combine(arrays, rest), False).alpha)
     used = program.lower(arrays).compile().memory_analysis()
     held = (used.argument_size_in_bytes + used.temp_size_in_bytes) / wide.nbytes
-    return held, (check.call_args.args[0] + COPIES * check.call_args.args[-1]) / wide.size
+    entries, *_, table, _ = check.call_args.args
+    return held, (entries + COPIES * table) / wide.size
 
 
 if not address:
