@@ -21,7 +21,8 @@ test-all: test test-slow
 test-quick: $(VENV)/installed-test
 	$(PYTEST) -m 'not slow' tests/core tests/solvers tests/stored tests/tables tests/runs \
 		tests/models/kernel_ridge/test_mesh.py tests/tuning/test_cross_validation.py \
-		tests/models/families/test_glm.py
+		tests/models/families/test_glm.py \
+		tests/test_accelerator_routes.py::test_learning_a_sketched_classifiers_kernel_never_holds_all_the_tiles
 
 docs: $(VENV)/installed-docs
 	$(BIN)/python -m mkdocs build --strict

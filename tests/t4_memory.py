@@ -99,6 +99,7 @@ JOBS = {
     "exact": by_rows(kernel_ridge),
     "exact, a grid": by_rows(kernel_ridge, lam=GRID),
     "exact, leaving one out": by_rows(tuned(rk.kernel_ridge, rk.leave_one_out)),
+    "exact, posterior_std": by_rows(lambda X, y: kernel_ridge(X, y).posterior_std(X)),
     "exact, logistic": by_rows(kernel_ridge, family="binomial"),
     "exact, in folds": by_rows(tuned(rk.kernel_ridge)),
     "exact, 100 parts": by_rows(kernel_ridge, parts=100, key=KEY),
@@ -119,6 +120,10 @@ JOBS = {
     "gaussian_process, dense": by_sketch(rk.gaussian_process, ROWS[1:], rk.sketches.Gaussian),
     "learn_kernel": by_rows(rk.learn_kernel, kernel=KERNEL),
     "learn_kernel, sketch": by_sketch(rk.learn_kernel, ROWS[1:], kernel=KERNEL),
+    "learn_kernel, 5 classes": by_rows(rk.learn_kernel, kernel=KERNEL, family=FIVE),
+    "learn_kernel, logistic sketch": by_sketch(
+        rk.learn_kernel, ROWS[1:], kernel=KERNEL, family="binomial"
+    ),
     "wide, sketch of 500": by_columns(small_sketch(500), ROWS[1:]),
     "wide, logistic sketch of 500": by_columns(small_sketch(500, family="binomial"), ROWS[1:]),
     "wide, sketch in folds": by_columns(tuned(rk.kernel_ridge), ROWS[1:], **centres(500)),

@@ -1,6 +1,7 @@
 """What runs side by side on a GPU gives the answers of what runs in turn on a CPU."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import partial
@@ -161,6 +162,15 @@ def test_a_ridge_grid_on_a_tall_table_holds_no_residuals_for_each_lam():
     shapes = [jax.ShapeDtypeStruct(shape, float) for shape in [(20_000, 10), (20_000, 10)]]
     used = jax.jit(rk.ridge).lower(*shapes).compile().memory_analysis()
     assert used.temp_size_in_bytes < 10 * used.argument_size_in_bytes
+
+
+def test_learning_a_sketched_classifiers_kernel_never_holds_all_the_tiles():
+    n, m = 200_000, 400
+    options = {"sketch": rk.sketches.Subsample(m), "key": jax.random.key(0), "family": "binomial"}
+    learn = jax.jit(partial(rk.learn_kernel, kernel=rk.kernels.Gaussian(1.0), **options))
+    text = learn.lower(*(jax.ShapeDtypeStruct(s, float) for s in [(n, 8), (n,)])).as_text()
+    shapes = set(re.findall(r"tensor<([\dx]+)xf64", text))
+    assert n < max(np.prod([*map(int, shape.split("x"))]) for shape in shapes) < n * m / 10
 
 
 def test_a_tabular_kernel_makes_the_steps_of_a_tile_at_a_time():

@@ -33,9 +33,7 @@ def map_tiles(function: Callable[..., Any], *arrays: Array, width: int) -> Any:
     count = _tile_count(n, tile_rows(width))
     if count <= 1:
         return function(*arrays)
-    # Without the checkpoint, grad would keep every tile.
-    on_tile = jax.checkpoint(lambda tile: function(*tile))
-    results = jax.lax.map(on_tile, tuple(_split(array, count) for array in arrays))
+    results = jax.lax.map(_forgetful(function), tuple(_split(array, count) for array in arrays))
     return jax.tree.map(lambda out: out.reshape(-1, *out.shape[2:])[:n], results)
 
 
@@ -45,13 +43,21 @@ def sum_tiles(function: Callable[..., Any], share: Array, *arrays: Array, width:
     if count <= 1:
         return function(share, *arrays)
     tiles = _split(share, count, "constant"), *(_split(array, count) for array in arrays)
-    on_tile = jax.checkpoint(lambda tile: function(*tile))
+    on_tile = _forgetful(function)
 
     def add(total: Any, tile: Any) -> tuple[Any, None]:
         return jax.tree.map(jnp.add, total, on_tile(tile)), None
 
     shapes = jax.eval_shape(on_tile, tuple(part[0] for part in tiles))
     return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), tiles)[0]
+
+
+def _forgetful(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Without a checkpoint, grad would keep every tile.
+
+    With only one, JAX before 0.12.2 would still keep them, to share among an outer loop's steps.
+    """
+    return jax.checkpoint(jax.checkpoint(lambda tile: function(*tile)))
 
 
 def _tile_count(n: int, most_rows: int) -> int:

@@ -105,7 +105,7 @@ def learn_kernel(
     parameters = kernel if isinstance(kernel, Parameters) else _every_array(task, kernel, noise, X)
     limits = np.int32(as_count(300 if steps is None else steps, "steps", most=2**31 - 2))
     limits = limits, reachable(as_positive(tol, "tol", task.X.dtype))
-    parts = task.in_blocks(blocks, matrices=8)
+    parts = task.in_blocks(blocks, matrices=5 + 3 * task.family._width)
     # Blocks may overlap, and then one is a larger share of the rows than of the blocks.
     share = parts.weights.sum(1).mean() / task.weights.sum() if stochastic else 1 / len(parts.X)
     objective = _Objective(parameters, parts, xp.asarray(share, task.X.dtype), limits[1])

@@ -90,7 +90,7 @@ class Task(NamedTuple):
         jobs = self.X, self.y, self.weights, *others
         if not xp.is_traced(jobs) or len(self.X) == 1:
             return stacked([of_block(_entry(jobs, index)) for index in range(len(self.X))])
-        at_once = jobs_at_once(12 * self.X.shape[1] ** 2, self.X)
+        at_once = jobs_at_once((9 + 3 * self.family._width) * self.X.shape[1] ** 2, self.X)
         return map_jobs(jax.checkpoint(of_block), jobs, at_once)
 
     def _require_memory(self, rows: int, matrices: int) -> None:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from ..._core.checks import as_matrix
+from ..._core.device import require_memory
 from ..._core.errors import InputError
 from ..._core.frames import in_fitted_order
 from ..._core.linalg import divide, dot, einsum, sqrt
@@ -77,6 +78,9 @@ class KernelFit(SmootherFit):
             raise InputError(f"posterior_std needs the Gaussian family, not {self.family._name}.")
         if self._weights is None and self._sketched is None:
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
+        if self._sketched is None and self._weights is not None:
+            job = f"The posterior of {(n := self._weights.shape[-1]):,} rows"
+            require_memory(4 * n**2, self.alpha, job, "Fit with a sketch, or with parts.")
         return self._at_rows(_posterior_std, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:
