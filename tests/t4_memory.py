@@ -45,7 +45,7 @@ import rkhs_jax as rk  # noqa: E402
 
 KEY, GRID, FIVE = jax.random.key(0), np.geomspace(1, 1e-3, 50), rk.families.Multinomial(5)
 KERNEL, ROWS = rk.kernels.Gaussian(1.0), (20_000, 1_000_000)
-LONG_GRID = np.geomspace(1, 1e-3, 2000)
+LONG_GRID, TWENTY = np.geomspace(1, 1e-3, 2000), rk.families.Multinomial(20)
 TABULAR = rk.kernels.Tabular(np.random.default_rng(0).normal(size=(500, 60)))
 
 
@@ -118,11 +118,16 @@ JOBS = {
     "gaussian_process, logistic": by_rows(rk.gaussian_process, family="binomial"),
     "gaussian_process, sketch": by_sketch(rk.gaussian_process),
     "gaussian_process, dense": by_sketch(rk.gaussian_process, ROWS[1:], rk.sketches.Gaussian),
+    "gaussian_process, Poisson sketch": by_sketch(rk.gaussian_process, ROWS[1:], family="poisson"),
+    "gaussian_process, 20 classes": by_sketch(rk.gaussian_process, ROWS[1:], family=TWENTY),
     "learn_kernel": by_rows(rk.learn_kernel, kernel=KERNEL),
     "learn_kernel, sketch": by_sketch(rk.learn_kernel, ROWS[1:], kernel=KERNEL),
     "learn_kernel, 5 classes": by_rows(rk.learn_kernel, kernel=KERNEL, family=FIVE),
     "learn_kernel, logistic sketch": by_sketch(
         rk.learn_kernel, ROWS[1:], kernel=KERNEL, family="binomial"
+    ),
+    "learn_kernel, sketch of 5 classes": by_sketch(
+        rk.learn_kernel, ROWS[1:], kernel=KERNEL, family=FIVE
     ),
     "wide, sketch of 500": by_columns(small_sketch(500), ROWS[1:]),
     "wide, logistic sketch of 500": by_columns(small_sketch(500, family="binomial"), ROWS[1:]),

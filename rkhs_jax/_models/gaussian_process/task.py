@@ -98,9 +98,10 @@ class Task(NamedTuple):
             job, remedy = f"An exact fit to {rows:,} rows", "Use a sketch, or smaller blocks."
             entries = matrices * rows**2
         else:
-            m, centres = self.sketch.shape_for(self.key, self.X)
-            entries = (9 + 2 * self.family._width) * m**2 + 6 * rows * m * (centres > m)
-            entries, job = entries + tile_entries(rows, m), f"A sketch of {m:,} by {len(self.X):,}"
+            (m, centres), k = self.sketch.shape_for(self.key, self.X), self.family._width
+            entries = max(10 + 2 * k, 6 + matrices) * m**2 + tile_entries(rows, m)
+            entries += rows * (6 * m * (centres > m) + 20 * k)
+            job = f"A sketch of {m:,} by {len(self.X):,}"
             remedy = f"Use rk.sketches.Subsample({m // 2})."
         require_memory(entries, self.X, job, remedy, self.X.size, 2 * self.y.size)
 

@@ -80,7 +80,7 @@ class KernelFit(SmootherFit):
             raise InputError('posterior_std needs a fit made with solver="direct"; fit it again.')
         if self._sketched is None and self._weights is not None:
             job = f"The posterior of {(n := self._weights.shape[-1]):,} rows"
-            require_memory(4 * n**2, self.alpha, job, "Fit with a sketch, or with parts.")
+            require_memory(5 * n**2, self.alpha, job, "Fit with a sketch, or with parts.")
         return self._at_rows(_posterior_std, self._as_rows(X))
 
     def _columns_to_print(self) -> dict[str, Any]:
