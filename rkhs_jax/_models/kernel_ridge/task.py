@@ -174,7 +174,7 @@ def as_task(
         is_even = n % mesh.size == 0 or is_eager(X, y, lams, kernel, sample_weight, key)
         table //= mesh.local_mesh.size if is_even else 1  # Only then are the rows divided.
     require_memory(workspace, X, job, remedy, table, each * (parts * centres + 2 * n * leaves_out))
-    workspace += 2 * each * centres
+    workspace += 2 * each * padded_size(centres)  # It is compiled in, so must not vary with n.
     settings = as_settings(tol, max_steps, "auto", X.dtype)
     options = as_flag(intercept, "intercept"), settings if iterative else None, workspace
     task = KernelTask(X, y, sample_weight, lams, kernel, sketch, key, parts, mesh, *options)
