@@ -33,7 +33,7 @@ reckoned, require_memory = [], device.require_memory
 
 
 def noting(entries, like, job, remedy="", table=0, results=0):
-    copies = device.COPIES * table + device._RESULT_COPIES * results
+    copies = device.COPIES * table + device.RESULT_COPIES * results
     reckoned.append((entries + copies) * like.dtype.itemsize)
     require_memory(entries, like, job, remedy, table, results)
 

@@ -18,7 +18,7 @@ from .xp import on_host
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 COPIES = 3  # A job holds its table as it was given, padded, and rearranged.
-_RESULT_COPIES = 4  # They are solved for, checked, put in order, and brought to the user's units.
+RESULT_COPIES = 4  # They are solved for, checked, put in order, and brought to the user's units.
 SMALLER, _IN_PARTS = "Use float32, or fewer rows.", "Fit fewer lams or targets at a time."
 jobs_abreast = ContextVar("jobs_abreast", default=1)  # So many share the memory with this one.
 
@@ -83,7 +83,7 @@ def require_memory(
     `entries` are the job's own, `table` is how many its data have, and `results` how many it
     returns for all its lams and targets.
     """
-    needs = (entries, remedy), (COPIES * table, SMALLER), (_RESULT_COPIES * results, _IN_PARTS)
+    needs = (entries, remedy), (COPIES * table, SMALLER), (RESULT_COPIES * results, _IN_PARTS)
     needed, memory = sum(size for size, _ in needs) * like.dtype.itemsize, capacity(like)
     if needed > memory:
         raise InputError(

@@ -20,12 +20,13 @@ def backtrack(
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The first of 1, 1/2, 1/4, ... where the objective is no worse, or else 0; and its value."""
     bar, whole = before + 30 * eps(before) * (abs(before) + size), xp.ones_like(before)[()]
-    if xp.on_host(bar) and (after := objective(whole)) <= bar:  # As it nearly always is.
-        return whole, after
+    first = 2 * whole, np.inf * whole  # So that a program traces the objective only once.
+    if xp.on_host(bar) and (first := (whole, objective(whole)))[1] <= bar:  # As it mostly is.
+        return first
     length, after = while_loop(
         lambda tried: ~(tried[1] <= bar) & (tried[0] > _SHORTEST),
         lambda tried: (tried[0] / 2, objective(tried[0] / 2)),
-        (2 * whole, np.inf * whole),
+        first,
     )
     return either(after <= bar, (length, after), (0 * length, before))
 

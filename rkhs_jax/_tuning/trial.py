@@ -18,7 +18,7 @@ from .._core import grid, xp
 from .._core.callables import as_pytree
 from .._core.checks import as_data, as_float, as_key, as_labels, is_sparse, is_traced, numeric
 from .._core.control import stacked
-from .._core.device import routes
+from .._core.device import RESULT_COPIES, routes
 from .._core.errors import InputError, quietly
 from .._core.grid import LamLike
 from .._core.jobs import even_batch, jobs_at_once, map_jobs
@@ -135,7 +135,7 @@ class Trial(eqx.Module):
     ) -> Tree:
         """`use(fit, tested rows)` for each subset: side by side on an accelerator, else in turn."""
         n, p = self.X.shape
-        by_lam = 4 * grid.size(lam) * (n + p) * self.predictors_per_row
+        by_lam = RESULT_COPIES * grid.size(lam) * (n + p) * self.predictors_per_row
         workspace = self.shortcuts.workspace(n, p, self.options) + by_lam
         at_once = jobs_at_once(workspace, self.y) if self.side_by_side else 1
         if not is_eager(self, lam):

@@ -281,7 +281,7 @@ class HostLoss(LinearLoss):
             return self._local(slopes, pearson)
         # χ² bounds the gap only while no row's residual moves by more than its curvature.
         doubt = self._doubt_of_model(end.w, move)
-        if doubt < room / 2 and (abs(miss + miss) <= bend).all():  # Its gradient saves a pass.
+        if doubt < room / 2 and (abs(2 * miss) <= bend).all():  # Its gradient saves a pass.
             W = Profiled.of(slopes.curvature) if self.intercept else slopes.curvature
             rows = _Rows(foreseen, 0 * shift, W)
             return Local(end.gradient, pearson, 0 * misfit, rows, misfit + doubt)
